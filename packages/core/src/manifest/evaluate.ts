@@ -1,0 +1,44 @@
+import { stringify } from "yaml";
+import { type AttributeToken, type EncodeToken, isToken, type Json, type SecretToken, type Value } from "./value.js";
+
+/** A token whose value comes from outside the manifest. */
+export type Input = AttributeToken | SecretToken;
+
+/** The attributes and secrets that a value is made from. */
+export function inputsOf(value: Value | undefined, found: Input[] = []): Input[] {
+  if (typeof value !== "object" || value === null) return found;
+  if (!isToken(value)) for (const item of Object.values(value)) inputsOf(item, found);
+  else if (value.$token === "join") inputsOf(value.parts, found);
+  else if (value.$token === "encode") inputsOf(value.value, found);
+  else found.push(value);
+  return found;
+}
+
+export function holdsSecret(value: Value | undefined): boolean {
+  return inputsOf(value).some((input) => input.$token === "secret");
+}
+
+/** Replaces every token in a value by what it stands for. */
+export function evaluate(value: Value, lookUp: (input: Input) => Json): Json {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => evaluate(item, lookUp));
+  if (!isToken(value)) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, evaluate(item, lookUp)]));
+  }
+  if (value.$token === "join") return value.parts.map((part) => asText(evaluate(part, lookUp))).join("");
+  if (value.$token === "encode") return encoders[value.as](evaluate(value.value, lookUp));
+  return lookUp(value);
+}
+
+/** A value as LXD would store it in `config`. */
+export function asText(value: Json): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+const encoders: Record<EncodeToken["as"], (value: Json) => string> = {
+  // cloud-init reads YAML 1.1, in which `yes`, `0644` and `22:22` are not strings.
+  yaml: (value) => stringify(value, { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 }),
+  json: (value) => JSON.stringify(value),
+  shell: (value) => `'${asText(value).replaceAll("'", `'\\''`)}'`,
+  base64: (value) => Buffer.from(asText(value)).toString("base64"),
+};

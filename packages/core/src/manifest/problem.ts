@@ -1,0 +1,36 @@
+/** One thing that is wrong, and how to mend it. */
+export interface Problem {
+  readonly message: string;
+  /** The construct path. */
+  readonly path?: string;
+  /** The property or key, such as `limits.memory`. */
+  readonly field?: string;
+  /** The line of the user's code, as `main.ts:12`. */
+  readonly source?: string;
+  readonly mend?: string;
+}
+
+const BRAND = Symbol.for("lxdcdk.LxdcdkError");
+
+/** An expected failure, whose message is all that the user needs. It holds every problem that was found. */
+export class LxdcdkError extends Error {
+  override readonly name: string = "LxdcdkError";
+  readonly problems: readonly Problem[];
+
+  constructor(problems: string | Problem | readonly Problem[], options?: ErrorOptions) {
+    const list = typeof problems === "string" ? [{ message: problems }] : [problems].flat();
+    super(list.map(describeProblem).join("\n"), options);
+    this.problems = list;
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** Like `instanceof`, but also true of errors from another copy of lxdcdk. */
+  static is(error: unknown): error is LxdcdkError {
+    return error instanceof Error && BRAND in error;
+  }
+}
+
+function describeProblem({ path, field, source, message, mend }: Problem): string {
+  const place = [path, field, source && `(${source})`].filter(Boolean).join(" ");
+  return [place && `${place}:`, message, mend].filter(Boolean).join(" ");
+}

@@ -1,0 +1,171 @@
+import * as z from "zod/mini";
+import { type Text, textSchema, type Value, valueSchema } from "./value.js";
+
+export const MANIFEST_VERSION = 1;
+
+/** Everything an app declares, in a normal form: equal meaning gives equal bytes. */
+export interface Manifest {
+  readonly version: typeof MANIFEST_VERSION;
+  readonly stacks: readonly StackManifest[];
+}
+
+export interface StackManifest {
+  readonly name: string;
+  /** Absent: the default remote. */
+  readonly remote?: string;
+  /** The home project. Absent: the remote's default project. */
+  readonly project?: string;
+  readonly resources: readonly ResourceManifest[];
+  readonly outputs: Readonly<Record<string, OutputManifest>>;
+}
+
+export interface OutputManifest {
+  readonly value: Value;
+  readonly description?: string;
+  readonly sensitive?: boolean;
+}
+
+export interface ResourceManifest {
+  /** The construct path, which starts with the stack's name. */
+  readonly path: string;
+  readonly kind: string;
+  readonly name: string;
+  /** Absent: the stack's project, or none for a kind that belongs to the whole server. */
+  readonly project?: string;
+  readonly pool?: string;
+  /** The name of the resource that this one lives in, such as a forward's network. */
+  readonly parent?: string;
+  /** A cluster member, or `@group`. */
+  readonly target?: string;
+  readonly spec: Spec;
+  readonly options?: ResourceOptions;
+  readonly lifecycle?: Lifecycle;
+  /** Construct paths from `node.addDependency`. Edges that the values imply are not repeated here. */
+  readonly dependsOn?: readonly string[];
+  /** Construct paths whose every change makes this resource run again. */
+  readonly triggers?: readonly string[];
+}
+
+/** The resource as the server's API spells it. */
+export type Spec = {
+  readonly description?: Text;
+  readonly config?: Readonly<Record<string, Text>>;
+  readonly devices?: Readonly<Record<string, Readonly<Record<string, Text>>>>;
+} & { readonly [field: string]: Value };
+
+/** What lxdcdk is to do about a resource, beyond storing its spec. */
+export interface ResourceOptions {
+  readonly image?: string;
+  /** The instance or volume, or its snapshot, that this one starts as a copy of. */
+  readonly copyOf?: {
+    readonly name: string;
+    readonly snapshot?: string;
+    readonly project?: string;
+    readonly pool?: string;
+  };
+  readonly running?: boolean | "unmanaged";
+  readonly waitFor?: HealthCheck;
+  /** Seconds that a graceful stop may take. */
+  readonly stopTimeout?: number;
+  /** Edits to devices that come from a profile. `null` removes a key, or hides the whole device. */
+  readonly deviceOverrides?: Readonly<Record<string, Readonly<Record<string, Text | null>> | null>>;
+  /** What an edit to this resource's cloud-init keys does to existing instances. Absent: it is only stored. */
+  readonly onCloudInitChange?: "ignore" | "restart" | "rebuild";
+  /** Config that differs by cluster member. */
+  readonly memberConfig?: Readonly<Record<string, Readonly<Record<string, Text>>>>;
+}
+
+/** Conditions that must all hold before an instance counts as healthy. */
+export interface HealthCheck {
+  /** `true`: the first NIC has a global address. A list: each of those NICs has one. */
+  readonly ipv4?: true | readonly string[];
+  readonly ipv6?: true | readonly string[];
+  readonly cloudInit?: true;
+  readonly agent?: true;
+  readonly ready?: true;
+  readonly command?: readonly string[];
+  /** Seconds. */
+  readonly timeout?: number;
+}
+
+/** Defaults are left out. */
+export interface Lifecycle {
+  readonly removalPolicy?: "retain";
+  readonly protect?: true;
+  readonly ignoreChanges?: readonly string[];
+  readonly drift?: "keep";
+  readonly movedFrom?: string;
+}
+
+const name = z.string().check(z.minLength(1));
+const names = z.array(name);
+const seconds = z.number().check(z.positive());
+const yes = z.literal(true);
+const config = z.record(z.string(), textSchema);
+
+function optionalFields<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
+  return z.partial(z.strictObject(shape));
+}
+
+export const lifecycleSchema: z.ZodMiniType<Lifecycle> = optionalFields({
+  removalPolicy: z.literal("retain"),
+  protect: yes,
+  ignoreChanges: names,
+  drift: z.literal("keep"),
+  movedFrom: name,
+});
+
+const optionsSchema: z.ZodMiniType<ResourceOptions> = optionalFields({
+  image: name,
+  copyOf: z.strictObject({ name, snapshot: z.optional(name), project: z.optional(name), pool: z.optional(name) }),
+  running: z.literal([true, false, "unmanaged"]),
+  waitFor: optionalFields({
+    ipv4: z.union([yes, names]),
+    ipv6: z.union([yes, names]),
+    cloudInit: yes,
+    agent: yes,
+    ready: yes,
+    command: z.array(z.string()).check(z.minLength(1)),
+    timeout: seconds,
+  }),
+  stopTimeout: seconds,
+  deviceOverrides: z.record(z.string(), z.nullable(z.record(z.string(), z.nullable(textSchema)))),
+  onCloudInitChange: z.enum(["ignore", "restart", "rebuild"]),
+  memberConfig: z.record(z.string(), config),
+});
+
+const specSchema = z.catchall(
+  z.partial(z.object({ description: textSchema, config, devices: z.record(z.string(), config), profiles: names })),
+  valueSchema,
+) as z.ZodMiniType<Spec>;
+
+const resourceSchema: z.ZodMiniType<ResourceManifest> = z.strictObject({
+  path: name,
+  kind: name,
+  name,
+  project: z.optional(name),
+  pool: z.optional(name),
+  parent: z.optional(name),
+  target: z.optional(name),
+  spec: specSchema,
+  options: z.optional(optionsSchema),
+  lifecycle: z.optional(lifecycleSchema),
+  dependsOn: z.optional(names),
+  triggers: z.optional(names),
+});
+
+export const manifestSchema: z.ZodMiniType<Manifest> = z.strictObject({
+  version: z.literal(MANIFEST_VERSION),
+  stacks: z.array(
+    z.strictObject({
+      name,
+      remote: z.optional(name),
+      project: z.optional(name),
+      resources: z.array(resourceSchema),
+      outputs: z.record(
+        z.string(),
+        z.strictObject({ value: valueSchema, description: z.optional(z.string()), sensitive: z.optional(z.boolean()) }),
+      ),
+    }),
+  ),
+});

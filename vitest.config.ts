@@ -1,0 +1,21 @@
+import { defineConfig } from "vitest/config";
+
+const packages = `${import.meta.dirname}/packages`;
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^@lxdcdk\/(\w+)$/, replacement: `${packages}/$1/src/index.ts` },
+      { find: /^@lxdcdk\/(\w+)\/([\w-]+)$/, replacement: `${packages}/$1/src/$2/index.ts` },
+    ],
+  },
+  test: {
+    projects: [
+      { extends: true, test: { name: "unit", include: ["packages/*/test/**/*.test.ts"], testTimeout: 60_000 } },
+      {
+        extends: true,
+        test: { name: "servers", include: ["test/**/*.test.ts"], testTimeout: 240_000, hookTimeout: 240_000 },
+      },
+    ],
+  },
+});
