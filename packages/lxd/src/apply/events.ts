@@ -1,0 +1,56 @@
+import type { Json } from "@lxdcdk/core/manifest";
+import type { Change, Consent, PendingRestart } from "../plan/types.js";
+
+export interface ApplyOptions {
+  /** Without all that the plan needs, `apply` throws a `ConsentError` and writes nothing. */
+  readonly consent?: Consent;
+  /** How many changes may be under way at once. @default 16 */
+  readonly concurrency?: number;
+  /** Snapshot each instance and volume before it is changed in place. @default false */
+  readonly snapshot?: boolean;
+  /** Once aborted, nothing new starts; what has started runs to its end. */
+  readonly signal?: AbortSignal;
+  readonly onEvent?: (event: ApplyEvent) => void;
+}
+
+export type ApplyEvent =
+  | { readonly type: "started"; readonly change: Change }
+  /** What the change is busy with. A download also says how far it is. */
+  | { readonly type: "progress"; readonly change: Change; readonly message: string; readonly percent?: number }
+  /** A line that a command wrote in the guest. */
+  | { readonly type: "output"; readonly change: Change; readonly line: string }
+  | ({ readonly type: "finished" } & Outcome);
+
+export interface Outcome {
+  readonly change: Change;
+  readonly status: "done" | "failed" | "skipped";
+  /** Why it failed or was skipped. May have several lines. */
+  readonly reason?: string;
+}
+
+export interface ApplyResult {
+  /** Every change is done and every output is known. */
+  readonly ok: boolean;
+  readonly outcomes: readonly Outcome[];
+  readonly pendingRestarts: readonly PendingRestart[];
+  readonly outputs: readonly OutputValue[];
+  readonly snapshots: readonly SafetySnapshot[];
+}
+
+export interface OutputValue {
+  readonly stack: string;
+  readonly name: string;
+  /** `null` where it is unavailable. */
+  readonly value: Json;
+  readonly sensitive: boolean;
+  readonly description?: string;
+  /** Why there is no value. */
+  readonly unavailable?: string;
+}
+
+export interface SafetySnapshot {
+  readonly path: string;
+  readonly name: string;
+  /** The command that goes back to it, as arguments. */
+  readonly restore: readonly string[];
+}

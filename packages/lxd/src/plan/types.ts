@@ -1,0 +1,126 @@
+import type { Json, Problem } from "@lxdcdk/core/manifest";
+
+/** What a change does to what is running, from harmless to worst. */
+export const IMPACTS = ["none", "live", "interrupt", "next-boot", "restart", "data-loss"] as const;
+export type Impact = (typeof IMPACTS)[number];
+
+export type Action =
+  | "create"
+  | "update"
+  | "rename"
+  /** To another pool or cluster member. */
+  | "move"
+  /** Rebuilt, or deleted and made again. */
+  | "replace"
+  | "restart"
+  | "adopt"
+  /** Gone from the code, but kept on the server. */
+  | "retain"
+  | "release"
+  | "delete";
+
+export const PLAN_VERSION = 1;
+
+/** What a deploy would do. Plain data, with no secret in it. */
+export interface Plan {
+  readonly version: typeof PLAN_VERSION;
+  /** In an order in which they could be applied. */
+  readonly changes: readonly Change[];
+  /** Running instances that will still be waiting for a restart after this plan. */
+  readonly pendingRestarts: readonly PendingRestart[];
+  readonly notices: readonly Problem[];
+  /** Live keys that are not changes, and why. Present when `showMasked` was asked for. */
+  readonly masked?: readonly MaskedField[];
+}
+
+/** Which resource a part of a plan is about. */
+export interface Subject {
+  readonly stack: string;
+  /** The construct path. */
+  readonly path: string;
+  readonly kind: string;
+  readonly remote: string;
+  readonly project: string | null;
+  readonly pool: string | null;
+  readonly parent: string | null;
+  readonly name: string;
+}
+
+export interface Change extends Subject {
+  /** What to call it: "container", "virtual machine", "storage pool". */
+  readonly noun: string;
+  readonly action: Action;
+  /** The worst impact of its fields, of the action, and on the instances it reaches. */
+  readonly impact: Impact;
+  readonly fields: readonly FieldChange[];
+  /** The running instances that a profile's change reaches. */
+  readonly reaches: readonly Reach[];
+  /** Only the ownership marker is written. */
+  readonly markerOnly: boolean;
+  /** Whole sentences that explain the change. */
+  readonly notes: readonly string[];
+  /** What must be agreed to before anything is written. */
+  readonly needs: readonly ConsentKind[];
+}
+
+export interface FieldChange {
+  /** As in `addOverride`: `["config", "limits.cpu"]`, `["devices", "eth0", "network"]`, `["profiles"]`. */
+  readonly path: readonly string[];
+  /** `null`: not set, hidden, or not known yet. */
+  readonly before: Json;
+  readonly after: Json;
+  /** `drift`: the code is as it was, and someone changed the server. */
+  readonly cause: "code" | "drift";
+  readonly impact: Impact;
+  /** Both sides are hidden. */
+  readonly secret?: true;
+  /** The new value is known only during the deploy. */
+  readonly deferred?: true;
+  readonly note?: string;
+}
+
+export interface Reach {
+  readonly project: string;
+  readonly name: string;
+  /** Its construct path, or `null` for an instance that this app does not own. */
+  readonly path: string | null;
+  readonly impact: Impact;
+  /** The keys and devices that change for it. */
+  readonly fields: readonly string[];
+}
+
+export interface PendingRestart {
+  readonly remote: string;
+  readonly project: string;
+  readonly name: string;
+  /** Its construct path, or `null` for an instance that this app does not own. */
+  readonly path: string | null;
+  /** The keys and devices that wait for the restart. */
+  readonly fields: readonly string[];
+}
+
+export interface MaskedField extends Subject {
+  readonly field: readonly string[];
+  /** `null` for a secret. */
+  readonly value: Json;
+  /** Where the value comes from, such as `inherited from pool "default"`. */
+  readonly source: string;
+}
+
+export type ConsentKind = "restart" | "allowDataLoss" | "adopt";
+
+/** Construct paths or globs, as given to `--restart`, `--allow-data-loss` and `--adopt`. */
+export type Consent = { readonly [Kind in ConsentKind]?: readonly string[] };
+
+export interface PlanOptions {
+  /** The names of the stacks to plan. @default all */
+  readonly stacks?: readonly string[];
+  /** Construct paths or globs: plan only these, and what they depend on. */
+  readonly only?: readonly string[];
+  /** Construct paths or globs: make these again, though nothing calls for it. */
+  readonly replace?: readonly string[];
+  /** Construct paths or globs: also carry out the pending restarts of these. */
+  readonly restart?: readonly string[];
+  /** Also list the keys that were masked. @default false */
+  readonly showMasked?: boolean;
+}
