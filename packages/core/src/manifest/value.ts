@@ -6,11 +6,13 @@ export type Json = string | number | boolean | null | readonly Json[] | { readon
 /** Something about a resource that only the server knows, such as an address. */
 export interface AttributeToken {
   readonly $token: "attribute";
-  /** The construct path of the resource. */
+  /** The construct path of the resource; with `of`, the name of the stack on whose server it is looked up. */
   readonly path: string;
   readonly attribute: string;
   /** The NIC or the config key, for attributes that have several values. */
   readonly key?: string;
+  /** A resource that the app does not declare. Without `project`, it is looked up in the stack's. */
+  readonly of?: { readonly kind: string; readonly name: string; readonly project?: string };
 }
 
 /** A value that is read on the deploying machine and never stored. */
@@ -51,6 +53,7 @@ const tokenSchema: z.ZodMiniType<Token> = z.discriminatedUnion("$token", [
     path: z.string(),
     attribute: z.string(),
     key: z.optional(z.string()),
+    of: z.optional(z.strictObject({ kind: z.string(), name: z.string(), project: z.optional(z.string()) })),
   }),
   z.strictObject({ $token: z.literal("secret"), from: z.enum(["env", "file"]), name: z.string() }),
   z.strictObject({ $token: z.literal("join"), parts: z.array(z.lazy(() => textSchema)) }),
