@@ -1,0 +1,37 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+
+/** The server answered, and its answer was a refusal or a failed operation. */
+export class ServerError extends LxdcdkError {
+  override readonly name: string = "ServerError";
+
+  constructor(
+    /** The HTTP status, or the operation's code. */
+    readonly status: number,
+    /** The server's own words. */
+    readonly reason: string,
+  ) {
+    super(`The server said: ${reason}`);
+  }
+}
+
+/** There was no usable reply, so a write may or may not have happened. */
+export class ConnectionError extends LxdcdkError {
+  override readonly name: string = "ConnectionError";
+}
+
+export const UNKNOWN_RESULT = "The change may or may not have been made; the next plan will show.";
+
+/** The code that Node or undici gave an error, such as `ENOENT`. */
+export function errorCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}
+
+/** Turns a 404 into `undefined`. */
+export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof ServerError && error.status === 404) return undefined;
+    throw error;
+  }
+}

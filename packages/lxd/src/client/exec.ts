@@ -1,0 +1,123 @@
+import { StringDecoder } from "node:string_decoder";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { WebSocket } from "undici";
+import type { Client } from "./client.js";
+import { ConnectionError } from "./errors.js";
+import type { InstanceRef } from "./files.js";
+import { type Operation, outcome } from "./operation.js";
+import { apiPath } from "./path.js";
+
+export interface ExecOptions {
+  /** The program and its arguments. No shell reads them. */
+  readonly command: readonly string[];
+  readonly environment?: Readonly<Record<string, string>>;
+  /** @default the user's home */
+  readonly cwd?: string;
+  /** @default 0 */
+  readonly uid?: number;
+  /** @default 0 */
+  readonly gid?: number;
+  /** @default no limit */
+  readonly timeoutSeconds?: number;
+  /** Gets standard output and standard error as they come. */
+  readonly onOutput?: (chunk: string) => void;
+}
+
+export interface ExecResult {
+  readonly exitCode: number;
+  /** The end of standard output and standard error together. */
+  readonly output: string;
+  /** Whether the command was killed for taking too long. */
+  readonly timedOut: boolean;
+}
+
+const TAIL_LENGTH = 64 * 1024;
+const SIGKILL = 9;
+const GRACE_MS = 2000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Runs a command in an instance, with nothing on its standard input. */
+export async function exec(client: Client, instance: InstanceRef, options: ExecOptions): Promise<ExecResult> {
+  const { project, name } = instance;
+  const openWebSocket = await client.webSockets();
+  const operation = await client.start(apiPath(["instances", name, "exec"], { project }), {
+    command: options.command,
+    environment: options.environment,
+    cwd: options.cwd,
+    user: options.uid,
+    group: options.gid,
+    interactive: false,
+    "wait-for-websocket": true,
+  });
+
+  const secrets = (operation.metadata?.fds ?? {}) as Record<string, string>;
+  const sockets: WebSocket[] = [];
+  const attach = (fd: string): WebSocket => {
+    const socket = openWebSocket(apiPath(["operations", operation.id, "websocket"], { secret: secrets[fd], project }));
+    sockets.push(socket);
+    return socket;
+  };
+  let output = "";
+  const record = (text: string): void => {
+    output = (output + text).slice(-TAIL_LENGTH);
+    if (text) options.onOutput?.(text);
+  };
+  const done = new AbortController();
+  const pause = (ms: number): Promise<undefined> =>
+    sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal: done.signal });
+
+  const ended = client.settle(operation, { project });
+  try {
+    // The command starts once its three streams are attached, so the means to kill it comes first.
+    const control = attach("control");
+    await Promise.race([opened(control, name), ended.then(outcome)]);
+    const [stdin, stdout, stderr] = [attach("0"), attach("1"), attach("2")];
+    // An empty text message is the end of a stream.
+    stdin.addEventListener("open", () => stdin.send(""));
+    const drained = Promise.all([drain(stdout, record), drain(stderr, record)]);
+
+    const result = await Promise.race([ended, pause((options.timeoutSeconds ?? Infinity) * 1000)]);
+    if (result) {
+      const exitCode = exitCodeOf(result);
+      await Promise.race([drained, pause(GRACE_MS)]);
+      return { exitCode, output, timedOut: false };
+    }
+    control.send(JSON.stringify({ command: "signal", signal: SIGKILL }));
+    // A child of the command can keep the streams open, and the operation with them.
+    await Promise.race([Promise.all([ended, drained]), pause(GRACE_MS)]);
+    return { exitCode: 128 + SIGKILL, output, timedOut: true };
+  } finally {
+    done.abort();
+    for (const socket of sockets) socket.close();
+  }
+}
+
+/** 126 and 127 fail the operation, but are exit codes like any other. */
+function exitCodeOf(operation: Operation): number {
+  const code = operation.metadata?.return;
+  return typeof code === "number" && code >= 0 ? code : Number(outcome(operation)?.return ?? -1);
+}
+
+function opened(socket: WebSocket, instance: string): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    socket.addEventListener("open", resolve);
+    socket.addEventListener("close", () => {
+      const message = `No WebSocket could be opened to run a command in ${instance}.`;
+      reject(new ConnectionError({ message, mend: "If there is a proxy before the server, let it pass them." }));
+    });
+  });
+}
+
+/** Passes a stream's text on until it ends. */
+function drain(socket: WebSocket, onText: (text: string) => void): Promise<void> {
+  // A message can end in the middle of a character.
+  const decoder = new StringDecoder();
+  socket.binaryType = "arraybuffer";
+  return new Promise<unknown>((resolve) => {
+    socket.addEventListener("close", resolve);
+    socket.addEventListener("message", ({ data }) => {
+      if (typeof data === "string") resolve(undefined);
+      else onText(decoder.write(Buffer.from(data)));
+    });
+  }).then(() => onText(decoder.end()));
+}

@@ -1,0 +1,19 @@
+export { Client, type UploadOptions, type WriteOptions } from "./client.js";
+export { ConnectionError, ServerError } from "./errors.js";
+export { type ExecOptions, type ExecResult, exec } from "./exec.js";
+export {
+  deleteFile,
+  type FileContent,
+  type FileInfo,
+  type FilePermissions,
+  type InstanceRef,
+  listDirectory,
+  makeDirectory,
+  readFile,
+  statFile,
+  writeFile,
+} from "./files.js";
+export { connectSocket } from "./local.js";
+export type { Progress } from "./operation.js";
+export { apiPath } from "./path.js";
+export type { ServerInfo } from "./server.js";

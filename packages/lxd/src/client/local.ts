@@ -1,0 +1,95 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { Client } from "./client.js";
+import { errorCode } from "./errors.js";
+import { describeServer, greet, type ServerInfo } from "./server.js";
+import { timeoutsFrom } from "./timeouts.js";
+import { Transport } from "./transport.js";
+
+export type Flavor = ServerInfo["flavor"];
+export type SocketPaths = Readonly<Record<Flavor, readonly string[]>>;
+
+export const FLAVORS: readonly Flavor[] = ["lxd", "incus"];
+
+const USUAL_SOCKETS: SocketPaths = {
+  lxd: ["/var/snap/lxd/common/lxd/unix.socket", "/var/lib/lxd/unix.socket"],
+  incus: ["/run/incus/unix.socket", "/var/lib/incus/unix.socket"],
+};
+
+export interface SocketOptions {
+  /** @default "local" */
+  readonly remote?: string;
+  /** @default "default" */
+  readonly project?: string;
+  /** @default process.env */
+  readonly env?: NodeJS.ProcessEnv;
+}
+
+/** Connects to the server behind a unix socket. */
+export async function connectSocket(path: string, options: SocketOptions = {}): Promise<Client> {
+  const { remote = "local", project = "default", env = process.env } = options;
+  const timeouts = timeoutsFrom(env);
+  const transport = new Transport({ place: path, origin: "http://localhost", connect: { socketPath: path }, timeouts });
+  try {
+    return new Client(transport, remote, project, describeServer(await greet(transport)));
+  } catch (error) {
+    await transport.close();
+    throw error;
+  }
+}
+
+export interface LocalSocket {
+  readonly flavor: Flavor;
+  readonly path: string;
+}
+
+/** The socket that the environment names, if it names one. */
+export function namedSocket(env: NodeJS.ProcessEnv): LocalSocket | undefined {
+  const [first, second] = FLAVORS.flatMap((flavor) => {
+    const prefix = flavor.toUpperCase();
+    const socket = env[`${prefix}_SOCKET`];
+    const folder = env[`${prefix}_DIR`];
+    if (socket) return { flavor, path: socket, variable: `${prefix}_SOCKET` };
+    return folder ? { flavor, path: join(folder, "unix.socket"), variable: `${prefix}_DIR` } : [];
+  });
+  if (first && second && first.path !== second.path) {
+    throw new LxdcdkError({
+      message: `Both ${first.variable} and ${second.variable} are set, so it is not clear which server is meant.`,
+      mend: "Unset one of them.",
+    });
+  }
+  return first && { flavor: first.flavor, path: first.path };
+}
+
+/** The local server's socket: the one that the environment names, else the only one in the usual places. */
+export function localSocket(env: NodeJS.ProcessEnv, usual: SocketPaths = USUAL_SOCKETS): LocalSocket {
+  const named = namedSocket(env);
+  if (named) return named;
+  const [first, second] = FLAVORS.flatMap((flavor) => {
+    const path = usual[flavor].find(mayExist);
+    return path ? { flavor, path } : [];
+  });
+  if (!first) {
+    throw new LxdcdkError({
+      message: `No LXD or Incus server was found on this machine (${Object.values(usual).flat().join(", ")}).`,
+      mend: "Start one, set LXD_SOCKET or INCUS_SOCKET, name a remote with --remote, or try `lxdcdk sandbox`.",
+    });
+  }
+  if (second) {
+    throw new LxdcdkError({
+      message: "Both LXD and Incus are on this machine, so it is not clear which server is meant.",
+      mend: `Set LXD_SOCKET=${first.path} or INCUS_SOCKET=${second.path}.`,
+    });
+  }
+  return first;
+}
+
+/** A socket in a folder that is closed to us counts, so that the user hears about the permission. */
+function mayExist(path: string): boolean {
+  try {
+    return statSync(path).isSocket();
+  } catch (error) {
+    return errorCode(error) === "EACCES";
+  }
+}

@@ -1,0 +1,56 @@
+import { accepted, exchange } from "./reply.js";
+import type { Request, Transport } from "./transport.js";
+
+/** What a server says about itself. */
+export interface ServerInfo {
+  readonly flavor: "lxd" | "incus";
+  readonly version: string;
+  /** Its certificate's fingerprint: the same for every route to one server or cluster. */
+  readonly id: string;
+  readonly extensions: ReadonlySet<string>;
+  readonly clustered: boolean;
+  /** The name of the cluster member that answers, or the host's name. */
+  readonly member: string;
+  /** The instance drivers: `lxc`, and `qemu` where virtual machines can run. */
+  readonly drivers: readonly string[];
+  /** Empty for a client that may not read it. */
+  readonly config: Record<string, string>;
+}
+
+/** The answer to `GET /1.0`. An untrusted client gets no more than `auth` and `api_extensions`. */
+export interface Greeting {
+  readonly auth: "trusted" | "untrusted";
+  readonly api_extensions: readonly string[];
+  readonly config?: Readonly<Record<string, unknown>> | null;
+  readonly environment?: {
+    readonly server?: string;
+    readonly server_version?: string;
+    readonly server_name?: string;
+    readonly server_clustered?: boolean;
+    readonly certificate_fingerprint?: string;
+    readonly driver?: string;
+  };
+}
+
+export function greet(transport: Transport): Promise<Greeting> {
+  const request: Request = { method: "GET", path: "/1.0" };
+  return transport.retry(async () => {
+    const greeting = accepted(await exchange(transport, request)).envelope.metadata as Greeting | null;
+    if (Array.isArray(greeting?.api_extensions)) return greeting;
+    throw transport.unusable(request, "does not answer as LXD or Incus would");
+  });
+}
+
+export function describeServer({ api_extensions, config, environment = {} }: Greeting): ServerInfo {
+  return {
+    flavor: environment.server === "incus" ? "incus" : "lxd",
+    version: environment.server_version ?? "",
+    id: environment.certificate_fingerprint ?? "",
+    extensions: new Set(api_extensions),
+    clustered: environment.server_clustered ?? false,
+    member: environment.server_name ?? "",
+    drivers: environment.driver?.match(/[^\s|]+/g) ?? [],
+    // LXD reports a hidden value as the boolean `true`.
+    config: Object.fromEntries(Object.entries(config ?? {}).map(([key, value]) => [key, String(value)])),
+  };
+}
