@@ -1,0 +1,98 @@
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
+import { type Sandbox, type SandboxOptions, type SandboxServer, startSandbox } from "@lxdcdk/lxd/sandbox";
+import { afterAll, beforeAll, describe, it } from "vitest";
+import { whyNoSandbox } from "../../packages/lxd/src/sandbox/host.js";
+
+/** A real daemon, and short ways to look at it and change it behind lxdcdk's back. */
+export interface TestServer {
+  readonly flavor: SandboxServer;
+  /** In `describeServers`, it exists once the block's `beforeAll` has run. */
+  readonly sandbox: Sandbox;
+  /** Sends a raw request and returns its metadata; for a task, the finished operation. Rejects with a `status`. */
+  api(method: string, path: string, body?: unknown): Promise<any>;
+  /** Runs `lxc` or `incus`. */
+  cli(...args: string[]): Promise<string>;
+  /** Runs a shell script in an instance, and returns its output without the last line break. */
+  sh(instance: string, script: string, project?: string): Promise<string>;
+}
+
+const FLAVORS: readonly SandboxServer[] = ["lxd", "incus"];
+
+/** Runs a block of tests for LXD and again for Incus, each with one sandbox. */
+export function describeServers(
+  title: string,
+  define: (server: TestServer) => void,
+  options: Omit<SandboxOptions, "server"> = {},
+): void {
+  describeFlavors(title, (flavor) => {
+    let sandbox: Sandbox | undefined;
+    beforeAll(async () => {
+      sandbox = await startSandbox({ ...options, server: flavor });
+    });
+    afterAll(() => sandbox?.stop());
+    define(serverOf(flavor, () => {
+      if (!sandbox) throw new Error("The sandbox has not started yet: use it in a test or a hook.");
+      return sandbox;
+    }));
+  });
+}
+
+/** Like `describeServers`, for tests that start their own sandboxes. */
+export function describeFlavors(title: string, define: (flavor: SandboxServer) => void): void {
+  const inCi = Boolean(process.env.CI);
+  const only = inCi ? undefined : process.env.LXDCDK_TEST_SERVER;
+  const flavors = FLAVORS.filter((flavor) => !only || flavor === only);
+  if (flavors.length === 0) throw new Error(`LXDCDK_TEST_SERVER is "${only}", but must be "lxd" or "incus".`);
+  for (const flavor of flavors) {
+    describe(`${title} (${flavor})`, () => {
+      const obstacle = whyNoSandbox(flavor);
+      if (!obstacle) return define(flavor);
+      it("needs a daemon", (context) => {
+        const reason = `${obstacle.message} ${obstacle.mend ?? ""}`;
+        if (inCi) throw new Error(reason);
+        console.warn(reason);
+        context.skip(reason);
+      });
+    });
+  }
+}
+
+/** Starts a further server, which the caller stops with `server.sandbox.stop()`. */
+export async function startServer(options: SandboxOptions): Promise<TestServer> {
+  const sandbox = await startSandbox(options);
+  return serverOf(sandbox.server, () => sandbox);
+}
+
+function serverOf(flavor: SandboxServer, sandbox: () => Sandbox): TestServer {
+  return {
+    flavor,
+    get sandbox() {
+      return sandbox();
+    },
+    api: (method, path, body) => api(sandbox().socket, method, path, body),
+    cli: (...args) => sandbox().client(...args),
+    async sh(instance, script, project = "default") {
+      const output = await sandbox().client("exec", "--project", project, instance, "--", "sh", "-c", script);
+      return output.replace(/\n$/, "");
+    },
+  };
+}
+
+// Not lxdcdk's own client, so that a fault in it cannot hide itself.
+async function api(socketPath: string, method: string, path: string, body?: unknown): Promise<any> {
+  const reply: any = await new Promise((resolve, reject) => {
+    const payload = body === undefined ? "" : JSON.stringify(body);
+    const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(payload) };
+    request({ socketPath, method, path, headers, agent: false }, (response) => resolve(json(response)))
+      .on("error", reject)
+      .end(payload);
+  });
+  const fail = (message: string, status: number) =>
+    Object.assign(new Error(`${method} ${path}: ${message}`), { status });
+  if (reply.type === "error") throw fail(reply.error, reply.error_code);
+  if (reply.type !== "async" || reply.metadata.class !== "task") return reply.metadata;
+  const operation = await api(socketPath, "GET", `/1.0/operations/${reply.metadata.id}/wait`);
+  if (operation.status !== "Success") throw fail(operation.err, operation.status_code);
+  return operation;
+}
