@@ -1,0 +1,38 @@
+import { isToken, type Problem, type Value } from "../manifest/index.js";
+
+/** The most that one of user-data, vendor-data and network-config may hold, before tokens are filled in. */
+export const MAX_BYTES = 1024 * 1024;
+
+export const MAX_DEPTH = 20;
+export const TOO_DEEP = `This is nested more than ${MAX_DEPTH} levels deep, which is the limit.`;
+
+export type Mapping = { readonly [key: string]: Value };
+
+/** Collects what is wrong with a part. */
+export interface Findings {
+  readonly errors: Problem[];
+  readonly warnings: Problem[];
+}
+
+export function isMapping(value: unknown): value is Mapping {
+  return Object.prototype.toString.call(value) === "[object Object]" && !isToken(value);
+}
+
+/** Spells a place in a document, as in `userData.write_files[0].path`. */
+export function fieldAt(field: string, keys: readonly PropertyKey[]): string {
+  return field + keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
+}
+
+/** A copy of a document in which each string, token and other scalar is replaced. */
+export function mapLeaves(value: Value, replace: (leaf: Value) => Value): Value {
+  if (Array.isArray(value)) return value.map((item) => mapLeaves(item, replace));
+  if (!isMapping(value)) return replace(value);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapLeaves(item, replace)]));
+}
+
+export function tooLarge(bytes: number): Problem {
+  return {
+    message: `This is ${bytes} bytes of cloud-init data, and the limit is ${MAX_BYTES} (1 MiB).`,
+    mend: "Put large files in the guest with GuestFile.",
+  };
+}
