@@ -29,6 +29,12 @@ export class Client {
     readonly server: ServerInfo,
   ) {}
 
+  /** The server's `https://` address; absent over a unix socket. */
+  get url(): string | undefined {
+    const { origin } = this.transport.route;
+    return origin.startsWith("https:") ? origin : undefined;
+  }
+
   async get<T>(path: string): Promise<T> {
     return (await this.fetch<T>(path)).value;
   }

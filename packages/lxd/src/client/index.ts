@@ -16,4 +16,7 @@ export {
 export { connectSocket } from "./local.js";
 export type { Progress } from "./operation.js";
 export { apiPath } from "./path.js";
+export type { ImageSource } from "./remotes/image-source.js";
+export { type ConnectOptions, Remotes } from "./remotes/remotes.js";
+export type { RemoteSettings } from "./remotes/settings.js";
 export type { ServerInfo } from "./server.js";

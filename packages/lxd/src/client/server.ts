@@ -28,6 +28,8 @@ export interface Greeting {
     readonly server_name?: string;
     readonly server_clustered?: boolean;
     readonly certificate_fingerprint?: string;
+    readonly certificate?: string;
+    readonly addresses?: readonly string[] | null;
     readonly driver?: string;
   };
 }

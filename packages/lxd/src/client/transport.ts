@@ -44,7 +44,6 @@ export class Transport {
     // No limit on connections: each running operation holds one, and a wait that queued could miss its result.
     this.pool = new Pool(route.origin, {
       connect: route.connect,
-      connectTimeout: route.timeouts.read * 1000,
       keepAliveTimeout: 15_000,
     });
   }
