@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { type Client, connectSocket } from "../client/index.js";
 import { buildBusyboxImage } from "./busybox.js";
 import { execute } from "./execute.js";
 import { defaultServer, type SandboxServer, SERVERS, usableParent, whyNoSandbox } from "./host.js";
@@ -86,12 +87,16 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
         assertLive();
         await namespaces.killDaemon();
         namespaces.startDaemon();
-        await waitUntilReady(sandbox, namespaces);
+        await (await whenReady(sandbox, namespaces)).close();
       },
       stop: () => (stopped ??= namespaces.end()),
     };
-    await waitUntilReady(sandbox, namespaces);
-    if (!options.bare) await furnish(sandbox);
+    const connection = await whenReady(sandbox, namespaces);
+    try {
+      if (!options.bare) await furnish(connection, sandbox.imageFile);
+    } finally {
+      await connection.close();
+    }
     return sandbox;
   } catch (error) {
     await namespaces.end();
@@ -115,14 +120,18 @@ async function isolateClients(dir: string): Promise<Record<string, string>> {
   return env;
 }
 
-async function waitUntilReady(sandbox: Sandbox, namespaces: Namespaces): Promise<void> {
+/** Connects to the daemon once it has finished starting. */
+async function whenReady(sandbox: Sandbox, namespaces: Namespaces): Promise<Client> {
   const deadline = Date.now() + READY_TIMEOUT_MS;
   while (namespaces.daemonIsRunning && Date.now() < deadline) {
+    let client: Client | undefined;
     try {
-      await sandbox.client("query", "/internal/ready");
-      return;
+      client = await connectSocket(sandbox.socket, { env: {} });
+      await client.get("/internal/ready");
+      return client;
     } catch {
-      await setTimeout(100);
+      await client?.close();
+      await setTimeout(50);
     }
   }
   const log = await readFile(join(sandbox.dir, "daemon.log"), "utf8");
@@ -130,18 +139,17 @@ async function waitUntilReady(sandbox: Sandbox, namespaces: Namespaces): Promise
   throw new LxdcdkError(`${SERVERS[sandbox.server].title} did not start in the sandbox. Its log ends:\n${end}`);
 }
 
-async function furnish(sandbox: Sandbox): Promise<void> {
-  const send = (method: string, path: string, body: object) =>
-    sandbox.client("query", "-X", method, path, "-d", JSON.stringify(body));
-  await send("POST", "/1.0/storage-pools", { name: "default", driver: "dir" });
+async function furnish(client: Client, imageFile: string): Promise<void> {
+  await client.write("POST", "/1.0/storage-pools", { name: "default", driver: "dir" });
   // Left to choose a subnet, the daemon would spend seconds probing for a free one.
   const config = { "ipv4.address": "10.99.0.1/24", "ipv4.nat": "true", "ipv6.address": "none" };
-  await send("POST", "/1.0/networks", { name: "lxdbr0", type: "bridge", config });
-  await send("PATCH", "/1.0/profiles/default", {
+  await client.write("POST", "/1.0/networks", { name: "lxdbr0", type: "bridge", config });
+  await client.write("PATCH", "/1.0/profiles/default", {
     devices: {
       root: { type: "disk", path: "/", pool: "default" },
       eth0: { type: "nic", name: "eth0", network: "lxdbr0" },
     },
   });
-  await sandbox.client("image", "import", sandbox.imageFile, "--alias", "busybox");
+  const { fingerprint } = await client.upload<{ fingerprint: string }>("/1.0/images", await readFile(imageFile));
+  await client.write("POST", "/1.0/images/aliases", { name: "busybox", target: fingerprint });
 }
