@@ -1,0 +1,30 @@
+#!/bin/sh
+# Builds a Debian guest with systemd and cloud-init in the folder $1: its rootfs, and image.tar.gz.
+set -eu
+[ ! -d "$1" ] || exit 0
+rm -rf --one-file-system "$1.partial"
+mkdir "$1.partial"
+cd "$1.partial"
+
+# The mirror that this machine uses. Without one, mmdebstrap takes Debian's own.
+mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
+mmdebstrap --quiet --variant=apt \
+  --include=systemd,systemd-sysv,systemd-resolved,dbus,udev,cloud-init,netplan.io,iproute2,sudo,tzdata \
+  bookworm rootfs $mirror
+
+printf 'datasource_list: [LXD, None]\nlocale: C.UTF-8\n' >rootfs/etc/cloud/cloud.cfg.d/99-rig.cfg
+# This cloud-init knows only /dev/lxd/sock.
+dropins=rootfs/etc/systemd/system/cloud-init-local.service.d
+mkdir -p $dropins
+printf "[Service]\nExecStartPre=/bin/sh -c '[ -e /dev/lxd ] || ln -s incus /dev/lxd'\n" >$dropins/incus.conf
+
+: >rootfs/etc/machine-id
+echo localhost >rootfs/etc/hostname
+echo '127.0.0.1 localhost' >rootfs/etc/hosts
+chroot rootfs systemctl --quiet enable systemd-networkd
+chroot rootfs systemctl --quiet mask \
+  systemd-networkd-wait-online.service systemd-binfmt.service apt-daily.timer apt-daily-upgrade.timer
+
+printf 'architecture: %s\ncreation_date: 1700000000\n' "$(uname -m)" >metadata.yaml
+tar --numeric-owner -I 'gzip -1' -cf image.tar.gz metadata.yaml rootfs
+mv "$1.partial" "$1"
