@@ -1,0 +1,69 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { captureSynthesis, LxdcdkError, parseManifest, type Synthesis } from "@lxdcdk/core/manifest";
+import type { GlobalOptions } from "../options.js";
+import { renderProblems } from "../render/problems.js";
+import { reserveStdout, stderr } from "../terminal.js";
+import { appFailure } from "./failure.js";
+import { enableTypeScript } from "./typescript.js";
+
+export const DEFAULT_APP = "main.ts";
+
+export type LoadedApp = Omit<Synthesis, "warnings">;
+
+/** Runs the app, or reads what an earlier `synth` wrote. */
+export async function loadApp({ app = DEFAULT_APP, context }: GlobalOptions): Promise<LoadedApp> {
+  if (!existsSync(app)) {
+    throw new LxdcdkError({
+      message: `There is no app at ${resolve(app)}.`,
+      mend: "Name yours with --app FILE, or make one with `lxdcdk init`.",
+    });
+  }
+  const manifestFile = statSync(app).isDirectory() ? join(app, "manifest.json") : app;
+  if (!manifestFile.endsWith(".json")) return runApp(app, context ?? {});
+  if (context) {
+    throw new LxdcdkError({
+      message: `--context cannot change ${app}, which is already synthesized.`,
+      mend: "Give it to `lxdcdk synth` instead.",
+    });
+  }
+  return readSynthesized(manifestFile);
+}
+
+async function runApp(file: string, context: Record<string, string>): Promise<LoadedApp> {
+  reserveStdout();
+  await enableTypeScript();
+  const synthesis = await captureSynthesis({ context }, () =>
+    import(pathToFileURL(file).href).catch((thrown: unknown) => Promise.reject(appFailure(thrown))),
+  );
+  stderr.print(renderProblems("warning", synthesis.warnings));
+  return synthesis;
+}
+
+async function readSynthesized(file: string): Promise<LoadedApp> {
+  const bytes = await readUsersFile(file, "Give --app the app's file, or a folder that `lxdcdk synth` wrote.");
+  const folder = resolve(dirname(file), "assets");
+  const hashes = existsSync(folder) ? readdirSync(folder) : [];
+  return {
+    manifest: parseManifest(bytes),
+    assets: new Map(hashes.map((sha256) => [sha256, join(folder, sha256)])),
+    sourceOf: () => undefined,
+  };
+}
+
+export async function readUsersFile(file: string, mend: string): Promise<Uint8Array> {
+  return readFile(file).catch((cause: Error) => {
+    throw new LxdcdkError({ message: `Cannot read ${file}: ${cause.message}.`, mend }, { cause });
+  });
+}
+
+export function assetOf({ assets }: LoadedApp, sha256: string): string {
+  const file = assets.get(sha256);
+  if (file !== undefined) return file;
+  throw new LxdcdkError({
+    message: `The file assets/${sha256} is missing beside the manifest.`,
+    mend: "Copy the whole folder that `lxdcdk synth` wrote.",
+  });
+}

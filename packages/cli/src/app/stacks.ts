@@ -1,0 +1,12 @@
+import { LxdcdkError, type Manifest, type StackManifest } from "@lxdcdk/core/manifest";
+
+/** The stacks that were named on the command line. None means all. */
+export function selectStacks({ stacks }: Manifest, names: readonly string[]): readonly StackManifest[] {
+  const known = stacks.map((stack) => stack.name);
+  const unknown = names.filter((name) => !known.includes(name));
+  if (unknown.length > 0) {
+    const mend = known.length > 0 ? `Its stacks are: ${known.join(", ")}.` : undefined;
+    throw new LxdcdkError(unknown.map((name) => ({ message: `The app has no stack named "${name}".`, mend })));
+  }
+  return names.length === 0 ? stacks : stacks.filter((stack) => names.includes(stack.name));
+}

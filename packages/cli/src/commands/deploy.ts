@@ -1,0 +1,34 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import type { Command } from "commander";
+import { addSelectionOptions, addWriteOptions, type GlobalOptions } from "../options.js";
+import { type ApplyFlags, confirmAndApply } from "../workflow/apply.js";
+import { withEngine } from "../workflow/engine.js";
+import { planApp } from "../workflow/plan-app.js";
+import { openPlan } from "../workflow/saved-plan.js";
+
+interface DeployOptions extends GlobalOptions, ApplyFlags {
+  readonly plan?: string;
+}
+
+export function define(command: Command): void {
+  addWriteOptions(addSelectionOptions(command))
+    .description("plan, ask, and bring the server in line with the app")
+    .option("--plan <file>", "apply a plan that diff --out saved")
+    .option("--snapshot", "snapshot each instance and volume before changing it in place")
+    .action((stacks: string[]) => deploy(stacks, command.optsWithGlobals()));
+}
+
+async function deploy(stacks: string[], options: DeployOptions): Promise<void> {
+  const { plan: file, only, replace, app, context } = options;
+  if (file !== undefined && (stacks.length > 0 || only || replace || app || context)) {
+    throw new LxdcdkError({
+      message:
+        "A saved plan is applied as it is, so stack names, --only, --replace, --app and --context do not go with --plan.",
+      mend: "Give them to `lxdcdk diff --out FILE` instead.",
+    });
+  }
+  await withEngine(options, async (engine) => {
+    const planned = await (file === undefined ? planApp(engine, stacks, options) : openPlan(engine, file));
+    await confirmAndApply(planned, options);
+  });
+}

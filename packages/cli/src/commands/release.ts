@@ -1,0 +1,17 @@
+import type { Command } from "commander";
+import { confirmAndApply } from "../workflow/apply.js";
+import { withEngine } from "../workflow/engine.js";
+import { addRemovalOptions, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+
+export function define(command: Command): void {
+  addRemovalOptions(command)
+    .description("give up what the stacks own, and leave it as it is; needs no code")
+    .action((stacks: string[]) => release(stacks, command.optsWithGlobals()));
+}
+
+function release(names: string[], options: RemovalOptions): Promise<void> {
+  return withEngine(options, async (engine) => {
+    const deployment = await engine.planRelease(await locateStacks(names, options));
+    await confirmAndApply({ deployment, plan: deployment.plan }, options);
+  });
+}

@@ -1,0 +1,1 @@
+export const EXIT = { error: 1, changes: 2, consentMissing: 3 } as const;

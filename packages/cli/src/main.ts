@@ -1,0 +1,59 @@
+import { Command, CommanderError } from "commander";
+import rootPackage from "../../../package.json" with { type: "json" };
+import { EXIT } from "./exit-codes.js";
+import { addGlobalOptions } from "./options.js";
+import { renderError } from "./render/error.js";
+import { escapeControls } from "./render/text.js";
+import { stderr, stdout } from "./terminal.js";
+
+/** Loaded on demand, so that a command pays only for what it uses. */
+const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void }>>([
+  ["synth", () => import("./commands/synth.js")],
+  ["diff", () => import("./commands/diff.js")],
+  ["deploy", () => import("./commands/deploy.js")],
+  ["destroy", () => import("./commands/destroy.js")],
+  ["release", () => import("./commands/release.js")],
+  ["ls", () => import("./commands/ls.js")],
+  ["outputs", () => import("./commands/outputs.js")],
+  ["explain", () => import("./commands/explain.js")],
+  ["graph", () => import("./commands/graph.js")],
+  ["sandbox", () => import("./commands/sandbox.js")],
+]);
+
+const program = addGlobalOptions(new Command("lxdcdk"))
+  .description("LXD and Incus infrastructure as TypeScript constructs")
+  .version(rootPackage.version)
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ writeOut: stdout.write, writeErr: (text) => stderr.write(escapeControls(text)) })
+  .exitOverride();
+
+function report(error: unknown): void {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode;
+    return;
+  }
+  stderr.print(renderError(error, program.opts().debug === true));
+  process.exitCode = EXIT.error;
+}
+
+/** Does not wait for the event loop to empty, since an app may have left a timer or a connection open. */
+async function exit(): Promise<never> {
+  await Promise.all([stdout.flush(), stderr.flush()]);
+  process.exit();
+}
+
+process.on("uncaughtException", (error) => {
+  report(error);
+  void exit();
+});
+
+try {
+  const [first = ""] = process.argv.slice(2);
+  for (const [name, load] of COMMANDS) {
+    if (name === first || !COMMANDS.has(first)) (await load()).define(program.command(name));
+  }
+  await program.parseAsync();
+} catch (error) {
+  report(error);
+}
+await exit();

@@ -1,0 +1,66 @@
+import { type Command, InvalidArgumentError } from "commander";
+
+export interface GlobalOptions {
+  readonly app?: string;
+  readonly context?: Record<string, string>;
+  readonly remote?: string;
+}
+
+export function addGlobalOptions(program: Command): Command {
+  return program
+    .option("--app <file>", "the app, or a folder that synth wrote (default: main.ts)")
+    .option("--context <key=value>", "a value for node.tryGetContext (repeatable)", addContext)
+    .option("--remote <name>", "the remote of stacks that name none")
+    .option("--debug", "show stack traces");
+}
+
+function addContext(pair: string, context: Record<string, string> = {}): Record<string, string> {
+  const equals = pair.indexOf("=");
+  if (equals < 1) throw new InvalidArgumentError("Write it as key=value.");
+  return { ...context, [pair.slice(0, equals)]: pair.slice(equals + 1) };
+}
+
+/** The flags that diff and deploy share. Each holds construct paths or globs. */
+export interface SelectionOptions {
+  readonly only?: string[];
+  readonly replace?: string[];
+  readonly restart?: string[];
+  readonly allowDataLoss?: string[];
+  readonly adopt?: string[];
+}
+
+export function addSelectionOptions(command: Command): Command {
+  return command
+    .argument("[stacks...]", "the stacks to work on (default: all of the app's)")
+    .optionsGroup("Selection and consent, by construct path or glob (repeatable):")
+    .option("--only <path>", "only this, and what it depends on", addPath)
+    .option("--replace <path>", "make this again, though nothing calls for it", addPath)
+    .option("--restart <path>", "allow this to be restarted, and carry out its pending restart", addPath)
+    .option("--allow-data-loss <path>", "allow this to be deleted or rebuilt", addPath)
+    .option("--adopt <path>", "take this over, though it is not the stack's", addPath)
+    .optionsGroup("Options:");
+}
+
+function addPath(path: string, paths: string[] = []): string[] {
+  if (path === "") throw new InvalidArgumentError("Give a construct path, such as shop/db.");
+  return [...paths, path];
+}
+
+/** The flags of every command that writes to a server. */
+export interface WriteOptions {
+  readonly yes?: boolean;
+  readonly concurrency?: number;
+  readonly json?: boolean;
+}
+
+export function addWriteOptions(command: Command): Command {
+  return command
+    .option("-y, --yes", "approve the plan without being asked")
+    .option("--concurrency <n>", "how many changes may be under way at once (default: 16)", positiveInteger)
+    .option("--json", "print the result as JSON");
+}
+
+function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}

@@ -1,0 +1,41 @@
+import type { ApplyResult, Outcome, SafetySnapshot } from "@lxdcdk/lxd";
+import { renderOutputs } from "./outputs.js";
+import { renderPendingRestarts } from "./plan.js";
+import { seconds } from "./progress.js";
+import { indent, type Line, linesOf, paragraphs, section, shellWords, toned } from "./text.js";
+import { subjectOf } from "./vocabulary.js";
+
+export interface ResultContext {
+  readonly milliseconds: number;
+  /** The line of the user's code that declared a construct. */
+  readonly sourceOf?: (path: string) => string | undefined;
+}
+
+/** Where things stand after a plan has been applied. */
+export function renderResult(result: ApplyResult, { milliseconds, sourceOf }: ResultContext): Line[] {
+  const having = (status: Outcome["status"]): Outcome[] => result.outcomes.filter((each) => each.status === status);
+  const [done, failed, skipped] = [having("done"), having("failed"), having("skipped")];
+  const explain = ({ change, reason, status }: Outcome): Line[] => {
+    const source = status === "failed" && sourceOf?.(change.path);
+    const reasons = (reason ? linesOf(reason) : []).map((line) => [line]);
+    return [[`${change.action} `, ...subjectOf(change), source ? ` at ${source}` : ""], ...indent(reasons)];
+  };
+  const tally = [
+    result.ok ? toned("green", "Finished") : toned("alarm", "Not finished"),
+    `: ${done.length} done, ${failed.length} failed, ${skipped.length} skipped, in ${seconds(milliseconds)}.`,
+  ];
+  // With no changes, the plan that was just shown has said all but the outputs.
+  const applied = result.outcomes.length > 0;
+  return paragraphs([
+    section("Failed", failed.flatMap(explain)),
+    section("Skipped", skipped.flatMap(explain)),
+    section("To go back to the snapshots taken before this deploy", result.snapshots.flatMap(renderSnapshot)),
+    applied ? renderPendingRestarts(result.pendingRestarts) : [],
+    section("Outputs", renderOutputs(result.outputs)),
+    applied || !result.ok ? [tally] : [],
+  ]);
+}
+
+function renderSnapshot({ path, restore }: SafetySnapshot): Line[] {
+  return [[shellWords(restore), toned("dim", `  # ${path}`)]];
+}

@@ -1,0 +1,32 @@
+import type { Deployment, Engine, Plan } from "@lxdcdk/lxd";
+import { assetOf, type LoadedApp, loadApp } from "../app/load.js";
+import { withSource, withSources } from "../app/sources.js";
+import { selectStacks } from "../app/stacks.js";
+import type { GlobalOptions, SelectionOptions } from "../options.js";
+
+export interface Planned {
+  readonly deployment: Deployment;
+  /** The plan as it is shown. */
+  readonly plan: Plan;
+}
+
+export interface PlannedApp extends Planned {
+  readonly app: LoadedApp;
+}
+
+/** Loads the app while the server is being read, and plans it. */
+export async function planApp(
+  engine: Engine,
+  stacks: readonly string[],
+  options: GlobalOptions & SelectionOptions & { readonly showMasked?: boolean },
+): Promise<PlannedApp> {
+  engine.prefetch();
+  const app = await loadApp(options);
+  const { only, replace, restart, showMasked } = options;
+  selectStacks(app.manifest, stacks);
+  const selection = { stacks: stacks.length > 0 ? stacks : undefined, only, replace, restart, showMasked };
+  const assets = (sha256: string): string => assetOf(app, sha256);
+  const deployment = await withSources(app, engine.plan(app.manifest, { ...selection, assets }));
+  const notices = deployment.plan.notices.map((notice) => withSource(app, notice));
+  return { app, deployment, plan: { ...deployment.plan, notices } };
+}

@@ -1,0 +1,73 @@
+// Builds the package into dist/: with `--out-dir DIR` into DIR/dist/, and with `--no-types` only its JavaScript.
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+import { build } from "esbuild";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const require = createRequire(import.meta.url);
+
+const ENTRIES = {
+  index: "packages/core/src/index.ts",
+  testing: "packages/cli/src/testing/index.ts",
+  engine: "packages/lxd/src/index.ts",
+  sandbox: "packages/lxd/src/sandbox/index.ts",
+  cli: "packages/cli/src/main.ts",
+  "format-hook": "packages/cli/src/app/format-hook.ts",
+};
+
+/** `@lxdcdk/core/manifest` is `core/src/manifest/index`. */
+function memberFile(specifier) {
+  const [, member, ...folders] = specifier.split("/");
+  return join(member, "src", ...folders, "index");
+}
+
+/** A member's index only re-exports. Saying so keeps a command from loading the parts that it does not use. */
+const members = {
+  name: "members",
+  setup(plugin) {
+    plugin.onResolve({ filter: /^@lxdcdk\// }, ({ path }) => ({
+      path: join(root, "packages", `${memberFile(path)}.ts`),
+      sideEffects: false,
+    }));
+  },
+};
+
+async function buildCode(outdir) {
+  await build({
+    absWorkingDir: root,
+    entryPoints: Object.fromEntries(Object.entries(ENTRIES).filter(([, file]) => existsSync(join(root, file)))),
+    outdir,
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20.19",
+    packages: "external",
+    plugins: [members],
+    logLevel: "warning",
+  });
+}
+
+function buildTypes(outdir) {
+  const compiler = join(dirname(require.resolve("typescript/package.json")), "bin/tsc");
+  execFileSync(process.execPath, [compiler, "-p", "scripts/build.tsconfig.json", "--outDir", outdir], {
+    cwd: root,
+    stdio: ["ignore", process.stderr, process.stderr],
+  });
+  for (const name of readdirSync(outdir, { recursive: true }).filter((name) => name.endsWith(".d.ts"))) {
+    const file = join(outdir, name);
+    const relativeImport = (_, specifier) =>
+      `"./${relative(dirname(file), join(outdir, memberFile(specifier))).replaceAll("\\", "/")}.js"`;
+    writeFileSync(file, readFileSync(file, "utf8").replace(/"(@lxdcdk\/[\w/-]+)"/g, relativeImport));
+  }
+}
+
+const { values } = parseArgs({ options: { "out-dir": { type: "string" }, "no-types": { type: "boolean" } } });
+const outdir = resolve(values["out-dir"] ?? root, "dist");
+rmSync(outdir, { recursive: true, force: true });
+await buildCode(outdir);
+if (!values["no-types"]) buildTypes(join(outdir, "types"));
