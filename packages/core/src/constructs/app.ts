@@ -1,0 +1,59 @@
+import { Construct } from "constructs";
+import { currentHandoff, LxdcdkError, type Manifest } from "../manifest/index.js";
+import { captureTrace, sourceLine } from "../synth/source.js";
+import { synthesize } from "../synth/synthesize.js";
+import { writeSynthesis } from "../synth/write.js";
+import { isPlainObject } from "../tokens/resolve.js";
+import { checkProps, fields, fixedText, satisfying } from "../validation/props.js";
+import { brand, hasBrand } from "./component.js";
+
+export interface AppProps {
+  /**
+   * Values for `node.tryGetContext`. `--context key=value` takes precedence.
+   * @default none
+   */
+  readonly context?: Readonly<Record<string, unknown>>;
+  /**
+   * The folder that `synth` writes to.
+   * @default "lxdcdk.out"
+   */
+  readonly outdir?: string;
+}
+
+const PROPS = fields({ context: satisfying("an object", isPlainObject), outdir: fixedText });
+
+/** The root of the construct tree, which holds the stacks. */
+export class App extends Construct {
+  static {
+    brand(App, "App");
+  }
+
+  /** Whether a value is an app, from this copy of lxdcdk or another. */
+  static is(value: unknown): value is App {
+    return hasBrand(value, "App");
+  }
+
+  private readonly outdir: string;
+
+  constructor(props: AppProps = {}) {
+    super(undefined as never, "");
+    const problems = checkProps(PROPS, props);
+    if (problems.length > 0) {
+      const source = sourceLine(captureTrace(new.target));
+      throw new LxdcdkError(problems.map(({ field, message, mend }) => ({ field, source, message, mend })));
+    }
+    const settings = currentHandoff()?.settings;
+    this.outdir = settings?.outdir ?? props.outdir ?? "lxdcdk.out";
+    for (const [key, value] of Object.entries({ ...props.context, ...settings?.context })) {
+      this.node.setContext(key, value);
+    }
+  }
+
+  /** Checks the app and writes its manifest. Throws one error with everything that is wrong. */
+  synth(): Manifest {
+    const synthesis = synthesize(this);
+    writeSynthesis(synthesis, this.outdir);
+    currentHandoff()?.results.set(this, synthesis);
+    return synthesis.manifest;
+  }
+}

@@ -1,0 +1,45 @@
+import type { IConstruct } from "constructs";
+import type { Problem } from "../manifest/index.js";
+import { type AppliedAspect, type Aspect, METADATA } from "../synth/protocol.js";
+import { captureTrace, sourceLine, sourceOf } from "../synth/source.js";
+
+/** The aspects of one construct, which apply to it and to everything under it. */
+export class Aspects {
+  static of(scope: IConstruct): Aspects {
+    return new Aspects(scope);
+  }
+
+  private constructor(private readonly scope: IConstruct) {}
+
+  /** Aspects run at synthesis: those of outer constructs first, then in the order in which they were added. */
+  add(...aspects: Aspect[]): void {
+    for (const aspect of aspects) {
+      this.scope.node.addMetadata(METADATA.aspect, { aspect, visited: new WeakSet() } satisfies AppliedAspect);
+    }
+  }
+}
+
+/** The errors and warnings of one construct, which synthesis reports with all the others. */
+export class Annotations {
+  static of(construct: IConstruct): Annotations {
+    return new Annotations(construct);
+  }
+
+  private constructor(private readonly construct: IConstruct) {}
+
+  /** Makes synthesis fail. */
+  addError(message: string, details: Pick<Problem, "field" | "mend"> = {}): void {
+    this.add(METADATA.error, { ...details, message });
+  }
+
+  /** Is shown, and stops nothing. */
+  addWarning(message: string, details: Pick<Problem, "field" | "mend"> = {}): void {
+    this.add(METADATA.warning, { ...details, message });
+  }
+
+  private add(type: string, problem: Problem): void {
+    // A plain Construct does not know where it was made, so the line that complains stands in.
+    const source = sourceOf(this.construct) ?? sourceLine(captureTrace(this.add));
+    this.construct.node.addMetadata(type, { ...problem, source });
+  }
+}

@@ -1,0 +1,61 @@
+import { Construct, type IConstruct } from "constructs";
+import { LxdcdkError } from "../manifest/index.js";
+import { captureTrace, sourceLine, sourceOf, TRACE, type Trace } from "../synth/source.js";
+import { describeValue, isPlainObject } from "../tokens/resolve.js";
+
+/** The base of lxdcdk's constructs below the app. It remembers the line of the user's code that made it. */
+export abstract class Component extends Construct {
+  declare readonly [TRACE]: Trace;
+
+  constructor(scope: Construct, id: string) {
+    const trace = captureTrace(new.target);
+    makeRoom(scope, id, trace);
+    super(scope, id);
+    this[TRACE] = trace;
+  }
+}
+
+function makeRoom(scope: Construct, id: string, trace: Trace): void {
+  if (!Construct.isConstruct(scope) || typeof id !== "string" || id === "") {
+    const message = `A construct needs a scope and an id, but got ${describeValue(scope)} and ${describeValue(id)}.`;
+    throw new LxdcdkError({ source: sourceLine(trace), message });
+  }
+  if (id in Object.prototype) {
+    // constructs keeps children in a plain object, where ids such as "constructor" seem to be taken.
+    const node = scope.node as unknown as { _children?: object };
+    node._children = Object.setPrototypeOf(node._children ?? {}, null);
+  }
+  const other = scope.node.tryFindChild(id);
+  if (!other) return;
+  const otherSource = sourceOf(other);
+  throw new LxdcdkError({
+    path: other.node.path,
+    source: sourceLine(trace),
+    message: `There is already a construct with this id${otherSource ? ` (${otherSource})` : ""}.`,
+    mend: "Give one of them another id.",
+  });
+}
+
+/** The ids below the stack, joined by hyphens. */
+export function defaultName({ node }: IConstruct): string {
+  return node.path.slice(node.path.indexOf("/") + 1).replaceAll("/", "-");
+}
+
+/** A copy of the plain data in properties, so that a caller may go on to reuse its objects. */
+export function snapshot<Props>(props: Props, depth = 4): Props {
+  if (depth === 0) return props;
+  if (Array.isArray(props)) return props.map((item) => snapshot(item, depth - 1)) as Props;
+  if (!isPlainObject(props)) return props;
+  const copy: Record<string, unknown> = { ...props };
+  for (const key in copy) if (typeof copy[key] === "object") copy[key] = snapshot(copy[key], depth - 1);
+  return copy as Props;
+}
+
+/** Marks a class in a way that, unlike `instanceof`, holds across copies of lxdcdk. */
+export function brand(type: { readonly prototype: object }, name: string): void {
+  Object.defineProperty(type.prototype, Symbol.for(`lxdcdk.${name}`), { value: true });
+}
+
+export function hasBrand(value: unknown, name: string): boolean {
+  return typeof value === "object" && value !== null && Symbol.for(`lxdcdk.${name}`) in value;
+}

@@ -1,0 +1,50 @@
+import * as z from "zod/mini";
+import { fields, fixedText, reference, type Shape } from "../validation/props.js";
+import type { Draft } from "./draft.js";
+import { type Named, nameOf, type Ref } from "./reference.js";
+
+/** What to copy, in full. */
+export interface CopyOf<Source> {
+  /** The original, or its name. */
+  readonly source: string | Source;
+  /**
+   * The name of the snapshot to copy.
+   * @default the current state
+   */
+  readonly snapshot?: string;
+  /**
+   * The project of an original that is given by name.
+   * @default that of the copy
+   */
+  readonly project?: Ref<"project">;
+}
+
+export function copyOfSchema(kind: string, more: Shape = {}): z.ZodMiniType {
+  const source = reference(kind);
+  return z.union([source, fields({ snapshot: fixedText, project: reference("project"), ...more }, { source })]);
+}
+
+type Original = Named<string> & { readonly pool?: string; readonly project?: string };
+type Given = string | Original | (CopyOf<Original> & { readonly pool?: Ref<"storage-pool"> });
+
+/** Sets the option. It names a project only if that is not the one of the copy. */
+export function renderCopyOf(draft: Draft, copy: Original, given: Given): void {
+  const full = typeof given === "object" && "source" in given ? given : { source: given };
+  const { source } = full;
+  const original: Partial<Original> = typeof source === "string" ? {} : source;
+  const [name = "", snapshot = full.snapshot] = nameOf(source).split(/\/(.*)/);
+  // A construct without a project is in the default one; a name without one is beside the copy.
+  const unnamedProject = "node" in original && copy.project !== undefined ? "default" : copy.project;
+  const project = nameOf(full.project) ?? original.project ?? unnamedProject;
+  const pool = nameOf(full.pool) ?? original.pool ?? copy.pool;
+  draft.refer(copy.kind, typeof source === "string" ? name : source, "copyOf", { pool, project });
+  if (name === copy.name && project === copy.project && pool === copy.pool) {
+    draft.error("copyOf", `The ${copy.kind} "${name}" cannot be a copy of itself.`);
+  }
+  draft.options.copyOf = {
+    name,
+    snapshot,
+    project: project === copy.project ? undefined : project,
+    pool,
+  };
+}

@@ -1,0 +1,98 @@
+import { fields, flag, keyValues, reference, scalar, text } from "../validation/props.js";
+import { type DeviceConfig, deviceKeys } from "./devices.js";
+import type { Draft } from "./draft.js";
+import { nameOf, type Ref } from "./reference.js";
+import type { IVolume } from "./volume.js";
+
+/** The disk that an instance's root file system is on. */
+export interface RootDisk {
+  /** The pool that holds it. */
+  readonly pool: Ref<"storage-pool">;
+  /**
+   * Its size, such as `"10GiB"`.
+   * @default the pool's default
+   */
+  readonly size?: string | number;
+  /**
+   * Any other keys of the device.
+   * @default none
+   */
+  readonly config?: DeviceConfig<"disk">;
+}
+
+/** A volume or a host path, attached to an instance. It needs either `volume` or `source`. */
+export interface Mount {
+  /**
+   * The custom volume to attach.
+   * @default none
+   */
+  readonly volume?: string | IVolume;
+  /**
+   * The pool of a `volume` that is given by name.
+   * @default the volume's own
+   */
+  readonly pool?: Ref<"storage-pool">;
+  /**
+   * The file or folder on the host to share.
+   * @default none
+   */
+  readonly source?: string;
+  /**
+   * Where it appears in the guest.
+   * @default not mounted, which suits only a virtual machine's block devices
+   */
+  readonly path?: string;
+  /**
+   * Keep the guest from writing to it.
+   * @default false
+   */
+  readonly readonly?: boolean;
+  /**
+   * Translate the owners of a host path's files to the container's users.
+   * @default false
+   */
+  readonly shift?: boolean;
+  /**
+   * Any other keys of the device.
+   * @default none
+   */
+  readonly config?: DeviceConfig<"disk">;
+}
+
+export const ROOT_DISK_SCHEMA = fields({ size: scalar, config: keyValues }, { pool: reference("storage-pool") });
+
+export const MOUNT_SCHEMA = fields({
+  volume: reference("volume"),
+  pool: reference("storage-pool"),
+  source: text,
+  path: text,
+  readonly: flag,
+  shift: flag,
+  config: keyValues,
+});
+
+export function renderRootDisk(draft: Draft, disk: RootDisk): void {
+  const keys = deviceKeys(draft, "root", "disk", "rootDisk");
+  keys.set("path", "/", "rootDisk");
+  keys.setReference("pool", "storage-pool", disk.pool, "rootDisk.pool");
+  keys.set("size", disk.size, "rootDisk.size");
+  keys.setAll(disk.config, "rootDisk.config");
+}
+
+export function renderMount(draft: Draft, name: string, mount: Mount): void {
+  const field = `mounts.${name}`;
+  const keys = deviceKeys(draft, name, "disk", field);
+  const { volume } = mount;
+  keys.setReference("pool", "storage-pool", mount.pool, `${field}.pool`);
+  if (volume !== undefined) {
+    const pool = typeof volume === "string" ? nameOf(mount.pool) : volume.pool;
+    if (typeof volume === "string" && pool === undefined) {
+      draft.error(`${field}.pool`, "A volume that is given by name needs its pool.");
+    }
+    keys.set("pool", pool, `${field}.volume`);
+    keys.set("source", draft.refer("volume", volume, `${field}.volume`, { pool }), `${field}.volume`);
+  }
+  keys.setMapped({ source: "source", path: "path", readonly: "readonly", shift: "shift" }, mount, field);
+  keys.setAll(mount.config, `${field}.config`);
+  if (keys.get("source") === undefined) draft.error(field, "A mount needs `volume` or `source`.");
+}

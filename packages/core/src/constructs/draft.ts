@@ -1,0 +1,141 @@
+import { isDeepStrictEqual } from "node:util";
+import { Construct, type IConstruct } from "constructs";
+import { checkKey, type KeyTable } from "../keys/table.js";
+import type { ResourceOptions, Text, Value } from "../manifest/index.js";
+import type { Link, Reporter } from "../synth/protocol.js";
+import { describeValue, resolveText, resolveValue } from "../tokens/resolve.js";
+import type { NameRule } from "../validation/names.js";
+import { nameOf, type Ref } from "./reference.js";
+
+/** The LXD key of each typed property. */
+export type KeyMapping = Readonly<Record<string, string>>;
+
+type Place = Pick<Link, "pool" | "parent" | "project">;
+
+/** A resource's config, or one of its devices: LXD's own keys, filled from any number of properties. */
+export class Keys {
+  private readonly entries = new Map<string, { readonly value: Text; readonly field: string }>();
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly table?: KeyTable,
+  ) {}
+
+  get(key: string): Text | undefined {
+    return this.entries.get(key)?.value;
+  }
+
+  /** Sets a key from the property `field`, unless the value is `undefined`. A list is joined by commas. */
+  set(key: string, given: unknown, field: string): void {
+    if (given === undefined) return;
+    const value = this.draft.text(Array.isArray(given) ? given.join(",") : given, field);
+    const earlier = this.entries.get(key);
+    if (!earlier) {
+      this.entries.set(key, { value, field });
+      const finding = this.table && checkKey(this.table, key, value);
+      if (finding) this.draft[finding.level](field, finding.message, finding.mend);
+    } else if (!isDeepStrictEqual(earlier.value, value)) {
+      const message = `"${key}" is set to ${show(value)} here, but to ${show(earlier.value)} by ${earlier.field}.`;
+      this.draft.error(field, message, "Keep one of them.");
+    }
+  }
+
+  /** Sets keys that are spelt as LXD spells them. */
+  setAll(values: object | undefined, field: string, prefix = ""): void {
+    for (const [key, value] of Object.entries(values ?? {})) this.set(prefix + key, value, `${field}.${key}`);
+  }
+
+  /** Sets the key of each typed property in the mapping. `field` is the property that holds them, if one does. */
+  setMapped(mapping: KeyMapping, props: object | undefined, field?: string, prefix = ""): void {
+    for (const [property, value] of Object.entries(props ?? {})) {
+      if (!Object.hasOwn(mapping, property)) continue;
+      this.set(prefix + mapping[property], value, field ? `${field}.${property}` : property);
+    }
+  }
+
+  /** Sets a key to the name of a resource of the given kind, or to the names of several. */
+  setReference(
+    key: string,
+    kind: string,
+    refs: Ref<string> | readonly Ref<string>[] | undefined,
+    field: string,
+    place?: Place,
+  ): void {
+    if (refs === undefined) return;
+    this.set(
+      key,
+      [refs].flat().map((ref) => this.draft.refer(kind, ref, field, place)),
+      field,
+    );
+  }
+
+  toObject(): Record<string, Text> {
+    return Object.fromEntries(Array.from(this.entries, ([key, { value }]) => [key, value]));
+  }
+}
+
+function show(value: Text): string {
+  return typeof value === "string" ? describeValue(value) : "a deploy-time value";
+}
+
+/** A resource while its properties are being lowered to the manifest. Mistakes are reported, never thrown. */
+export class Draft {
+  pool?: string;
+  parent?: string;
+  target?: string;
+  /** Replaces the rule of the kind, where that depends on the properties. */
+  nameRule?: NameRule;
+  /** Construct paths. */
+  readonly triggers = new Set<string>();
+  readonly config: Keys;
+  readonly devices = new Map<string, Keys>();
+  /** The fields of the spec other than `config` and `devices`. Those that are `undefined` are left out. */
+  readonly spec: Record<string, Value | undefined> = {};
+  readonly options: { -readonly [Option in keyof ResourceOptions]: ResourceOptions[Option] } = {};
+  readonly links: Link[] = [];
+
+  constructor(
+    private readonly reporter: Reporter,
+    /** The construct that problems are reported on: the resource, or a child while that is contributing. */
+    public author: IConstruct,
+    public name: string,
+    keys?: KeyTable,
+  ) {
+    this.config = new Keys(this, keys);
+  }
+
+  error(field: string | undefined, message: string, mend?: string): void {
+    this.reporter.error(this.author, { field, message, mend });
+  }
+
+  warn(field: string | undefined, message: string, mend?: string): void {
+    this.reporter.warn(this.author, { field, message, mend });
+  }
+
+  /** A string, number or boolean as LXD stores it, with its tokens made explicit. */
+  text(value: unknown, field: string): Text {
+    return resolveText(value, (message, mend) => this.error(field, message, mend));
+  }
+
+  /** Plain data with its tokens made explicit. */
+  value(value: unknown, field: string): Value {
+    return resolveValue(value, (message, mend) => this.error(field, message, mend));
+  }
+
+  /** The name of what a property refers to, which is then deployed first and must be within reach. */
+  refer(kind: string, ref: Ref<string>, field: string, place?: Place): string {
+    const name = nameOf(ref);
+    this.links.push({ kind, name, field, ...place, construct: Construct.isConstruct(ref) ? ref : undefined });
+    return name;
+  }
+
+  /** The SHA-256 of a file on this machine, which is then copied beside the manifest. */
+  asset(file: string, field: string): string {
+    try {
+      return this.reporter.addAsset(file);
+    } catch (error) {
+      this.error(field, `Cannot read ${file}: ${(error as Error).message}.`);
+      return "";
+    }
+  }
+}

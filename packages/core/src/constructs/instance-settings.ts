@@ -1,0 +1,135 @@
+import * as z from "zod/mini";
+import { INSTANCE_KEYS } from "../keys/instance.js";
+import { type ConfigOf, type ConfigValue, keyTable } from "../keys/table.js";
+import { fields, flag, keyValues, recordOf, type Shape, scalar, text } from "../validation/props.js";
+import { DEVICES_SCHEMA, type Device, type DeviceConfig, deviceKeys, givenEntries } from "./devices.js";
+import { MOUNT_SCHEMA, type Mount, ROOT_DISK_SCHEMA, type RootDisk, renderMount, renderRootDisk } from "./disks.js";
+import type { Draft } from "./draft.js";
+import { NIC_SCHEMA, type Nic, renderNic } from "./nic.js";
+import type { ProjectScopedProps, ResourceProps } from "./resource.js";
+
+/** The config keys of instances and profiles. */
+export type InstanceConfig = ConfigOf<typeof INSTANCE_KEYS>;
+
+export interface Limits {
+  /**
+   * A number of CPUs, or the CPUs to pin to, such as `"0-3"`.
+   * @default all for a container, one for a virtual machine
+   */
+  readonly cpu?: number | string;
+  /**
+   * A container's CPU time, such as `"50%"` or `"25ms/100ms"`.
+   * @default no limit
+   */
+  readonly cpuAllowance?: string;
+  /**
+   * A size such as `"2GiB"`, or a share of the host's memory such as `"50%"`.
+   * @default no limit for a container, 1 GiB for a virtual machine
+   */
+  readonly memory?: string | number;
+  /**
+   * The most processes that a container may run.
+   * @default no limit
+   */
+  readonly processes?: number;
+}
+
+/** Forwards connections between the host and an instance. */
+export interface ProxyDevice {
+  /** Where to listen, such as `"tcp:0.0.0.0:80"`. */
+  readonly listen: string;
+  /** Where to connect to, such as `"tcp:127.0.0.1:8080"`. */
+  readonly connect: string;
+  /**
+   * The side that listens.
+   * @default "host"
+   */
+  readonly bind?: "host" | "instance";
+  /**
+   * Forward with NAT, which needs a static address.
+   * @default false
+   */
+  readonly nat?: boolean;
+  /**
+   * Any other keys of the device.
+   * @default none
+   */
+  readonly config?: DeviceConfig<"proxy">;
+}
+
+type ByName<Item> = Readonly<Record<string, Item | undefined>>;
+
+/** What can be said both on an instance and on a profile. */
+export interface InstanceSettings extends ResourceProps<InstanceConfig>, ProjectScopedProps {
+  /**
+   * Limits on CPU, memory and processes.
+   * @default none
+   */
+  readonly limits?: Limits;
+  /**
+   * Environment variables for init and for commands.
+   * @default none
+   */
+  readonly environment?: ByName<ConfigValue>;
+  /**
+   * The root disk, as the device `root`.
+   * @default from a profile
+   */
+  readonly rootDisk?: RootDisk;
+  /**
+   * Network interfaces, by device name.
+   * @default none
+   */
+  readonly nics?: ByName<Nic>;
+  /**
+   * Volumes and host paths, by device name.
+   * @default none
+   */
+  readonly mounts?: ByName<Mount>;
+  /**
+   * Proxy devices, by device name.
+   * @default none
+   */
+  readonly proxies?: ByName<ProxyDevice>;
+  /**
+   * Devices of any type, as LXD spells them.
+   * @default none
+   */
+  readonly devices?: ByName<Device>;
+}
+
+export const INSTANCE_KEY_TABLE = keyTable(INSTANCE_KEYS);
+
+const PROXY_SCHEMA = fields(
+  { bind: z.enum(["host", "instance"]), nat: flag, config: keyValues },
+  { listen: text, connect: text },
+);
+
+export const INSTANCE_SETTINGS: Shape = {
+  limits: fields({ cpu: scalar, cpuAllowance: text, memory: scalar, processes: scalar }),
+  environment: keyValues,
+  rootDisk: ROOT_DISK_SCHEMA,
+  nics: recordOf(z.optional(NIC_SCHEMA)),
+  mounts: recordOf(z.optional(MOUNT_SCHEMA)),
+  proxies: recordOf(z.optional(PROXY_SCHEMA)),
+  devices: DEVICES_SCHEMA,
+};
+
+const LIMITS = { cpu: "cpu", cpuAllowance: "cpu.allowance", memory: "memory", processes: "processes" };
+const PROXY_KEYS = { listen: "listen", connect: "connect", bind: "bind", nat: "nat" };
+
+export function renderInstanceSettings(draft: Draft, props: InstanceSettings): void {
+  draft.config.setMapped(LIMITS, props.limits, "limits", "limits.");
+  draft.config.setAll(props.environment, "environment", "environment.");
+  for (const [name, device] of givenEntries(props.devices)) {
+    deviceKeys(draft, name, device.type, `devices.${name}`).setAll(device, `devices.${name}`);
+  }
+  if (props.rootDisk) renderRootDisk(draft, props.rootDisk);
+  for (const [name, nic] of givenEntries(props.nics)) renderNic(draft, name, nic);
+  for (const [name, mount] of givenEntries(props.mounts)) renderMount(draft, name, mount);
+  for (const [name, proxy] of givenEntries(props.proxies)) {
+    const keys = deviceKeys(draft, name, "proxy", `proxies.${name}`);
+    keys.setMapped(PROXY_KEYS, proxy, `proxies.${name}`);
+    keys.setAll(proxy.config, `proxies.${name}.config`);
+  }
+}

@@ -1,0 +1,178 @@
+import { isIP } from "node:net";
+import type { Construct } from "constructs";
+import * as z from "zod/mini";
+import type { ResourceManifest, Text } from "../manifest/index.js";
+import { HOST_NAME } from "../validation/names.js";
+import { fixedText, flag, reference, type Shape, seconds } from "../validation/props.js";
+import { brand, hasBrand } from "./component.js";
+import { type CopyOf, copyOfSchema, renderCopyOf } from "./copy-of.js";
+import type { Draft } from "./draft.js";
+import {
+  INSTANCE_KEY_TABLE,
+  INSTANCE_SETTINGS,
+  type InstanceSettings,
+  renderInstanceSettings,
+} from "./instance-settings.js";
+import { Profile } from "./profile.js";
+import type { Named, Ref } from "./reference.js";
+import { defineKind, type Kind, Resource } from "./resource.js";
+import { lowerWaitFor, WAIT_FOR_SCHEMA, type WaitFor } from "./wait-for.js";
+
+export interface InstanceProps extends InstanceSettings {
+  /**
+   * The image to start from: `"images:debian/12"`, a local alias or a fingerprint. Changing it rebuilds the instance.
+   * @default an empty instance
+   */
+  readonly image?: Ref<"image">;
+  /**
+   * The instance to start as a copy of, in place of `image`. A name may be `"instance/snapshot"`.
+   * @default none
+   */
+  readonly copyOf?: Ref<"instance"> | CopyOf<Named<"instance">>;
+  /**
+   * The profiles to apply. Later ones win.
+   * @default ["default"]
+   */
+  readonly profiles?: readonly Ref<"profile">[];
+  /**
+   * Have the server delete the instance when it stops.
+   * @default false
+   */
+  readonly ephemeral?: boolean;
+  /**
+   * Whether it should run. `"unmanaged"` leaves that to others.
+   * @default true, but false for an empty instance, which cannot boot
+   */
+  readonly running?: boolean | "unmanaged";
+  /**
+   * The cluster member, or `@group`, to run on.
+   * @default chosen by the server
+   */
+  readonly target?: string;
+  /**
+   * When it counts as healthy.
+   * @default as soon as it has started
+   */
+  readonly waitFor?: WaitFor;
+  /**
+   * Seconds that a graceful stop may take.
+   * @default 30
+   */
+  readonly stopTimeout?: number;
+}
+
+/** The kind of a class of instances, with the properties that only it has. */
+export function defineInstanceKind(props: Shape = {}): Kind {
+  return defineKind({
+    kind: "instance",
+    scope: "project",
+    names: HOST_NAME,
+    keys: INSTANCE_KEY_TABLE,
+    props: {
+      ...INSTANCE_SETTINGS,
+      image: reference("image"),
+      copyOf: copyOfSchema("instance"),
+      profiles: z.array(reference("profile")),
+      ephemeral: flag,
+      running: z.literal([true, false, "unmanaged"]),
+      target: fixedText,
+      waitFor: WAIT_FOR_SCHEMA,
+      stopTimeout: seconds,
+      ...props,
+    },
+  });
+}
+
+/** What containers and virtual machines have in common. */
+export abstract class Instance<Props extends InstanceProps = InstanceProps> extends Resource<Props> {
+  static {
+    brand(Instance, "Instance");
+  }
+
+  /** Whether a value is a container or a virtual machine, from this copy of lxdcdk or another. */
+  static override is(value: unknown): value is Instance {
+    return hasBrand(value, "Instance");
+  }
+
+  declare readonly kind: "instance";
+  private readonly profiles: readonly Ref<"profile">[];
+
+  protected constructor(scope: Construct, id: string, props: Props, kind: Kind) {
+    super(scope, id, props, kind);
+    this.profiles = Array.isArray(props?.profiles) ? [...props.profiles] : ["default"];
+  }
+
+  /** The IPv4 address of the first NIC. Known at deploy time, unless it is static. */
+  get ipv4Address(): string {
+    return this.staticAddress("ipv4.address", this.firstNic()) ?? this.attribute("ipv4Address");
+  }
+
+  /** The global IPv6 address of the first NIC. Known at deploy time, unless it is static. */
+  get ipv6Address(): string {
+    return this.staticAddress("ipv6.address", this.firstNic()) ?? this.attribute("ipv6Address");
+  }
+
+  /** The whole config, merged with that of the profiles, at deploy time: an object in an `Output`, otherwise JSON. */
+  get mergedConfig(): string {
+    return this.attribute("config");
+  }
+
+  /** The IPv4 address of the NIC with this device name. */
+  ipv4AddressOf(nic: string): string {
+    return this.staticAddress("ipv4.address", nic) ?? this.attribute("ipv4Address", nic);
+  }
+
+  /** The global IPv6 address of the NIC with this device name. */
+  ipv6AddressOf(nic: string): string {
+    return this.staticAddress("ipv6.address", nic) ?? this.attribute("ipv6Address", nic);
+  }
+
+  /** The MAC address of the NIC with this device name. */
+  hwaddrOf(nic: string): string {
+    return this.declared((resource) => deviceKey(resource, nic, "hwaddr")) ?? this.attribute("hwaddr", nic);
+  }
+
+  protected render(draft: Draft, props: Props): void {
+    renderInstanceSettings(draft, props);
+    const profiles = (props.profiles ?? ["default"]).map((profile) => draft.refer("profile", profile, "profiles"));
+    const repeated = profiles.find((name, index) => profiles.indexOf(name) !== index);
+    if (repeated) draft.error("profiles", `The profile "${repeated}" is listed twice.`);
+    if (props.image && props.copyOf)
+      draft.error("copyOf", "An instance starts from `image` or from `copyOf`, not both.");
+    if (/^\d/.test(draft.name)) draft.warn("name", "LXD 5.0 refuses an instance name that starts with a digit.");
+    if (props.copyOf) renderCopyOf(draft, this, props.copyOf);
+    draft.target = props.target;
+    draft.spec.profiles = profiles;
+    draft.spec.ephemeral = props.ephemeral;
+    draft.options.image = props.image && draft.refer("image", props.image, "image");
+    draft.options.running = props.running ?? Boolean(props.image ?? props.copyOf);
+    draft.options.waitFor = props.waitFor && lowerWaitFor(props.waitFor);
+    draft.options.stopTimeout = props.stopTimeout;
+  }
+
+  private staticAddress(key: string, nic: string | undefined): string | undefined {
+    return this.declared((resource) => {
+      const address = nic === undefined ? undefined : deviceKey(resource, nic, key);
+      return typeof address === "string" && isIP(address) ? address : undefined;
+    });
+  }
+
+  /** The first in the order of names. A profile that is only named is taken to have an `eth0`. */
+  private firstNic(): string | undefined {
+    const nics = new Set<string>();
+    for (const layer of [...this.profiles, this]) {
+      if (!Profile.is(layer) && layer !== this) nics.add("eth0");
+      else {
+        for (const [name, device] of Object.entries((layer as Resource)._preview().spec.devices ?? {})) {
+          if (device.type === "nic") nics.add(name);
+          else nics.delete(name);
+        }
+      }
+    }
+    return [...nics].sort()[0];
+  }
+}
+
+function deviceKey({ spec, options }: ResourceManifest, device: string, key: string): Text | null | undefined {
+  return spec.devices?.[device]?.[key] ?? options?.deviceOverrides?.[device]?.[key];
+}

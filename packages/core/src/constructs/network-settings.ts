@@ -1,0 +1,122 @@
+import * as z from "zod/mini";
+import { fields, flag, scalar, text } from "../validation/props.js";
+import type { Draft } from "./draft.js";
+
+/** The addresses of a network, for IPv4 or for IPv6. */
+export interface IpSettings {
+  /**
+   * The network's own address and prefix length, such as `"10.150.19.1/24"`.
+   * @default a free subnet that the server chooses
+   */
+  readonly address?: string;
+  /**
+   * Translate addresses on the way out.
+   * @default true if the server chose the subnet, otherwise false
+   */
+  readonly nat?: boolean;
+  /**
+   * Hand out addresses.
+   * @default true
+   */
+  readonly dhcp?: boolean;
+  /**
+   * The addresses to hand out, each range as `"first-last"`.
+   * @default the whole subnet
+   */
+  readonly dhcpRanges?: readonly string[];
+  /**
+   * More subnets to route to the network.
+   * @default none
+   */
+  readonly routes?: readonly string[];
+  /**
+   * A physical uplink's gateway, with its prefix length.
+   * @default none
+   */
+  readonly gateway?: string;
+  /**
+   * The addresses that OVN networks may take on this uplink, each range as `"first-last"`.
+   * @default none
+   */
+  readonly ovnRanges?: readonly string[];
+}
+
+/** Joins a bridge to one on another host. */
+export interface Tunnel {
+  /** How packets are wrapped. */
+  readonly protocol: "vxlan" | "gre";
+  /**
+   * This host's address.
+   * @default none, for multicast VXLAN
+   */
+  readonly local?: string;
+  /**
+   * The other host's address.
+   * @default none, for multicast VXLAN
+   */
+  readonly remote?: string;
+  /**
+   * The VXLAN network identifier.
+   * @default chosen by the server
+   */
+  readonly id?: number;
+  /**
+   * The VXLAN port.
+   * @default the kernel's
+   */
+  readonly port?: number;
+  /**
+   * The multicast group of a VXLAN without `local` and `remote`.
+   * @default "239.0.0.1"
+   */
+  readonly group?: string;
+  /**
+   * The host interface that a VXLAN uses.
+   * @default that of the default route
+   */
+  readonly interface?: string;
+  /**
+   * The time to live of VXLAN packets.
+   * @default 1
+   */
+  readonly ttl?: number;
+}
+
+const list = z.array(text);
+
+export const IP_SCHEMA = z.union([
+  z.enum(["auto", "none"]),
+  fields({ address: text, nat: flag, dhcp: flag, dhcpRanges: list, routes: list, gateway: text, ovnRanges: list }),
+]);
+
+const IP_KEYS = {
+  address: "address",
+  nat: "nat",
+  dhcp: "dhcp",
+  dhcpRanges: "dhcp.ranges",
+  routes: "routes",
+  gateway: "gateway",
+  ovnRanges: "ovn.ranges",
+};
+
+export function renderIp(draft: Draft, family: "ipv4" | "ipv6", settings: string | IpSettings | undefined): void {
+  if (typeof settings === "string") draft.config.set(`${family}.address`, settings, family);
+  else draft.config.setMapped(IP_KEYS, settings, family, `${family}.`);
+}
+
+export const TUNNEL_SCHEMA = fields(
+  { local: text, remote: text, id: scalar, port: scalar, group: text, interface: text, ttl: scalar },
+  { protocol: z.enum(["vxlan", "gre"]) },
+);
+
+export function renderTunnel(draft: Draft, name: string, tunnel: Tunnel): void {
+  const field = `tunnels.${name}`;
+  if (!/^[\w-]+$/.test(name) || `${draft.name}-${name}`.length > 15) {
+    const message = `The tunnel's interface, "${draft.name}-${name}", must be at most 15 letters, digits, "-" and "_".`;
+    draft.error(field, message, "Rename the tunnel or the network.");
+  }
+  if (tunnel.protocol === "gre" && (!tunnel.local || !tunnel.remote)) {
+    draft.error(field, "A GRE tunnel needs `local` and `remote`.");
+  }
+  draft.config.setAll(tunnel, field, `tunnel.${name}.`);
+}

@@ -1,0 +1,106 @@
+import type { Spec, Text, Value } from "../manifest/index.js";
+import { hasToken } from "../tokens/encoding.js";
+import { describeValue, isPlainObject } from "../tokens/resolve.js";
+import type { Draft } from "./draft.js";
+
+export interface Override {
+  readonly path: readonly (string | number)[];
+  readonly value: unknown;
+}
+
+type Fields = Record<string, unknown>;
+type DeviceEdits = Record<string, Text | null>;
+
+/** The finished spec of a draft. With `inheritsDevices`, edits to devices it lacks go to the draft's options. */
+export function finishSpec(draft: Draft, overrides: readonly Override[], inheritsDevices: boolean): Spec {
+  let spec: Fields = {
+    ...draft.spec,
+    config: draft.config.toObject(),
+    devices: Object.fromEntries(Array.from(draft.devices, ([name, keys]) => [name, keys.toObject()])),
+  };
+  if (overrides.length > 0) {
+    for (const override of overrides) spec = applyOverride(spec, override, draft);
+    spec = { ...spec, ...settleKeys(spec, draft, inheritsDevices) };
+  }
+  const { config, devices, ...rest } = spec as Required<Spec>;
+  const finished: Record<string, Value> = {};
+  if (checkKeyNames(config, "config", draft)) finished.config = config;
+  if (checkKeyNames(devices, "devices", draft)) finished.devices = devices;
+  for (const [name, device] of Object.entries(devices)) checkKeyNames(device, `devices.${name}`, draft);
+  if (Object.hasOwn(config, "user.lxdcdk")) {
+    draft.error("config.user.lxdcdk", "lxdcdk keeps its record of ownership in this key.", "Choose another key.");
+  }
+  return { ...Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined)), ...finished };
+}
+
+/** Returns whether there are any keys. */
+function checkKeyNames(keys: object, field: string, draft: Draft): boolean {
+  const names = Object.keys(keys);
+  for (const name of names) {
+    if (name === "" || name === "$token" || hasToken(name))
+      draft.error(field, `A key cannot be ${describeValue(name)}.`);
+  }
+  return names.length > 0;
+}
+
+function applyOverride(spec: Fields, { path, value }: Override, draft: Draft): Fields {
+  const isStep = (step: unknown): boolean => typeof step === "string" || Number.isInteger(step);
+  if (!Array.isArray(path) || path.length === 0 || !path.every(isStep)) {
+    const message = `Expected a list of keys as the path, but got ${describeValue(path)}.`;
+    draft.error("addOverride", message, 'Write it as ["config", "limits.cpu"].');
+    return spec;
+  }
+  const field = path.join(".");
+  const resolved = draft.value(value, field);
+  // A null among the devices is kept for now, since it may be meant for a device from a profile.
+  const replacement = resolved === null && path[0] !== "devices" ? undefined : resolved;
+
+  const edit = (data: unknown, depth: number): unknown => {
+    const step = path[depth];
+    if (step === undefined) return replacement;
+    if (data === undefined && replacement === undefined) return undefined;
+    if (Array.isArray(data) && typeof step === "number" && step >= 0 && step <= data.length) {
+      const item = edit(data[step], depth + 1);
+      return item === undefined ? data.toSpliced(step, 1) : data.toSpliced(step, 1, item);
+    }
+    const fields = data ?? {};
+    if (isPlainObject(fields) && !("$token" in fields)) {
+      const { [step]: old, ...others } = fields;
+      const item = edit(Object.hasOwn(fields, step) ? old : undefined, depth + 1);
+      return item === undefined ? others : { ...others, [step]: item };
+    }
+    draft.error(field, `The override cannot reach ${describeValue(step)} inside ${path.slice(0, depth).join(".")}.`);
+    return data;
+  };
+  return edit(spec, 0) as Fields;
+}
+
+/** Brings `config` and `devices` back to text after overrides, which can hold numbers and nulls. */
+function settleKeys(spec: Fields, draft: Draft, inheritsDevices: boolean): Fields {
+  const entriesOf = (data: unknown, field: string): [string, unknown][] => {
+    if (isPlainObject(data)) return Object.entries(data);
+    if (data !== undefined && data !== null) draft.error(field, `Expected an object, but got ${describeValue(data)}.`);
+    return [];
+  };
+  const texts = (data: unknown, field: string): DeviceEdits =>
+    Object.fromEntries(
+      entriesOf(data, field).map(([key, value]) => [key, value === null ? null : draft.text(value, `${field}.${key}`)]),
+    );
+  const withoutNulls = (keys: DeviceEdits): Fields =>
+    Object.fromEntries(Object.entries(keys).filter(([, value]) => value !== null));
+
+  const devices: [string, Fields][] = [];
+  const inherited: [string, DeviceEdits | null][] = [];
+  for (const [name, device] of entriesOf(spec.devices, "devices")) {
+    const field = `devices.${name}`;
+    const keys = device === null ? null : texts(device, field);
+    if (keys?.type) devices.push([name, withoutNulls(keys)]);
+    else if (inheritsDevices && !draft.devices.has(name)) inherited.push([name, keys]);
+    else if (keys)
+      draft.error(field, "After the overrides, this device has no type.", "Check its name, or set `type`.");
+  }
+  if (inherited.length > 0) {
+    draft.options.deviceOverrides = Object.fromEntries(inherited);
+  }
+  return { config: withoutNulls(texts(spec.config, "config")), devices: Object.fromEntries(devices) };
+}

@@ -1,0 +1,146 @@
+import type { Construct } from "constructs";
+import { PROJECT_KEYS } from "../keys/project.js";
+import { type ConfigOf, keyTable } from "../keys/table.js";
+import { PROJECT_NAME } from "../validation/names.js";
+import { fields, flag, scalar, shapeOf } from "../validation/props.js";
+import type { Draft } from "./draft.js";
+import { defineKind, Resource, type ResourceProps } from "./resource.js";
+
+/** What a project has of its own. Where a feature is off, it shares that of the `default` project. */
+export interface ProjectFeatures {
+  /**
+   * Its own images and aliases.
+   * @default true
+   */
+  readonly images?: boolean;
+  /**
+   * Its own profiles.
+   * @default true
+   */
+  readonly profiles?: boolean;
+  /**
+   * Its own custom volumes.
+   * @default true
+   */
+  readonly storageVolumes?: boolean;
+  /**
+   * Its own buckets.
+   * @default true, where the server has buckets
+   */
+  readonly storageBuckets?: boolean;
+  /**
+   * Its own networks and ACLs. Such networks cannot be bridges.
+   * @default false
+   */
+  readonly networks?: boolean;
+  /**
+   * Its own DNS zones.
+   * @default false
+   */
+  readonly networkZones?: boolean;
+}
+
+/** Quotas for a whole project. With one on CPU, memory, disk or processes, each instance needs its own limit. */
+export interface ProjectLimits {
+  /**
+   * The most instances.
+   * @default no limit
+   */
+  readonly instances?: number;
+  /**
+   * The most containers.
+   * @default no limit
+   */
+  readonly containers?: number;
+  /**
+   * The most virtual machines.
+   * @default no limit
+   */
+  readonly virtualMachines?: number;
+  /**
+   * The most networks.
+   * @default no limit
+   */
+  readonly networks?: number;
+  /**
+   * The sum of the instances' CPU limits.
+   * @default no limit
+   */
+  readonly cpu?: number;
+  /**
+   * The sum of the instances' memory limits.
+   * @default no limit
+   */
+  readonly memory?: string | number;
+  /**
+   * The total size of root disks, volumes and images.
+   * @default no limit
+   */
+  readonly disk?: string | number;
+  /**
+   * The sum of the containers' process limits.
+   * @default no limit
+   */
+  readonly processes?: number;
+}
+
+export interface ProjectProps extends ResourceProps<ConfigOf<typeof PROJECT_KEYS>> {
+  /**
+   * What it has of its own.
+   * @default images, profiles, volumes and buckets
+   */
+  readonly features?: ProjectFeatures;
+  /**
+   * Its quotas.
+   * @default none
+   */
+  readonly limits?: ProjectLimits;
+  /**
+   * Refuse what could harm the host, such as privileged containers. `restricted.*` keys make exceptions.
+   * @default false
+   */
+  readonly restricted?: boolean;
+}
+
+const FEATURES = {
+  images: "images",
+  profiles: "profiles",
+  storageVolumes: "storage.volumes",
+  storageBuckets: "storage.buckets",
+  networks: "networks",
+  networkZones: "networks.zones",
+};
+
+const LIMITS = {
+  instances: "instances",
+  containers: "containers",
+  virtualMachines: "virtual-machines",
+  networks: "networks",
+  cpu: "cpu",
+  memory: "memory",
+  disk: "disk",
+  processes: "processes",
+};
+
+const KIND = defineKind({
+  kind: "project",
+  scope: "server",
+  props: { features: fields(shapeOf(FEATURES, flag)), limits: fields(shapeOf(LIMITS, scalar)), restricted: flag },
+  names: PROJECT_NAME,
+  keys: keyTable(PROJECT_KEYS),
+});
+
+/** A project, which keeps instances and what they use apart from others. */
+export class Project extends Resource<ProjectProps> {
+  declare readonly kind: "project";
+
+  constructor(scope: Construct, id: string, props: ProjectProps = {}) {
+    super(scope, id, props, KIND);
+  }
+
+  protected render(draft: Draft, props: ProjectProps): void {
+    draft.config.setMapped(FEATURES, props.features, "features", "features.");
+    draft.config.setMapped(LIMITS, props.limits, "limits", "limits.");
+    draft.config.set("restricted", props.restricted, "restricted");
+  }
+}

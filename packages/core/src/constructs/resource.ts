@@ -1,0 +1,234 @@
+import type { Construct, IConstruct } from "constructs";
+import type * as z from "zod/mini";
+import type { ConfigValue, KeyTable } from "../keys/table.js";
+import type { Json, ResourceManifest } from "../manifest/index.js";
+import { type Declared, type Reporter, type Session, SYNTHESIZE } from "../synth/protocol.js";
+import { hasToken, tokenString } from "../tokens/encoding.js";
+import { describeValue } from "../tokens/resolve.js";
+import { type NameRule, PATH_SEGMENT } from "../validation/names.js";
+import { checkProps, fields, fixedText, keyValues, reference, type Shape, text } from "../validation/props.js";
+import { brand, Component, defaultName, hasBrand, snapshot } from "./component.js";
+import { Draft } from "./draft.js";
+import { LIFECYCLE_PROPS, type LifecycleProps, lowerLifecycle } from "./lifecycle.js";
+import { finishSpec, type Override } from "./overrides.js";
+import { nameOf, type Ref } from "./reference.js";
+import { Stack } from "./stack.js";
+
+export interface ResourceProps<Config = Readonly<Record<string, ConfigValue | undefined>>> extends LifecycleProps {
+  /**
+   * The name on the server.
+   * @default the construct ids below the stack, joined by hyphens
+   */
+  readonly name?: string;
+  /**
+   * The description on the server.
+   * @default none
+   */
+  readonly description?: string;
+  /**
+   * LXD's own keys. Numbers and booleans become strings, and `""` means that the key must be unset.
+   * @default none
+   */
+  readonly config?: Config;
+}
+
+export interface ProjectScopedProps {
+  /**
+   * The project that the resource lives in.
+   * @default the stack's
+   */
+  readonly project?: Ref<"project">;
+}
+
+type CommonProps = ResourceProps<object> & ProjectScopedProps;
+
+/** What is the same for every resource of one class. */
+export interface KindDefinition {
+  /** The kind in the manifest. */
+  readonly kind: string;
+  /** Where names are unique. All but `"server"` take a `project` property. */
+  readonly scope: Declared["scope"];
+  /** The optional properties, beyond those of every resource. */
+  readonly props?: Shape;
+  readonly required?: Shape;
+  /** Properties of every resource that this kind lacks. */
+  readonly without?: readonly (keyof CommonProps)[];
+  /** @default one segment of a URL */
+  readonly names?: NameRule;
+  /** The known config keys. */
+  readonly keys?: KeyTable;
+  readonly removalPolicy?: "retain";
+}
+
+export interface Kind extends KindDefinition {
+  readonly schema: z.ZodMiniType;
+}
+
+export function defineKind(definition: KindDefinition): Kind {
+  const common: Record<string, z.ZodMiniType> = {
+    name: fixedText,
+    description: text,
+    config: keyValues,
+    ...LIFECYCLE_PROPS,
+  };
+  if (definition.scope !== "server") common.project = reference("project");
+  for (const property of definition.without ?? []) delete common[property];
+  return { ...definition, schema: fields({ ...common, ...definition.props }, definition.required) };
+}
+
+const SILENT: Reporter = { error() {}, warn() {}, addAsset: () => "" };
+
+/** Something on the server that a stack owns. */
+export abstract class Resource<Props extends CommonProps = CommonProps> extends Component {
+  static {
+    brand(Resource, "Resource");
+  }
+
+  /** Whether a value is a resource, from this copy of lxdcdk or another. */
+  static is(value: unknown): value is Resource {
+    return hasBrand(value, "Resource");
+  }
+
+  /** Its kind in the manifest. */
+  readonly kind: string;
+  /** Its name on the server. */
+  readonly name: string;
+  /** The stack that owns it. */
+  readonly stack: Stack;
+  /** The name of its project, unless that is the remote's default or it lives in none. */
+  readonly project: string | undefined;
+
+  readonly #definition: Kind;
+  readonly #props: Props;
+  readonly #overrides: Override[] = [];
+  readonly #contributions: { readonly author: IConstruct; readonly edit: (draft: Draft) => void }[] = [];
+  #earlyReads?: { readonly read: (resource: ResourceManifest) => unknown; readonly value: string }[];
+
+  protected constructor(scope: Construct, id: string, props: Props, definition: Kind) {
+    super(scope, id);
+    this.#definition = definition;
+    this.#props = snapshot(props ?? ({} as Props));
+    this.kind = definition.kind;
+    this.name = typeof this.#props.name === "string" ? this.#props.name : defaultName(this);
+    this.stack = Stack.of(this);
+    this.project = definition.scope === "server" ? undefined : (nameOf(this.#props.project) ?? this.stack.project);
+  }
+
+  /**
+   * Sets any field of the resource as the server's API spells it, unchecked, and leaves its siblings alone.
+   * `null` removes one.
+   * @example profile.addOverride(["devices", "eth0", "limits.ingress"], "100Mbit")
+   */
+  addOverride(path: readonly (string | number)[], value: Json): void {
+    this.#overrides.push(snapshot({ path, value }));
+  }
+
+  /** The value that a config key has on the server, known at deploy time. An instance's includes its profiles. */
+  configValue(key: string): string {
+    return this.attribute("config", key);
+  }
+
+  /**
+   * Lets a child construct edit this resource at synthesis: after its properties, and before its overrides.
+   * @internal
+   */
+  _contribute(author: IConstruct, edit: (draft: Draft) => void): void {
+    this.#contributions.push({ author, edit });
+  }
+
+  /** Lowers the properties that are particular to the kind. They have the right shape by now. */
+  protected abstract render(draft: Draft, props: Props): void;
+
+  /** A token for something that only the server knows. */
+  protected attribute(attribute: string, key?: string): string {
+    return tokenString({ $token: "attribute", path: this.node.path, attribute, key });
+  }
+
+  /**
+   * The resource as its properties and overrides describe it so far.
+   * @internal
+   */
+  _preview(): ResourceManifest {
+    return this.#lower(SILENT, false).manifest;
+  }
+
+  /** A string that the resource itself declares, so that others can use it without waiting for a deploy. */
+  protected declared(read: (resource: ResourceManifest) => unknown): string | undefined {
+    const value = read(this._preview());
+    if (typeof value !== "string") return undefined;
+    this.#earlyReads ??= [];
+    this.#earlyReads.push({ read, value });
+    return value;
+  }
+
+  /** @internal */
+  [SYNTHESIZE](session: Session): void {
+    const declared = this.#lower(session, true);
+    session.addResource(declared);
+    for (const { read, value } of this.#earlyReads ?? []) {
+      if (read(declared.manifest) === value) continue;
+      const message = `"${value}" was read from this construct before an override changed it.`;
+      session.error(this, { message, mend: "Call addOverride first." });
+    }
+  }
+
+  #lower(reporter: Reporter, withContributions: boolean): Declared {
+    const { kind, scope, names = PATH_SEGMENT, keys, removalPolicy } = this.#definition;
+    const draft = new Draft(reporter, this, this.name, keys);
+    const { props, complete } = this.#usableProps(reporter);
+    const project = scope === "server" ? undefined : props.project;
+    if (props.description !== undefined) draft.spec.description = draft.text(props.description, "description");
+    draft.config.setAll(props.config, "config");
+    if (complete) this.render(draft, props);
+    // A `name` of the wrong shape has been reported already.
+    if (complete && props.name === this.#props.name) checkName(draft, draft.nameRule ?? names);
+    for (const { author, edit } of withContributions ? this.#contributions : []) {
+      if (author.node.scope?.node.tryFindChild(author.node.id) !== author) continue;
+      draft.author = author;
+      edit(draft);
+    }
+    draft.author = this;
+
+    const spec = finishSpec(draft, this.#overrides, kind === "instance");
+    const manifest: ResourceManifest = {
+      path: this.node.path,
+      kind,
+      name: draft.name,
+      project: project && draft.refer("project", project, "project"),
+      pool: draft.pool,
+      parent: draft.parent,
+      target: draft.target,
+      spec,
+      options: unlessEmpty(draft.options),
+      lifecycle: unlessEmpty(lowerLifecycle(props, removalPolicy)),
+      triggers: draft.triggers.size > 0 ? [...draft.triggers].sort() : undefined,
+    };
+    return { construct: this, stack: this.stack, manifest, scope, links: draft.links };
+  }
+
+  /** Leaves out the properties of the wrong shape, so that the mistakes in the others are found in the same run. */
+  #usableProps(reporter: Reporter): { props: Props; complete: boolean } {
+    const problems = checkProps(this.#definition.schema, this.#props);
+    if (problems.length === 0) return { props: this.#props, complete: true };
+    for (const problem of problems) reporter.error(this, problem);
+    const unusable = new Set(problems.map((problem) => problem.unusable));
+    const known = (this.#definition.schema as z.ZodMiniObject).shape;
+    const props = { ...this.#props };
+    for (const key in props) if (!Object.hasOwn(known, key) || unusable.has(key)) delete props[key];
+    return {
+      props,
+      complete: !unusable.has("") && !Object.keys(this.#definition.required ?? {}).some((key) => unusable.has(key)),
+    };
+  }
+}
+
+function checkName(draft: Draft, { pattern, must }: NameRule): void {
+  if (hasToken(draft.name)) draft.error("name", "A name cannot hold a deploy-time value.");
+  else if (!pattern.test(draft.name)) {
+    draft.error("name", `The name ${describeValue(draft.name)} must ${must}.`, "Set `name` to one that does.");
+  }
+}
+
+function unlessEmpty<Fields extends object>(fields: Fields): Fields | undefined {
+  return Object.values(fields).some((value) => value !== undefined) ? fields : undefined;
+}

@@ -1,0 +1,79 @@
+import type { Construct, IConstruct } from "constructs";
+import { LxdcdkError } from "../manifest/index.js";
+import { type Session, SYNTHESIZE } from "../synth/protocol.js";
+import { sourceOf } from "../synth/source.js";
+import { STACK_NAME } from "../validation/names.js";
+import { checkProps, fields, fixedText, reference } from "../validation/props.js";
+import { App } from "./app.js";
+import { brand, Component, hasBrand } from "./component.js";
+import { nameOf, type Ref } from "./reference.js";
+
+export interface StackProps {
+  /**
+   * The remote to deploy to, as the `lxc` or `incus` client knows it.
+   * @default the default remote
+   */
+  readonly remote?: string;
+  /**
+   * The project of every resource that names none.
+   * @default the remote's default project
+   */
+  readonly project?: Ref<"project">;
+}
+
+const PROPS = fields({ remote: fixedText, project: reference("project") });
+
+/** Resources that are deployed and destroyed together, on one server. */
+export class Stack extends Component {
+  static {
+    brand(Stack, "Stack");
+  }
+
+  /** Whether a value is a stack, from this copy of lxdcdk or another. */
+  static is(value: unknown): value is Stack {
+    return hasBrand(value, "Stack");
+  }
+
+  /** The stack that a construct is in. */
+  static of(construct: IConstruct): Stack {
+    for (let scope: IConstruct | undefined = construct; scope; scope = scope.node.scope) {
+      if (Stack.is(scope)) return scope;
+    }
+    throw misplaced(construct, "This must be inside a Stack.", 'Pass it a `new Stack(app, "name")` as its scope.');
+  }
+
+  /** The name that marks the stack's resources on the server, which is its id. */
+  readonly name: string;
+  /** The remote, unless it is the default one. */
+  readonly remote: string | undefined;
+  /** The name of the home project, unless it is the remote's default. */
+  readonly project: string | undefined;
+  private readonly props: StackProps;
+
+  constructor(scope: Construct, id: string, props: StackProps = {}) {
+    super(scope, id);
+    if (!App.is(scope)) throw misplaced(this, "A Stack must be directly inside an App.", "Pass the app as its scope.");
+    this.props = { ...props };
+    this.name = this.node.id;
+    this.remote = this.props.remote;
+    this.project = nameOf(this.props.project);
+  }
+
+  /** @internal */
+  [SYNTHESIZE](session: Session): void {
+    session.addStack(this);
+    for (const problem of checkProps(PROPS, this.props)) session.error(this, problem);
+    if (!STACK_NAME.pattern.test(this.name)) {
+      session.error(this, { message: `The id of a stack is its name, and must ${STACK_NAME.must}.` });
+    }
+    const projectStack = (this.props.project as { stack?: unknown } | undefined)?.stack;
+    if (Stack.is(projectStack) && projectStack.remote !== this.remote) {
+      const message = `The project is declared in stack "${projectStack.name}", which is on another remote.`;
+      session.error(this, { field: "project", message, mend: "Declare one on each remote." });
+    }
+  }
+}
+
+function misplaced(construct: IConstruct, message: string, mend: string): LxdcdkError {
+  return new LxdcdkError({ path: construct.node.path, source: sourceOf(construct), message, mend });
+}

@@ -1,0 +1,29 @@
+import type { Construct } from "constructs";
+import { brand, hasBrand } from "./component.js";
+import type { Draft } from "./draft.js";
+import { defineInstanceKind, Instance, type InstanceProps } from "./instance.js";
+
+export interface VirtualMachineProps extends InstanceProps {}
+
+const KIND = defineInstanceKind();
+
+/** A virtual machine. */
+export class VirtualMachine extends Instance<VirtualMachineProps> {
+  static {
+    brand(VirtualMachine, "VirtualMachine");
+  }
+
+  /** Whether a value is a virtual machine, from this copy of lxdcdk or another. */
+  static override is(value: unknown): value is VirtualMachine {
+    return hasBrand(value, "VirtualMachine");
+  }
+
+  constructor(scope: Construct, id: string, props: VirtualMachineProps = {}) {
+    super(scope, id, props, KIND);
+  }
+
+  protected override render(draft: Draft, props: VirtualMachineProps): void {
+    super.render(draft, props);
+    draft.spec.type = "virtual-machine";
+  }
+}

@@ -1,0 +1,87 @@
+import type { Construct } from "constructs";
+import * as z from "zod/mini";
+import { VOLUME_KEYS } from "../keys/storage.js";
+import { type ConfigOf, keyTable } from "../keys/table.js";
+import { fixedText, reference, scalar } from "../validation/props.js";
+import { type CopyOf, copyOfSchema, renderCopyOf } from "./copy-of.js";
+import type { Draft } from "./draft.js";
+import { type Named, nameOf, type Ref } from "./reference.js";
+import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "./resource.js";
+
+/** A custom volume, whether or not the app declares it. */
+export interface IVolume extends Named<"volume"> {
+  /** The name of its pool. */
+  readonly pool: string;
+}
+
+export interface VolumeCopyOf extends CopyOf<IVolume> {
+  /**
+   * The pool of an original that is given by name.
+   * @default that of the copy
+   */
+  readonly pool?: Ref<"storage-pool">;
+}
+
+export interface VolumeProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS>>, ProjectScopedProps {
+  /** The pool that holds it. */
+  readonly pool: Ref<"storage-pool">;
+  /**
+   * Its size, such as `"5GiB"`.
+   * @default the pool's default
+   */
+  readonly size?: string | number;
+  /**
+   * Whether it holds files, or is a disk for virtual machines.
+   * @default "filesystem"
+   */
+  readonly contentType?: "filesystem" | "block" | "iso";
+  /**
+   * The cluster member that holds it, on a local pool.
+   * @default that of the instance that uses it
+   */
+  readonly target?: string;
+  /**
+   * The volume to start as a copy of. A name may be `"volume/snapshot"`.
+   * @default it starts empty
+   */
+  readonly copyOf?: string | IVolume | VolumeCopyOf;
+}
+
+const KIND = defineKind({
+  kind: "volume",
+  scope: "member",
+  required: { pool: reference("storage-pool") },
+  props: {
+    size: scalar,
+    contentType: z.enum(["filesystem", "block", "iso"]),
+    target: fixedText,
+    copyOf: copyOfSchema("volume", { pool: reference("storage-pool") }),
+  },
+  keys: keyTable(VOLUME_KEYS),
+  removalPolicy: "retain",
+});
+
+/** A custom storage volume. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`. */
+export class Volume extends Resource<VolumeProps> implements IVolume {
+  /** A volume that the app does not declare. */
+  static fromName(pool: Ref<"storage-pool">, name: string): IVolume {
+    return { kind: "volume", name, pool: nameOf(pool) };
+  }
+
+  declare readonly kind: "volume";
+  /** The name of its pool. */
+  readonly pool: string;
+
+  constructor(scope: Construct, id: string, props: VolumeProps) {
+    super(scope, id, props, KIND);
+    this.pool = nameOf(props?.pool);
+  }
+
+  protected render(draft: Draft, props: VolumeProps): void {
+    draft.pool = draft.refer("storage-pool", props.pool, "pool");
+    draft.target = props.target;
+    draft.spec.content_type = props.contentType;
+    draft.config.set("size", props.size, "size");
+    if (props.copyOf) renderCopyOf(draft, this, props.copyOf);
+  }
+}

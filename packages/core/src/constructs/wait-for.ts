@@ -1,0 +1,82 @@
+import * as z from "zod/mini";
+import type { HealthCheck } from "../manifest/index.js";
+import { hasToken } from "../tokens/encoding.js";
+import { fields, fixedText, flag, satisfying, seconds } from "../validation/props.js";
+
+/** Conditions that must all hold before an instance counts as healthy, and what depends on it goes ahead. */
+export interface WaitFor {
+  /**
+   * A global IPv4 address on the first NIC, or on each of the NICs listed.
+   * @default false
+   */
+  readonly ipv4?: boolean | readonly string[];
+  /**
+   * A global IPv6 address on the first NIC, or on each of the NICs listed.
+   * @default false
+   */
+  readonly ipv6?: boolean | readonly string[];
+  /**
+   * cloud-init has finished without errors.
+   * @default false
+   */
+  readonly cloudInit?: boolean;
+  /**
+   * A virtual machine's agent answers.
+   * @default false
+   */
+  readonly agent?: boolean;
+  /**
+   * The guest has reported that it is ready.
+   * @default false
+   */
+  readonly ready?: boolean;
+  /**
+   * A command that succeeds in the guest. It never passes through a shell.
+   * @default none
+   */
+  readonly command?: readonly string[];
+  /**
+   * Seconds to wait before the deploy fails.
+   * @default 300
+   */
+  readonly timeout?: number;
+}
+
+const nics = z.union([flag, z.array(fixedText)]);
+const argument = satisfying("a string that is known at synthesis", (it) => typeof it === "string" && !hasToken(it));
+
+export const WAIT_FOR_SCHEMA = fields({
+  ipv4: nics,
+  ipv6: nics,
+  cloudInit: flag,
+  agent: flag,
+  ready: flag,
+  command: z.array(argument).check(z.minLength(1)),
+  timeout: seconds,
+});
+
+export function lowerWaitFor({
+  ipv4,
+  ipv6,
+  cloudInit,
+  agent,
+  ready,
+  command,
+  timeout,
+}: WaitFor): HealthCheck | undefined {
+  const check: HealthCheck = {
+    ipv4: lowerNics(ipv4),
+    ipv6: lowerNics(ipv6),
+    cloudInit: cloudInit || undefined,
+    agent: agent || undefined,
+    ready: ready || undefined,
+    command,
+    timeout,
+  };
+  return Object.values(check).some((value) => value !== undefined) ? check : undefined;
+}
+
+function lowerNics(nics: WaitFor["ipv4"]): HealthCheck["ipv4"] {
+  if (typeof nics !== "object") return nics || undefined;
+  return nics.length > 0 ? [...new Set(nics)].sort() : undefined;
+}

@@ -1,0 +1,89 @@
+import ipaddr from "ipaddr.js";
+import type { Text } from "../manifest/index.js";
+import { describeValue } from "../tokens/resolve.js";
+import { didYouMean } from "../validation/suggest.js";
+
+/** The value of one of LXD's keys. Numbers and booleans become strings. */
+export type ConfigValue = string | number | boolean;
+
+const SIZE = String.raw`\d+(B| bytes|[kMGTPE]B|[KMGTPE]iB)?`;
+
+/** What the servers accept for each type of key. */
+const TYPES = {
+  boolean: { pattern: /^(true|false|yes|no|on|off|1|0)$/i, expected: "true or false" },
+  integer: { pattern: /^[+-]?\d+$/, expected: "a whole number" },
+  size: { pattern: new RegExp(`^${SIZE}$`), expected: 'a size such as "512MiB" or "2GB"' },
+  memory: { pattern: new RegExp(`^(${SIZE}|\\d+%)$`), expected: 'a size such as "2GiB", or a share such as "50%"' },
+  cpus: {
+    pattern: /^(\d+(-\d+)?(,\d+(-\d+)?)*|\w+=\d+(,\w+=\d+)*)$/,
+    expected: 'a count such as 2, or CPUs such as "0-3,8"',
+  },
+  rate: { pattern: /^\d+(bit|[kMGTPE]bit|[KMGTPE]ibit)?$/, expected: 'a bit rate such as "100Mbit"' },
+  subnet: {
+    pattern: { test: (value: string) => value === "auto" || value === "none" || ipaddr.isValidCIDR(value) },
+    expected: '"auto", "none", or an address with its prefix length such as "10.0.0.1/24"',
+  },
+} as const;
+
+type KeyType = keyof typeof TYPES | "text";
+
+/** The names of known keys, by type. */
+export type KeyLists = { readonly [Type in KeyType]?: readonly string[] };
+
+interface ValueTypes {
+  boolean: boolean | string;
+  integer: number | string;
+  size: number | string;
+  memory: number | string;
+  cpus: number | string;
+  rate: number | string;
+  subnet: string;
+  text: ConfigValue;
+}
+
+/** An object whose known keys editors complete, and which takes any other key too. */
+export type ConfigOf<Lists extends KeyLists> = {
+  readonly [Type in keyof Lists & KeyType as NonNullable<Lists[Type]>[number]]?: ValueTypes[Type];
+} & { readonly [key: string]: ConfigValue | undefined };
+
+export type KeyTable = ReadonlyMap<string, KeyType>;
+
+export function keyTable(...lists: readonly KeyLists[]): KeyTable {
+  const entries = lists.flatMap((list) => Object.entries(list) as [KeyType, readonly string[]][]);
+  return new Map(entries.flatMap(([type, keys]) => keys.map((key) => [key, type] as const)));
+}
+
+type Prefixed<Prefix extends string, Lists extends KeyLists> = {
+  readonly [Type in keyof Lists & KeyType]: readonly `${Prefix}${NonNullable<Lists[Type]>[number]}`[];
+};
+
+/** The same keys, each behind a prefix. */
+export function prefixed<Prefix extends string, Lists extends KeyLists>(
+  prefix: Prefix,
+  lists: Lists,
+): Prefixed<Prefix, Lists> {
+  const entries = Object.entries(lists as KeyLists).map(([type, keys]) => [type, keys.map((key) => prefix + key)]);
+  return Object.fromEntries(entries) as Prefixed<Prefix, Lists>;
+}
+
+export interface Finding {
+  readonly level: "error" | "warn";
+  readonly message: string;
+  readonly mend?: string;
+}
+
+/** Families of keys whose names are free. */
+const OPEN_FAMILY = /^(user|environment|image|volatile|linux\.sysctl|limits\.kernel)\./;
+
+/** A known key's value must fit its type. An unknown key may just be newer than the table. */
+export function checkKey(table: KeyTable, key: string, value: Text): Finding | undefined {
+  const type = table.get(key);
+  if (type === undefined) {
+    const mend = OPEN_FAMILY.test(key) ? undefined : didYouMean(key, table.keys());
+    return mend
+      ? { level: "warn", message: `"${key}" is not a known key, and is passed on as it is.`, mend }
+      : undefined;
+  }
+  if (type === "text" || typeof value !== "string" || value === "" || TYPES[type].pattern.test(value)) return undefined;
+  return { level: "error", message: `Expected ${TYPES[type].expected}, but got ${describeValue(value)}.` };
+}

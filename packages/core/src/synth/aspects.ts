@@ -1,0 +1,43 @@
+import type { IConstruct } from "constructs";
+import type { Directory } from "./directory.js";
+import { type AppliedAspect, type CheckedResource, type Declared, METADATA } from "./protocol.js";
+
+/** The pass that may change the tree. It reaches what an aspect adds under the construct that it is visiting. */
+export function visitAspects(app: IConstruct): void {
+  walk(app, [], (construct, { aspect, visited }) => {
+    if (!aspect.visit || visited.has(construct)) return;
+    visited.add(construct);
+    aspect.visit(construct);
+  });
+}
+
+/** The pass that sees the rendered resources. */
+export function checkAspects(
+  app: IConstruct,
+  resources: ReadonlyMap<IConstruct, Declared>,
+  directory: Directory,
+): void {
+  walk(app, [], (construct, { aspect }) => {
+    const resource = resources.get(construct);
+    aspect.check?.(construct, resource && withMergedConfig(resource, directory));
+  });
+}
+
+function walk(
+  construct: IConstruct,
+  inherited: readonly AppliedAspect[],
+  apply: (construct: IConstruct, aspect: AppliedAspect) => void,
+): void {
+  const own = construct.node.metadata.filter(({ type }) => type === METADATA.aspect);
+  const aspects = own.length === 0 ? inherited : [...inherited, ...own.map(({ data }) => data as AppliedAspect)];
+  for (const aspect of aspects) apply(construct, aspect);
+  for (const child of construct.node.children) walk(child, aspects, apply);
+}
+
+function withMergedConfig(resource: Declared, directory: Directory): CheckedResource {
+  const profiles = (resource.manifest.spec.profiles ?? []) as readonly string[];
+  const layers = [...profiles.flatMap((name) => directory.find(resource, { kind: "profile", name })), resource];
+  // An empty value is never stored, so it hides nothing.
+  const entries = layers.flatMap(({ manifest }) => Object.entries(manifest.spec.config ?? {}));
+  return { ...resource.manifest, mergedConfig: Object.fromEntries(entries.filter(([, value]) => value !== "")) };
+}

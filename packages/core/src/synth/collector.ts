@@ -1,0 +1,84 @@
+import { resolve } from "node:path";
+import type { IConstruct } from "constructs";
+import type { Manifest, OutputManifest, Problem, ResourceManifest } from "../manifest/index.js";
+import { MANIFEST_VERSION } from "../manifest/index.js";
+import { hideTokens } from "../tokens/encoding.js";
+import { hashFile } from "./assets.js";
+import type { Declared, Session, StackPlace } from "./protocol.js";
+import { sourceOf } from "./source.js";
+
+interface CollectedStack extends StackPlace {
+  readonly outputs: Map<string, { readonly construct: IConstruct; readonly output: OutputManifest }>;
+}
+
+/** Gathers what the constructs of one app declare and report. */
+export class Collector implements Session {
+  readonly stacks = new Map<string, CollectedStack>();
+  readonly resources = new Map<IConstruct, Declared>();
+  readonly assets = new Map<string, string>();
+  // Keyed by their text, so that nothing is said twice.
+  readonly errors = new Map<string, Problem>();
+  readonly warnings = new Map<string, Problem>();
+  private readonly hashes = new Map<string, string>();
+
+  error(construct: IConstruct, problem: Problem): void {
+    report(this.errors, construct, problem);
+  }
+
+  warn(construct: IConstruct, problem: Problem): void {
+    report(this.warnings, construct, problem);
+  }
+
+  addAsset(file: string): string {
+    const path = resolve(file);
+    const hash = this.hashes.get(path) ?? hashFile(path);
+    this.hashes.set(path, hash);
+    this.assets.set(hash, path);
+    return hash;
+  }
+
+  addStack({ name, remote, project }: StackPlace): void {
+    this.stacks.set(name, { name, remote, project, outputs: new Map() });
+  }
+
+  addResource(resource: Declared): void {
+    this.resources.set(resource.construct, resource);
+  }
+
+  addOutput(construct: IConstruct, stack: StackPlace, name: string, output: OutputManifest): void {
+    const outputs = this.stacks.get(stack.name)?.outputs;
+    const other = outputs?.get(name);
+    if (!other) outputs?.set(name, { construct, output });
+    else {
+      const message = `The output "${name}" is also declared by ${other.construct.node.path}.`;
+      this.error(construct, { field: "name", message, mend: "Give one of them another `name`." });
+    }
+  }
+
+  toManifest(dependencies: ReadonlyMap<Declared, ReadonlySet<string>>): Manifest {
+    const byStack = new Map<string, ResourceManifest[]>([...this.stacks.keys()].map((name) => [name, []]));
+    for (const resource of this.resources.values()) {
+      const paths = dependencies.get(resource);
+      const manifest = paths?.size ? { ...resource.manifest, dependsOn: [...paths].sort() } : resource.manifest;
+      byStack.get(resource.stack.name)?.push(manifest);
+    }
+    const stacks = [...this.stacks.values()].map((stack) => ({
+      ...stack,
+      resources: byStack.get(stack.name) ?? [],
+      outputs: Object.fromEntries([...stack.outputs].map(([name, { output }]) => [name, output])),
+    }));
+    return { version: MANIFEST_VERSION, stacks };
+  }
+}
+
+function report(problems: Map<string, Problem>, construct: IConstruct, problem: Problem): void {
+  const parts = {
+    path: construct.node.path,
+    field: problem.field,
+    source: problem.source ?? sourceOf(construct),
+    message: problem.message,
+    mend: problem.mend,
+  };
+  const given = Object.entries(parts).flatMap(([key, part]) => (part ? [[key, hideTokens(part)]] : []));
+  problems.set(JSON.stringify(given), Object.fromEntries(given) as Problem);
+}

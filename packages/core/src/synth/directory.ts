@@ -1,0 +1,79 @@
+import type { Declared, Link, Reporter } from "./protocol.js";
+import { sourceOf } from "./source.js";
+
+/** The project feature without which a kind lives in `default`, and whether a new project has it. */
+const FEATURES: ReadonlyMap<string, readonly [key: string, onByDefault: boolean]> = new Map([
+  ["profile", ["features.profiles", true]],
+  ["volume", ["features.storage.volumes", true]],
+  ["image", ["features.images", true]],
+  ["network", ["features.networks", false]],
+  ["network-acl", ["features.networks", false]],
+  ["network-address-set", ["features.networks", false]],
+  ["network-zone", ["features.networks.zones", false]],
+]);
+
+type Name = Omit<Link, "field" | "construct">;
+
+/** Finds declared resources by the names that others know them by. */
+export class Directory {
+  private readonly byAddress = new Map<string, Declared[]>();
+
+  /** Reports resources that would be one and the same on the server. */
+  constructor(resources: Iterable<Declared>, reporter: Reporter) {
+    for (const resource of resources) {
+      const { kind, name, target } = resource.manifest;
+      const key = address(resource, resource.manifest, resource.scope === "server" ? "" : projectOf(resource));
+      const others = this.byAddress.get(key);
+      const twin = others?.find((other) => resource.scope !== "member" || other.manifest.target === target);
+      if (twin) {
+        const source = sourceOf(twin.construct);
+        reporter.error(resource.construct, {
+          field: "name",
+          message: `The ${kind} "${name}" is also declared by ${twin.manifest.path}${source ? ` (${source})` : ""}.`,
+          mend: "Give one of them another name.",
+        });
+      } else if (others) others.push(resource);
+      else this.byAddress.set(key, [resource]);
+    }
+  }
+
+  /** What a name means to the resource that uses it. Several, if each cluster member has one. */
+  find(user: Declared, name: Name): readonly Declared[] {
+    for (const project of ["", ...this.homes(user, name.kind, name.project ?? projectOf(user))]) {
+      const found = this.byAddress.get(address(user, name, project));
+      if (found) return found;
+    }
+    return [];
+  }
+
+  /** Whether the server could find `target` by its name from the given project. */
+  canSee(project: string, target: Declared): boolean {
+    if (target.scope === "server" || project === projectOf(target)) return true;
+    const { kind } = target.manifest;
+    const visible = this.homes(target, kind, project);
+    return this.homes(target, kind, projectOf(target)).some((home) => visible.includes(home));
+  }
+
+  /** The projects in which something sent to `project` may end up. */
+  private homes(user: Declared, kind: string, project: string): string[] {
+    const feature = FEATURES.get(kind);
+    if (!feature || project === "default") return [project];
+    const [declared] = this.byAddress.get(address(user, { kind: "project", name: project }, "")) ?? [];
+    const value = declared?.manifest.spec.config?.[feature[0]] ?? String(feature[1]);
+    if (!declared || typeof value !== "string") return [project, "default"];
+    return [isTrue(value) ? project : "default"];
+  }
+}
+
+export function projectOf({ manifest, stack }: Declared): string {
+  return manifest.project ?? stack.project ?? "default";
+}
+
+/** Whether the server reads a value as true. */
+export function isTrue(value: unknown): boolean {
+  return typeof value === "string" && /^(true|1|yes|on)$/i.test(value);
+}
+
+function address({ stack }: Declared, { kind, pool = "", parent = "", name }: Name, project: string): string {
+  return `${stack.remote ?? ""}\0${project}\0${kind}\0${pool}\0${parent}\0${name}`;
+}

@@ -1,0 +1,66 @@
+import type { IConstruct } from "constructs";
+import {
+  canonicalManifest,
+  LxdcdkError,
+  type Manifest,
+  manifestSchema,
+  type Problem,
+  type Synthesis,
+} from "../manifest/index.js";
+import { checkAspects, visitAspects } from "./aspects.js";
+import { Collector } from "./collector.js";
+import { explicitDependencies } from "./dependencies.js";
+import { Directory } from "./directory.js";
+import { checkLinks } from "./links.js";
+import { isSynthesizable, METADATA, SYNTHESIZE } from "./protocol.js";
+import { sourceOf } from "./source.js";
+
+/** Turns an app into its manifest, in memory. Throws one `LxdcdkError` with everything that is wrong. */
+export function synthesize(app: IConstruct): Synthesis {
+  visitAspects(app);
+  const constructs = app.node.findAll();
+  const collector = new Collector();
+  for (const construct of constructs) if (isSynthesizable(construct)) construct[SYNTHESIZE](collector);
+
+  const directory = new Directory(collector.resources.values(), collector);
+  const dependencies = explicitDependencies(constructs, collector);
+  checkLinks(collector, directory, dependencies);
+  checkAspects(app, collector.resources, directory);
+  for (const construct of constructs) collectAnnotations(construct, collector);
+
+  const manifest = canonicalManifest(collector.toManifest(dependencies));
+  const byPath = new Map(constructs.map((construct) => [construct.node.path, construct]));
+  if (collector.errors.size === 0)
+    checkSchema(manifest, (path, problem) => collector.error(byPath.get(path) ?? app, problem));
+  if (collector.errors.size > 0) throw new LxdcdkError([...collector.errors.values()]);
+  return {
+    manifest,
+    warnings: [...collector.warnings.values()],
+    assets: collector.assets,
+    sourceOf(path) {
+      const construct = byPath.get(path);
+      return construct && sourceOf(construct);
+    },
+  };
+}
+
+function collectAnnotations(construct: IConstruct, collector: Collector): void {
+  for (const message of construct.node.validate()) collector.error(construct, { message });
+  for (const { type, data } of construct.node.metadata) {
+    if (type === METADATA.error) collector.error(construct, data as Problem);
+    if (type === METADATA.warning) collector.warn(construct, data as Problem);
+  }
+}
+
+/** Properties were checked one by one, but an override can put anything anywhere. */
+function checkSchema(manifest: Manifest, report: (path: string, problem: Problem) => void): void {
+  for (const issue of manifestSchema.safeParse(manifest).error?.issues ?? []) {
+    const [, stackIndex, section, index, ...field] = issue.path;
+    const stack = manifest.stacks[Number(stackIndex)];
+    const resource = section === "resources" ? stack?.resources[Number(index)] : undefined;
+    report(resource?.path ?? stack?.name ?? "", {
+      field: field.join(".").replace(/^spec\./, ""),
+      message: "The server's API does not take such a value here.",
+    });
+  }
+}

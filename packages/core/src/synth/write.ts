@@ -1,0 +1,50 @@
+import {
+  constants,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { checkManifestSize, LxdcdkError, type Synthesis, serializeManifest } from "../manifest/index.js";
+import { hashFile } from "./assets.js";
+
+/** Writes the assets and then the manifest, so that a reader never finds half a file or misses one. */
+export function writeSynthesis({ manifest, assets }: Synthesis, outdir: string): void {
+  const content = serializeManifest(manifest);
+  checkManifestSize(content);
+  const assetFolder = join(outdir, "assets");
+  try {
+    mkdirSync(assets.size > 0 ? assetFolder : outdir, { recursive: true });
+    for (const [hash, file] of assets) copyAsset(file, hash, join(assetFolder, hash));
+    writeWhole(join(outdir, "manifest.json"), (temporary) => writeFileSync(temporary, content));
+    for (const name of existsSync(assetFolder) ? readdirSync(assetFolder) : []) {
+      if (/^[\da-f]{64}$/.test(name) && !assets.has(name)) rmSync(join(assetFolder, name), { force: true });
+    }
+  } catch (cause) {
+    if (LxdcdkError.is(cause)) throw cause;
+    throw new LxdcdkError(`Cannot write to ${outdir}: ${(cause as Error).message}.`, { cause });
+  }
+}
+
+function copyAsset(file: string, hash: string, destination: string): void {
+  if (existsSync(destination) && hashFile(destination) === hash) return;
+  writeWhole(destination, (temporary) => {
+    copyFileSync(file, temporary, constants.COPYFILE_FICLONE);
+    if (hashFile(temporary) === hash) return;
+    throw new LxdcdkError({ message: `${file} changed during synthesis.`, mend: "Run the command again." });
+  });
+}
+
+function writeWhole(destination: string, write: (temporary: string) => void): void {
+  const temporary = `${destination}.${process.pid}.tmp`;
+  try {
+    write(temporary);
+    renameSync(temporary, destination);
+  } finally {
+    rmSync(temporary, { force: true });
+  }
+}

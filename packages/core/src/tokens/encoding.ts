@@ -1,0 +1,42 @@
+import { crc32 } from "node:zlib";
+import type { Text, Token } from "../manifest/index.js";
+
+// A token carries its whole meaning, so any copy of lxdcdk can read it. It holds the separators that people split
+// addresses on, with the mark on both sides of each, so that a piece of one is noticed instead of deployed.
+const MARK = "lxdcdk~token";
+const WHOLE = /\$\{lxdcdk~token\.([\w-]+)\/(\d+):lxdcdk~token\}/g;
+
+/** The mark in any letter case, or in base64 at each of its three alignments. */
+const TRACE = /lxdcdk~token|bHhkY2RrfnRva2Vu|eGRjZGt[+-]dG9rZW|ZGNka350b2tl/i;
+
+/** A string that stands for a token, and that can be put inside other strings. */
+export function tokenString(token: Token): string {
+  const payload = Buffer.from(JSON.stringify(token)).toString("base64url");
+  return `\${${MARK}.${payload}/${crc32(payload)}:${MARK}}`;
+}
+
+/** Whether a string holds a token, or what is left of one. */
+export function hasToken(text: string): boolean {
+  return TRACE.test(text);
+}
+
+/** Reads the tokens in a string. Gives `undefined` if one of them was cut or changed. */
+export function parseText(text: string): Text | undefined {
+  if (!hasToken(text)) return text;
+  const parts: Text[] = [];
+  let end = 0;
+  for (const { 0: whole, 1: payload = "", 2: checksum, index } of text.matchAll(WHOLE)) {
+    if (String(crc32(payload)) !== checksum) return undefined;
+    parts.push(text.slice(end, index), JSON.parse(Buffer.from(payload, "base64url").toString()) as Token);
+    end = index + whole.length;
+  }
+  parts.push(text.slice(end));
+  if (parts.some((part) => typeof part === "string" && hasToken(part))) return undefined;
+  const filled = parts.filter((part) => part !== "");
+  return filled.length === 1 ? filled[0] : { $token: "join", parts: filled };
+}
+
+/** Shortens the tokens in a message. */
+export function hideTokens(text: string): string {
+  return text.replace(WHOLE, "<deploy-time value>");
+}
