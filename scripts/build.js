@@ -1,6 +1,6 @@
 // Builds the package into dist/: with `--out-dir DIR` into DIR/dist/, and with `--no-types` only its JavaScript.
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -36,6 +36,19 @@ const members = {
   },
 };
 
+/** zod is about a hundred files, of which little is used: built in, it takes a tenth of the time to load. */
+const zod = {
+  name: "zod",
+  setup(plugin) {
+    plugin.onResolve({ filter: /^zod\// }, ({ path }) => ({
+      path: fileURLToPath(import.meta.resolve(path)),
+      sideEffects: false,
+    }));
+    const license = join(dirname(require.resolve("zod/package.json")), "LICENSE");
+    plugin.onEnd(() => cpSync(license, join(plugin.initialOptions.outdir, "zod.LICENSE")));
+  },
+};
+
 async function buildCode(outdir) {
   await build({
     absWorkingDir: root,
@@ -47,7 +60,7 @@ async function buildCode(outdir) {
     platform: "node",
     target: "node20.19",
     packages: "external",
-    plugins: [members],
+    plugins: [members, zod],
     logLevel: "warning",
   });
 }
