@@ -1,23 +1,6 @@
 import type { Json, Problem } from "@lxdcdk/core/manifest";
-
-/** What a change does to what is running, from harmless to worst. */
-export const IMPACTS = ["none", "live", "interrupt", "next-boot", "restart", "data-loss"] as const;
-export type Impact = (typeof IMPACTS)[number];
-
-export type Action =
-  | "create"
-  | "update"
-  | "rename"
-  /** To another pool or cluster member. */
-  | "move"
-  /** Rebuilt, or deleted and made again. */
-  | "replace"
-  | "restart"
-  | "adopt"
-  /** Gone from the code, but kept on the server. */
-  | "retain"
-  | "release"
-  | "delete";
+import type { Action } from "../model/action.js";
+import type { Impact } from "../model/impact.js";
 
 export const PLAN_VERSION = 1;
 

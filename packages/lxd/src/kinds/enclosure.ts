@@ -1,0 +1,34 @@
+import type { Reference } from "@lxdcdk/core/manifest";
+import { type Address, DEFAULT_PROJECT } from "../model/address.js";
+import type { Draft } from "./draft.js";
+import type { Kind } from "./kind.js";
+import { hasFeature, project } from "./project.js";
+import { storagePool } from "./storage-pool.js";
+
+/** The project, pool and parent that a resource is in. */
+export function enclosuresOf(kind: Kind, { project: inProject, pool, parent }: Address): Reference[] {
+  const enclosures: Reference[] = [];
+  if (inProject !== undefined)
+    enclosures.push({
+      kind: project.name,
+      name: inProject,
+      field: ["project"],
+      optional: inProject === DEFAULT_PROJECT,
+    });
+  if (pool !== undefined) enclosures.push({ kind: storagePool.name, name: pool, field: ["pool"] });
+  if (parent !== undefined && kind.parentKind)
+    enclosures.push({ kind: kind.parentKind, name: parent, pool, field: ["parent"] });
+  return enclosures;
+}
+
+/** The project in which a resource really lands when it is sent to `name`. */
+export function landingProject(
+  kind: Kind,
+  name: string,
+  find: (address: Address) => Draft | undefined,
+): string | undefined {
+  if (kind.scope === "server") return undefined;
+  if (kind.feature === undefined || name === DEFAULT_PROJECT) return name;
+  const holder = find({ kind: project.name, name });
+  return !holder || hasFeature(holder, kind.feature) ? name : DEFAULT_PROJECT;
+}

@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type HealthCheck, LxdcdkError } from "@lxdcdk/core/manifest";
+import { exec } from "../../client/index.js";
+import type { Job } from "../job.js";
+import {
+  describeMissingAddress,
+  type Family,
+  type InstanceState,
+  leasedAddress,
+  nicsOf,
+  stateOf,
+} from "./addresses.js";
+import { isUp, refOf } from "./status.js";
+
+const DEFAULT_TIMEOUT = 60;
+const CLOUD_INIT_TIMEOUT = 600;
+
+export function timeoutOf(check: HealthCheck | undefined): number {
+  return check?.timeout ?? (check?.cloudInit ? CLOUD_INIT_TIMEOUT : DEFAULT_TIMEOUT);
+}
+
+/** Returns once every condition of the instance's `waitFor` holds. */
+export async function awaitHealthy(job: Job): Promise<void> {
+  const check = job.draft.declared?.resource.options?.waitFor;
+  if (!check) return;
+  const seconds = timeoutOf(check);
+  const deadline = Date.now() + seconds * 1000;
+  job.progress("waiting until it is healthy");
+  for (let pause = 100; ; pause = Math.min(pause * 1.5, 1000)) {
+    const complaint = await complaintOf(job, check, Math.max(1, (deadline - Date.now()) / 1000));
+    if (complaint === undefined) return;
+    if (Date.now() >= deadline) throw unhealthy(job, `${complaint}`, `After ${seconds} s, `);
+    await sleep(pause);
+  }
+}
+
+function unhealthy({ draft, address }: Job, complaint: string, opening = "The "): LxdcdkError {
+  return new LxdcdkError(`${opening}${draft.kind.noun(draft.after)} "${address.name}" ${complaint}`);
+}
+
+/** The first condition that does not hold yet. Throws where waiting cannot help. */
+async function complaintOf(job: Job, check: HealthCheck, secondsLeft: number): Promise<string | undefined> {
+  const [live, state] = await Promise.all([job.read(), stateOf(job.address).answer(job.client, job.remotes)]);
+  if (!live || !state || !isUp(live)) return "is not running.";
+  // The count of processes is unknown until a virtual machine's agent answers.
+  if ((check.agent || check.cloudInit || check.command) && state.processes < 0) return "has no agent running.";
+  if (check.ready && state.status !== "Ready") return "has not reported that it is ready.";
+
+  for (const family of ["ipv4", "ipv6"] as const) {
+    const complaint = addressComplaint(nicsOf(live), family, check[family], state);
+    if (complaint) return complaint;
+  }
+  return (
+    (check.cloudInit && (await cloudInitComplaint(job, secondsLeft))) ||
+    (check.command && (await commandComplaint(job, check.command, secondsLeft)))
+  );
+}
+
+function addressComplaint(
+  nics: ReturnType<typeof nicsOf>,
+  family: Family,
+  wanted: HealthCheck[Family],
+  state: InstanceState,
+): string | undefined {
+  for (const name of wanted === true ? [nics[0]?.name ?? "eth0"] : (wanted ?? [])) {
+    const nic = nics.find((candidate) => candidate.name === name);
+    if (!nic) return `has no NIC "${name}".`;
+    if (!leasedAddress(nic, family, state)) return `${describeMissingAddress(nic, family)}.`;
+  }
+  return undefined;
+}
+
+async function commandComplaint(job: Job, command: readonly string[], seconds: number): Promise<string | undefined> {
+  const { exitCode, output, timedOut } = await exec(job.client, refOf(job.address), {
+    command,
+    timeoutSeconds: seconds,
+  });
+  if (exitCode === 0 && !timedOut) return undefined;
+  return `fails its health check, which ${timedOut ? "does not end" : `exits with ${exitCode}`}.\n${output}`.trimEnd();
+}
+
+async function cloudInitComplaint(job: Job, seconds: number): Promise<string | undefined> {
+  const run = (...command: string[]): ReturnType<typeof exec> =>
+    exec(job.client, refOf(job.address), { command, timeoutSeconds: seconds });
+  const { exitCode, output, timedOut } = await run("cloud-init", "status", "--wait");
+  if (timedOut) return "is still running cloud-init.";
+  if (exitCode === 127) throw unhealthy(job, "is to wait for cloud-init, but its image has none.");
+  if (/status: disabled/.test(output))
+    throw unhealthy(job, "has cloud-init, but it is disabled or found no data source.");
+  // 2 stands for warnings.
+  if (exitCode === 0 || exitCode === 2) return undefined;
+  const log = await run("tail", "-n", "20", "/var/log/cloud-init-output.log");
+  throw unhealthy(job, `failed in cloud-init. The end of its log:\n${log.output.trimEnd()}`);
+}

@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { apiPath, ServerError } from "../../client/index.js";
+import type { Job } from "../job.js";
+import { isVirtualMachine } from "./effects.js";
+import { isUp } from "./status.js";
+
+const DEFAULT_STOP_TIMEOUT = 60;
+const LOG_LINES = 10;
+
+function setState(job: Job, request: object): Promise<void> {
+  return job.client.write("PUT", job.draft.kind.url(job.address, "state"), request);
+}
+
+function stopTimeoutOf({ draft }: Job): number {
+  return Math.ceil((draft.marker ?? draft.live?.marker)?.stopTimeout ?? DEFAULT_STOP_TIMEOUT);
+}
+
+/** Runs a state change, and gives the server's complaint only if the instance did not end up as wanted anyway. */
+async function attempt(job: Job, request: object, wantedUp: boolean): Promise<ServerError | undefined> {
+  try {
+    await setState(job, request);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof ServerError)) throw error;
+    const live = await job.read();
+    return (live !== undefined && isUp(live)) === wantedUp ? undefined : error;
+  }
+}
+
+export async function start(job: Job): Promise<void> {
+  job.progress("starting");
+  const error = await attempt(job, { action: "start" }, true);
+  if (error) throw new LxdcdkError(`It could not start: ${error.reason}${await logTail(job)}`, { cause: error });
+}
+
+export function thaw(job: Job): Promise<void> {
+  return setState(job, { action: "unfreeze" });
+}
+
+/** An ephemeral instance survives this, but not a stop. */
+export function reboot(job: Job): Promise<void> {
+  job.progress("restarting");
+  return setState(job, { action: "restart", timeout: stopTimeoutOf(job) });
+}
+
+/** Only an instance that is about to be wiped is killed when its time is up. */
+export async function stop(job: Job, whenLate: "fail" | "kill"): Promise<void> {
+  job.progress("stopping");
+  const timeout = stopTimeoutOf(job);
+  let error = await attempt(job, { action: "stop", timeout }, false);
+  if (error && whenLate === "kill") error = await attempt(job, { action: "stop", force: true }, false);
+  if (!error) return;
+  throw new LxdcdkError({
+    message: `It did not stop within ${timeout} s, and is still running: ${error.reason}`,
+    mend: "Raise stopTimeout, or stop it yourself.",
+  });
+}
+
+async function logTail(job: Job): Promise<string> {
+  const file = isVirtualMachine(job.draft) ? "qemu.log" : "lxc.log";
+  // The log only adds to a failure that is reported either way.
+  const log = await job.client.text(job.draft.kind.url(job.address, "logs", file)).catch(() => "");
+  const lines = log.split("\n").filter((line) => line.trim() !== "");
+  return lines.length > 0 ? `\nThe end of ${file}:\n${lines.slice(-LOG_LINES).join("\n")}` : "";
+}
+
+interface Operation {
+  readonly class: string;
+  readonly resources: Readonly<Record<string, readonly string[]>> | null;
+}
+
+/** A deploy that was killed leaves its operations running, and an instance takes one at a time. */
+export async function awaitIdle(job: Job): Promise<void> {
+  const { project, name } = job.address;
+  const own = apiPath(["instances", name]);
+  const isOnIt = ({ class: type, resources }: Operation): boolean =>
+    type === "task" && (resources?.instances ?? []).some((url) => url.split("?")[0] === own);
+  for (const deadline = Date.now() + stopTimeoutOf(job) * 1000; Date.now() < deadline; await sleep(200)) {
+    const operations = await job.client.get<{ running?: Operation[] }>(
+      apiPath(["operations"], { project, recursion: 1 }),
+    );
+    if (!operations.running?.some(isOnIt)) return;
+    job.progress("waiting for an earlier operation");
+  }
+}

@@ -1,0 +1,108 @@
+import { randomBytes } from "node:crypto";
+import { apiPath } from "../../client/index.js";
+import { keyOf } from "../../model/address.js";
+import { configField, configKeyOf, deviceField, deviceOf, type Fields, flatten } from "../../model/fields.js";
+import { isMarkerKey } from "../../model/marker.js";
+import { isServersOwn } from "../baseline.js";
+import type { Draft } from "../draft.js";
+import type { Job } from "../job.js";
+import { planned } from "../procedures.js";
+import { bootOf, postInstance, proveHealthy, removeInstance } from "./apply.js";
+import { expandOver, rootDiskOf } from "./expanded.js";
+import { awaitIdle, start, stop } from "./power.js";
+import { fetchedImage } from "./source.js";
+import { isUp, willRun } from "./status.js";
+
+/** Gives an instance a new root disk. Nothing is stopped or removed until its image is on the server. */
+export async function replaceInstance(job: Job): Promise<void> {
+  const { draft } = job;
+  const image = draft.declared?.resource.options?.image;
+  if (draft.live?.marker?.unfinished) await awaitIdle(job);
+  if (image !== undefined && canRebuild(job)) await rebuild(job, image);
+  else await swap(job);
+  if (!willRun(draft)) return;
+  await start(job);
+  await proveHealthy(job);
+}
+
+function canRebuild({ client, draft, address }: Job): boolean {
+  const rootPool = (when: "before" | "after"): unknown =>
+    rootDiskOf(expandOver(draft, draft[when], when))?.device.get("pool");
+  return (
+    client.server.extensions.has("instances_rebuild") &&
+    keyOf(address) === keyOf(draft.address) &&
+    !draft.live?.body.ephemeral &&
+    !draft.edits.some(({ id }) => draft.kind.isFixed(id)) &&
+    rootPool("before") === rootPool("after")
+  );
+}
+
+async function rebuild(job: Job, image: string): Promise<void> {
+  const source = await fetchedImage(job, image);
+  const boot = bootOf(job);
+  await job.intend({ boot });
+  const live = await job.confirm();
+  if (live && isUp(live)) await stop(job, "kill");
+  // The files and commands recorded on the instance go with its root disk.
+  await job.revise(job.draft, ({ body, marker }) => ({
+    marker,
+    changes: Object.keys(body.config ?? {})
+      .filter(isMarkerKey)
+      .map((key) => ({ id: configField(key) })),
+  }));
+  job.progress("rebuilding");
+  await job.client.write("POST", job.draft.kind.url(job.address, "rebuild"), { source });
+  await job.commit(() => ({ unfinished: boot && { boot } }));
+}
+
+/**
+ * Makes the successor under a spare name before the old one goes, so that the MAC addresses are on the
+ * server at every moment. After a crash, the next plan finds the successor by its path and renames it.
+ */
+async function swap(job: Job): Promise<void> {
+  const { draft, client } = job;
+  const { marker } = planned(draft);
+  const spare = { ...draft.address, name: `lxdcdk-${randomBytes(6).toString("hex")}` };
+  const boot = bootOf(job);
+  const final = new Map([...(draft.after ?? [])].filter(([id]) => !isServersOwn(id) || id in marker.declared));
+  const interim = withoutAttachments(draft, final);
+
+  const declared = { ...Object.fromEntries([...interim.keys()].map((id) => [id, ""])), ...marker.declared };
+  const unfinished = { create: true, boot, movingTo: draft.address } as const;
+  const body = await job.bodyOf(new Map([...interim, ...hardwareAddresses(draft)]), {
+    ...marker,
+    at: spare,
+    declared,
+    unfinished,
+  });
+  await postInstance(job, { ...body, name: spare.name, profiles: [] });
+
+  await removeInstance(job);
+  await client.write("POST", apiPath(["instances", spare.name], { project: spare.project }), {
+    name: draft.address.name,
+  });
+  job.arrived();
+  const wanted = flatten(await job.bodyOf(final, marker));
+  await job.revise(draft, () => ({
+    changes: [...new Set([...interim.keys(), ...final.keys()])].map((id) => ({ id, after: wanted.get(id) })),
+    marker: { ...marker, unfinished: boot && { boot } },
+  }));
+}
+
+/** Two instances cannot share a fixed address or a port, so the successor gets its devices and profiles last. */
+function withoutAttachments(draft: Draft, final: Fields): Fields {
+  const merged = expandOver(draft, draft.after, "after");
+  const root = rootDiskOf(merged);
+  return new Map([
+    // A project with quotas wants the limits that the profiles would give.
+    ...[...merged.config]
+      .filter(([key]) => key.startsWith("limits."))
+      .map(([key, value]) => [configField(key), value] as const),
+    ...[...final].filter(([id]) => deviceOf(id) === undefined && id !== "profiles"),
+    ...[...(root?.device ?? [])].map(([key, value]) => [deviceField(root?.name ?? "", key), value] as const),
+  ]);
+}
+
+function hardwareAddresses({ live }: Draft): Fields {
+  return new Map([...(live?.fields ?? [])].filter(([id]) => /^volatile\..+\.hwaddr$/.test(configKeyOf(id) ?? "")));
+}

@@ -1,0 +1,78 @@
+import { apiPath, type Client, ServerError } from "../client/index.js";
+import { type Address, DEFAULT_PROJECT } from "../model/address.js";
+import { type Body, isOn } from "../model/fields.js";
+import type { Found, Kind, Listing } from "./kind.js";
+
+type Place = Omit<Address, "name">;
+
+/** Lists a kind wherever it can be, with a number of requests that does not depend on how many there are. */
+export async function listEverywhere(kind: Kind, listing: Listing, nameField = "name"): Promise<Found[]> {
+  const lists = (await placesOf(kind, listing)).map(async ({ place, query }) => {
+    const path = apiPath(kind.collection(place), { recursion: 1, ...query });
+    return (await listIfAllowed(listing.client, path)).map((body) => ({
+      address: {
+        ...place,
+        ...(query["all-projects"] && { project: String(body.project) }),
+        name: String(body[nameField]),
+      },
+      body,
+    }));
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** What a restricted certificate may not list, it cannot own either. A list may also have just been deleted. */
+export async function listIfAllowed(client: Client, path: string): Promise<Body[]> {
+  try {
+    return (await client.find<Body[] | null>(path)) ?? [];
+  } catch (error) {
+    if (isForbidden(error)) return [];
+    throw error;
+  }
+}
+
+export function isForbidden(error: unknown): boolean {
+  // Incus answers some forbidden requests with a 500.
+  return error instanceof ServerError && (error.status === 403 || /certificate is restricted/i.test(error.reason));
+}
+
+interface Request {
+  readonly place: Place;
+  readonly query: { readonly project?: string; readonly target?: string; readonly "all-projects"?: true };
+}
+
+async function placesOf(kind: Kind, listing: Listing): Promise<Request[]> {
+  if (kind.parentKind !== undefined) {
+    const parents = (await listing.of(kind.parentKind)).filter(({ body }) => body.managed !== false);
+    return parents.map(({ address: { name, ...where } }) => ({
+      place: { ...where, kind: kind.name, parent: name },
+      query: { project: where.project, target: where.member },
+    }));
+  }
+  if (kind.scope === "server") return [{ place: { kind: kind.name }, query: {} }];
+
+  const [inProjects, pools] = await Promise.all([projectsOf(kind, listing), kind.inPool && listing.of("storage-pool")]);
+  if (!pools) return inProjects;
+  return pools
+    .filter(({ body }) => body.status === "Created")
+    .flatMap(({ address }) =>
+      inProjects.map(({ place, query }) => ({ place: { ...place, pool: address.name }, query })),
+    );
+}
+
+async function projectsOf(kind: Kind, listing: Listing): Promise<Request[]> {
+  const projects = await listing.of("project");
+  const seesDefault = projects.some(({ address }) => address.name === DEFAULT_PROJECT);
+  // Each project that holds this kind, and a project through which it can be read: a tenant sees the
+  // default project's networks only through its own.
+  const through = new Map<string, string>(seesDefault ? [[DEFAULT_PROJECT, DEFAULT_PROJECT]] : []);
+  for (const { address, body } of projects) {
+    const holder = kind.feature === undefined || isOn(body.config?.[kind.feature]) ? address.name : DEFAULT_PROJECT;
+    if (!through.has(holder)) through.set(holder, address.name);
+  }
+  const { allProjectsExtension = "" } = kind;
+  if (seesDefault && through.size > 1 && listing.client.server.extensions.has(allProjectsExtension)) {
+    return [{ place: { kind: kind.name }, query: { "all-projects": true } }];
+  }
+  return [...through].map(([holder, project]) => ({ place: { kind: kind.name, project: holder }, query: { project } }));
+}

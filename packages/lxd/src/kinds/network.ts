@@ -1,0 +1,96 @@
+import { createRequire } from "node:module";
+import type { AttributeToken } from "@lxdcdk/core/manifest";
+import { configField, deviceField, type Fields, pathOf, textAt } from "../model/fields.js";
+import { defineKind } from "./define.js";
+import { type Draft, isNew, titleOf, titlesOf } from "./draft.js";
+
+const FAMILIES = ["ipv4", "ipv6"] as const;
+const subnetField = (family: string): string => configField(`${family}.address`);
+
+export const network = defineKind({
+  name: "network",
+  noun: "network",
+  scope: "project",
+  feature: "features.networks",
+  allProjectsExtension: "networks_all_projects",
+  collection: () => ["networks"],
+  movable: ["name"],
+  fields: ["type"],
+  fixed: ["type"],
+  chosen: ["ipv4.address", "ipv6.address", "network"],
+  impacts: [
+    ["interrupt", ["ipv?.address"], "instances keep their old addresses until their leases end"],
+    ["interrupt", ["bridge.*", "tunnel.*", "fan.*", "parent", "network", "vlan", "mtu", "gvrp"]],
+    ["live", ["ipv4.*", "ipv6.*", "dns.*", "security.*", "bgp.*", "ovn.*", "maas.*", "raw.dnsmasq"]],
+  ],
+
+  // Sending `auto` again would pick a new subnet.
+  storedAs: (id, wanted, actual) =>
+    wanted === "auto" && actual !== "none" && FAMILIES.some((family) => id === subnetField(family)),
+
+  review(draft) {
+    const { scene, live } = draft;
+    if (live?.body.managed === false) {
+      scene.refuse(draft, {
+        field: "name",
+        message: `The host has an interface called "${live.address.name}" that the server does not manage.`,
+        mend: "Choose another name, or use the interface as a NIC's parent.",
+      });
+    }
+    if (draft.action !== "rename") return;
+    const attached = scene.users(draft).filter((user) => scene.parentOf(user) !== draft && user.action !== "delete");
+    if (attached.length === 0) return;
+    scene.refuse(draft, {
+      field: "name",
+      message: `The server cannot rename a network that is used by ${titlesOf(attached)}.`,
+      mend: "Keep its name, or declare a second network and move them to it.",
+    });
+  },
+
+  verify(draft) {
+    for (const family of FAMILIES) {
+      if (draft.edits.some(({ id }) => id === subnetField(family))) refuseStrandedAddresses(draft, family);
+    }
+  },
+
+  attribute(token, { body, fields }) {
+    if (token.attribute === "managed") return { value: body.managed === true };
+    const text = textAt(fields, fieldBehind(token));
+    if (text === undefined || (text === "none" && token.attribute !== "config")) {
+      return { missing: `has no ${token.key ?? token.attribute}` };
+    }
+    return { value: token.attribute.endsWith("Gateway") ? text.replace(/\/.*/, "") : text };
+  },
+  unsettles: (token, draft) => isNew(draft) || draft.edits.some(({ id }) => id === fieldBehind(token)),
+});
+
+function fieldBehind({ attribute, key = "" }: AttributeToken): string {
+  if (attribute === "config") return configField(key);
+  return /^ipv[46]/.test(attribute) ? subnetField(attribute.slice(0, 4)) : attribute;
+}
+
+// The server accepts the new subnet, and from then on fails every start and update of such an instance.
+function refuseStrandedAddresses(draft: Draft, family: string): void {
+  const ipaddr: typeof import("ipaddr.js") = createRequire(import.meta.url)("ipaddr.js");
+  const subnet = textAt(draft.after, subnetField(family)) ?? "";
+  if (!ipaddr.isValidCIDR(subnet)) return;
+  for (const user of draft.scene.users(draft)) {
+    for (const address of staticAddresses(user.after, draft.address.name, family)) {
+      if (!ipaddr.isValid(address) || ipaddr.parse(address).match(ipaddr.parseCIDR(subnet))) continue;
+      draft.scene.refuse(draft, {
+        field: `${family}.address`,
+        message: `The ${titleOf(user)} has the fixed address ${address}, which is outside ${subnet}.`,
+        mend: "Change both in one deploy.",
+      });
+    }
+  }
+}
+
+function staticAddresses(fields: Fields | undefined, networkName: string, family: string): string[] {
+  return [...(fields ?? [])].flatMap(([id, value]) => {
+    const [, device = "", key] = pathOf(id);
+    return key === "network" && value === networkName
+      ? (textAt(fields, deviceField(device, `${family}.address`)) ?? [])
+      : [];
+  });
+}

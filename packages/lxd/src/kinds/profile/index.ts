@@ -1,0 +1,19 @@
+import { defineKind } from "../define.js";
+import { ignoredCloudInit } from "../instance/cloud-init.js";
+import { updateProfile } from "./apply.js";
+import { reviewProfile } from "./review.js";
+
+export const profile = defineKind({
+  name: "profile",
+  noun: "profile",
+  scope: "project",
+  feature: "features.profiles",
+  allProjectsExtension: "profiles_all_projects",
+  collection: () => ["profiles"],
+  movable: ["name"],
+  storesAsGiven: true,
+  isShared: ({ name }) => name === "default",
+  ignored: ignoredCloudInit,
+  review: reviewProfile,
+  update: updateProfile,
+});

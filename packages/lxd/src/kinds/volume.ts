@@ -1,0 +1,110 @@
+import { apiPath } from "../client/index.js";
+import { configField, configKeyOf, labelOf } from "../model/fields.js";
+import { defineKind } from "./define.js";
+import { type Draft, isNew, titlesOf } from "./draft.js";
+import type { Kind } from "./kind.js";
+import { listEverywhere } from "./listing.js";
+import { shrinks } from "./sizes.js";
+
+const POOL_DEFAULT = "volume.";
+
+export const volume: Kind = defineKind({
+  name: "volume",
+  noun: "volume",
+  scope: "project",
+  feature: "features.storage.volumes",
+  inPool: true,
+  allProjectsExtension: "storage_volumes_all_projects",
+  collection: ({ pool = "" }) => ["storage-pools", pool, "volumes", "custom"],
+  holdsData: true,
+  movable: ["name", "pool"],
+  fields: ["content_type"],
+  fixed: ["content_type", "block.filesystem"],
+  chosen: ["block.mount_options"],
+  impacts: [
+    ["none", ["snapshots.*", "initial.*"]],
+    ["live", ["size", "security.*", "zfs.*", "block.*", "lvm.*"]],
+  ],
+
+  async list(listing) {
+    const found = await listEverywhere(volume, listing);
+    return found
+      .filter(({ address }) => !address.name.includes("/"))
+      .map(({ address, body }) => {
+        const isLocal = listing.client.server.clustered && body.location;
+        return { address: isLocal ? { ...address, member: String(body.location) } : address, body };
+      });
+  },
+
+  references(_spec, resource) {
+    const source = resource?.options?.copyOf;
+    if (!source) return [];
+    const { name, project, pool = resource.pool } = source;
+    return [{ kind: "volume", name, project, pool, field: ["copyOf"], optional: true }];
+  },
+
+  inherited({ scene, address: { pool = "" } }) {
+    const source = `inherited from pool "${pool}"`;
+    const holder = scene.find({ kind: "storage-pool", name: pool });
+    // A tenant is shown the pool without its config.
+    if (!holder?.after || (holder.live && !holder.live.body.config)) return { source };
+    const defaults = [...holder.after].flatMap(([id, value]) => {
+      const key = configKeyOf(id);
+      return key?.startsWith(POOL_DEFAULT) ? [[configField(key.slice(POOL_DEFAULT.length)), value] as const] : [];
+    });
+    return { source, fields: new Map(defaults) };
+  },
+
+  review(draft) {
+    if (!draft.after || isNew(draft)) return;
+    const isBlock = draft.after.get("content_type") === "block";
+    for (const edit of draft.edits) {
+      const field = labelOf(edit.id);
+      if (field === "size" && isBlock && (shrinks(edit) || edit.after === undefined)) {
+        draft.scene.refuse(draft, {
+          field,
+          message: `A block volume cannot shrink from ${edit.before}.`,
+          mend: "Declare that size or a larger one.",
+        });
+      } else if (field === "size" && shrinks(edit)) {
+        edit.note = "shrinks: writes fail if the data no longer fits";
+      }
+      if (field === "security.shifted" || field === "security.unmapped" || (field === "size" && isBlock)) {
+        refuseWhileMounted(draft, field, `change ${field} of`);
+      }
+    }
+    if (draft.action === "rename") refuseWhileMounted(draft, "name", "rename");
+    if (draft.action === "move") refuseWhileMounted(draft, "pool", "move");
+  },
+
+  async post({ client, draft: { address, declared } }, body) {
+    const copyOf = declared?.resource.options?.copyOf;
+    const source = copyOf && {
+      type: "copy",
+      name: [copyOf.name, copyOf.snapshot].filter(Boolean).join("/"),
+      pool: copyOf.pool ?? address.pool,
+      project: copyOf.project,
+      volume_only: true,
+    };
+    const list = apiPath(volume.collection(address), { project: address.project, target: address.member });
+    await client.write("POST", list, { name: address.name, type: "custom", source, ...body });
+  },
+
+  relocate: ({ client, address, draft }) =>
+    client.write("POST", volume.url(address), { name: draft.address.name, pool: draft.address.pool }),
+
+  restoreCommand: ({ pool, name }, snapshot, remote, flavor) => [
+    ...["storage", "volume", ...(flavor === "incus" ? ["snapshot"] : []), "restore"],
+    ...[`${remote}${pool}`, name, snapshot],
+  ],
+});
+
+function refuseWhileMounted(draft: Draft, field: string, verb: string): void {
+  const running = draft.scene.runningUsers(draft).filter((user) => user.action !== "delete");
+  if (running.length === 0) return;
+  draft.scene.refuse(draft, {
+    field,
+    message: `The server cannot ${verb} a volume that is attached to the running ${titlesOf(running)}.`,
+    mend: "Deploy with running: false there first, or detach the volume.",
+  });
+}

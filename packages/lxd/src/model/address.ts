@@ -1,0 +1,22 @@
+/** Where a resource is on one server. `project` is the one it really lives in. */
+export interface Address {
+  readonly kind: string;
+  readonly project?: string;
+  readonly pool?: string;
+  /** Only where two cluster members can each hold a resource of this name. */
+  readonly member?: string;
+  readonly parent?: string;
+  readonly name: string;
+}
+
+export const DEFAULT_PROJECT = "default";
+
+/** Leaves the member out, since references do not name one. */
+export function keyOf({ kind, project = "", pool = "", parent = "", name }: Address): string {
+  return `${kind}\0${project}\0${pool}\0${parent}\0${name}`;
+}
+
+/** An address without a member stands for the resource on any member. */
+export function sameAddress(one: Address, other: Address): boolean {
+  return keyOf(one) === keyOf(other) && (!one.member || !other.member || one.member === other.member);
+}

@@ -1,0 +1,136 @@
+import { createHash } from "node:crypto";
+import { crc32 } from "node:zlib";
+import { type Json, type Lifecycle, lifecycleSchema, type Value } from "@lxdcdk/core/manifest";
+import * as z from "zod/mini";
+import { type Address, keyOf, sameAddress } from "./address.js";
+
+export const MARKER_KEY = "user.lxdcdk";
+export const MARKER_VERSION = 1;
+/** Incus refuses requests over 1 MiB, and the marker shares its request with the resource. */
+export const MARKER_LIMIT = 256 * 1024;
+
+/** In place of a fingerprint: the field holds a secret, of which nothing is recorded. */
+export const SECRET = "secret";
+
+/** What a stack records on each resource that it owns. */
+export interface Marker {
+  readonly v: typeof MARKER_VERSION;
+  readonly stack: string;
+  /** The stack's home project. */
+  readonly home: string;
+  readonly path: string;
+  /** The resource's own address, which tells it from a copy. */
+  readonly at: Address;
+  /** A fingerprint of each declared field, which tells an edit to the code from drift. */
+  readonly declared: Readonly<Record<string, string>>;
+  /** What was there without being declared. `null` stands for a value that is left alone but not recorded. */
+  readonly baseline?: Readonly<Record<string, Json>>;
+  readonly image?: string;
+  readonly running?: boolean | "unmanaged";
+  readonly stopTimeout?: number;
+  readonly lifecycle?: Lifecycle;
+  /** Construct paths from `addDependency`, so that a destroy without the code can reverse them. */
+  readonly dependsOn?: readonly string[];
+  readonly retained?: true;
+  /** For each key or device: instances that last started at or before this time still run with its old value. */
+  readonly awaitingRestart?: Readonly<Record<string, string>>;
+  readonly unfinished?: Unfinished;
+}
+
+/** Work that takes several writes. The first one sets this, and the last clears it. */
+export interface Unfinished {
+  /** The baseline is still to be taken. */
+  readonly create?: true;
+  readonly movingTo?: Address;
+  /** The instance is to be running and healthy. `again`: it was serving, so no other may go down until it is. */
+  readonly boot?: "first" | "again";
+  /** The earlier values of fields that some instance may not have taken. */
+  readonly propagate?: Readonly<Record<string, Json>>;
+  /** A run is owed. */
+  readonly run?: true;
+}
+
+const text = z.string();
+const optionalText = z.optional(text);
+const flag = z.optional(z.literal(true));
+const values = z.optional(z.record(text, z.custom<Json>()));
+const addressSchema = z.object({
+  kind: text,
+  project: optionalText,
+  pool: optionalText,
+  member: optionalText,
+  parent: optionalText,
+  name: text,
+});
+
+const markerSchema: z.ZodMiniType<Marker> = z.object({
+  v: z.literal(MARKER_VERSION),
+  stack: text,
+  home: text,
+  path: text,
+  at: addressSchema,
+  declared: z.record(text, text),
+  baseline: values,
+  image: optionalText,
+  running: z.optional(z.literal([true, false, "unmanaged"])),
+  stopTimeout: z.optional(z.number()),
+  lifecycle: z.optional(lifecycleSchema),
+  dependsOn: z.optional(z.array(text)),
+  retained: flag,
+  awaitingRestart: z.optional(z.record(text, text)),
+  unfinished: z.optional(
+    z.object({
+      create: flag,
+      movingTo: z.optional(addressSchema),
+      boot: z.optional(z.enum(["first", "again"])),
+      propagate: values,
+      run: flag,
+    }),
+  ),
+});
+
+/** Gives `undefined` for anything but a marker of a known version. */
+export function parseMarker(stored: string | undefined): Marker | undefined {
+  if (stored === undefined || stored.length > MARKER_LIMIT) return undefined;
+  try {
+    return markerSchema.safeParse(JSON.parse(stored)).data;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Equal markers give equal text. */
+export function formatMarker(marker: Marker): string {
+  return JSON.stringify(marker, (_key, value: unknown) =>
+    typeof value === "object" && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
+      : value,
+  );
+}
+
+/** The marker in a resource's own config, unless it came there with a copy. */
+export function ownMarker(stored: string | undefined, address: Address): Marker | undefined {
+  const marker = parseMarker(stored);
+  // A parent may be renamed, and copying one never copies the resources in it.
+  const isHere = (at: Address | undefined): boolean =>
+    at !== undefined && sameAddress({ ...at, parent: address.parent }, address);
+  return marker && (isHere(marker.at) || isHere(marker.unfinished?.movingTo)) ? marker : undefined;
+}
+
+export function isMarkerKey(key: string): boolean {
+  return key === MARKER_KEY || key.startsWith(`${MARKER_KEY}.`);
+}
+
+/** The key under which another resource keeps the marker of one that has no config. */
+export function hostedMarkerKey(address: Address): string {
+  return `${MARKER_KEY}.${createHash("sha256").update(keyOf(address)).digest("hex").slice(0, 16)}`;
+}
+
+export function sameOwner(one: Marker | undefined, other: Marker | undefined): boolean {
+  return one?.stack === other?.stack && one?.home === other?.home && one?.path === other?.path;
+}
+
+/** Taken of a value as it is declared, with its tokens still in it. */
+export function fingerprint(value: Value): string {
+  return crc32(JSON.stringify(value)).toString(36);
+}
