@@ -1,5 +1,5 @@
 import { Construct, type IConstruct } from "constructs";
-import { LxdcdkError } from "../manifest/index.js";
+import { LxdcdkError, MANIFEST_LIMITS } from "../manifest/index.js";
 import { captureTrace, sourceLine, sourceOf, TRACE, type Trace } from "../synth/source.js";
 import { describeValue, isPlainObject } from "../tokens/resolve.js";
 
@@ -42,13 +42,15 @@ export function defaultName({ node }: IConstruct): string {
 }
 
 /** A copy of the plain data in properties, so that a caller may go on to reuse its objects. */
-export function snapshot<Props>(props: Props, depth = 4): Props {
-  if (depth === 0) return props;
-  if (Array.isArray(props)) return props.map((item) => snapshot(item, depth - 1)) as Props;
-  if (!isPlainObject(props)) return props;
-  const copy: Record<string, unknown> = { ...props };
-  for (const key in copy) if (typeof copy[key] === "object") copy[key] = snapshot(copy[key], depth - 1);
-  return copy as Props;
+export function snapshot<Data>(data: Data, enclosing: unknown[] = []): Data {
+  // Data that holds itself, or is nested too deeply, is left for synthesis to report.
+  if (!Array.isArray(data) && !isPlainObject(data)) return data;
+  if (enclosing.includes(data) || enclosing.length > MANIFEST_LIMITS.depth) return data;
+  const copy = (Array.isArray(data) ? [...data] : { ...data }) as Record<string, unknown>;
+  enclosing.push(data);
+  for (const key of Object.keys(copy)) if (typeof copy[key] === "object") copy[key] = snapshot(copy[key], enclosing);
+  enclosing.pop();
+  return copy as Data;
 }
 
 /** Marks a class in a way that, unlike `instanceof`, holds across copies of lxdcdk. */

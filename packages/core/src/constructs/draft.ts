@@ -14,7 +14,9 @@ type Place = Pick<Link, "pool" | "parent" | "project">;
 
 /** A resource's config, or one of its devices: LXD's own keys, filled from any number of properties. */
 export class Keys {
-  private readonly entries = new Map<string, { readonly value: Text; readonly field: string }>();
+  private readonly values = dictionary<Text>();
+  /** The property that set each key. */
+  private readonly fields = new Map<string, string>();
 
   constructor(
     private readonly draft: Draft,
@@ -22,20 +24,21 @@ export class Keys {
   ) {}
 
   get(key: string): Text | undefined {
-    return this.entries.get(key)?.value;
+    return this.values[key];
   }
 
   /** Sets a key from the property `field`, unless the value is `undefined`. A list is joined by commas. */
   set(key: string, given: unknown, field: string): void {
     if (given === undefined) return;
     const value = this.draft.text(Array.isArray(given) ? given.join(",") : given, field);
-    const earlier = this.entries.get(key);
-    if (!earlier) {
-      this.entries.set(key, { value, field });
+    const earlier = this.values[key];
+    if (earlier === undefined) {
+      this.values[key] = value;
+      this.fields.set(key, field);
       const finding = this.table && checkKey(this.table, key, value);
       if (finding) this.draft[finding.level](field, finding.message, finding.mend);
-    } else if (!isDeepStrictEqual(earlier.value, value)) {
-      const message = `"${key}" is set to ${show(value)} here, but to ${show(earlier.value)} by ${earlier.field}.`;
+    } else if (!isDeepStrictEqual(earlier, value)) {
+      const message = `"${key}" is set to ${show(value)} here, but to ${show(earlier)} by ${this.fields.get(key)}.`;
       this.draft.error(field, message, "Keep one of them.");
     }
   }
@@ -70,8 +73,13 @@ export class Keys {
   }
 
   toObject(): Record<string, Text> {
-    return Object.fromEntries(Array.from(this.entries, ([key, { value }]) => [key, value]));
+    return this.values;
   }
+}
+
+/** An object in which `constructor` and `__proto__` are keys like any other. */
+export function dictionary<Item>(): Record<string, Item> {
+  return Object.create(null);
 }
 
 function show(value: Text): string {

@@ -1,7 +1,7 @@
-import type { Spec, Text, Value } from "../manifest/index.js";
+import type { Spec, Text } from "../manifest/index.js";
 import { hasToken } from "../tokens/encoding.js";
 import { describeValue, isPlainObject } from "../tokens/resolve.js";
-import type { Draft } from "./draft.js";
+import { type Draft, dictionary } from "./draft.js";
 
 export interface Override {
   readonly path: readonly (string | number)[];
@@ -13,24 +13,21 @@ type DeviceEdits = Record<string, Text | null>;
 
 /** The finished spec of a draft. With `inheritsDevices`, edits to devices it lacks go to the draft's options. */
 export function finishSpec(draft: Draft, overrides: readonly Override[], inheritsDevices: boolean): Spec {
-  let spec: Fields = {
-    ...draft.spec,
-    config: draft.config.toObject(),
-    devices: Object.fromEntries(Array.from(draft.devices, ([name, keys]) => [name, keys.toObject()])),
-  };
+  const declaredDevices = dictionary<Fields>();
+  for (const [name, keys] of draft.devices) declaredDevices[name] = keys.toObject();
+  let spec: Fields = { config: draft.config.toObject(), devices: declaredDevices, ...draft.spec };
   if (overrides.length > 0) {
     for (const override of overrides) spec = applyOverride(spec, override, draft);
     spec = { ...spec, ...settleKeys(spec, draft, inheritsDevices) };
   }
-  const { config, devices, ...rest } = spec as Required<Spec>;
-  const finished: Record<string, Value> = {};
-  if (checkKeyNames(config, "config", draft)) finished.config = config;
-  if (checkKeyNames(devices, "devices", draft)) finished.devices = devices;
+  const { config, devices } = spec as Required<Spec>;
+  if (!checkKeyNames(config, "config", draft)) spec.config = undefined;
+  if (!checkKeyNames(devices, "devices", draft)) spec.devices = undefined;
   for (const [name, device] of Object.entries(devices)) checkKeyNames(device, `devices.${name}`, draft);
   if (Object.hasOwn(config, "user.lxdcdk")) {
     draft.error("config.user.lxdcdk", "lxdcdk keeps its record of ownership in this key.", "Choose another key.");
   }
-  return { ...Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined)), ...finished };
+  return spec as Spec;
 }
 
 /** Returns whether there are any keys. */

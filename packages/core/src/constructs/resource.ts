@@ -6,7 +6,16 @@ import { type Declared, type Reporter, type Session, SYNTHESIZE } from "../synth
 import { hasToken, tokenString } from "../tokens/encoding.js";
 import { describeValue } from "../tokens/resolve.js";
 import { type NameRule, PATH_SEGMENT } from "../validation/names.js";
-import { checkProps, fields, fixedText, keyValues, reference, type Shape, text } from "../validation/props.js";
+import {
+  checkProps,
+  fields,
+  fixedText,
+  keyValues,
+  type PropsProblem,
+  reference,
+  type Shape,
+  text,
+} from "../validation/props.js";
 import { brand, Component, defaultName, hasBrand, snapshot } from "./component.js";
 import { Draft } from "./draft.js";
 import { LIFECYCLE_PROPS, type LifecycleProps, lowerLifecycle } from "./lifecycle.js";
@@ -102,6 +111,8 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   readonly #props: Props;
   readonly #overrides: Override[] = [];
   readonly #contributions: { readonly author: IConstruct; readonly edit: (draft: Draft) => void }[] = [];
+  #preview?: ResourceManifest;
+  #propsProblems?: readonly PropsProblem[];
   #earlyReads?: { readonly read: (resource: ResourceManifest) => unknown; readonly value: string }[];
 
   protected constructor(scope: Construct, id: string, props: Props, definition: Kind) {
@@ -121,6 +132,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
    */
   addOverride(path: readonly (string | number)[], value: Json): void {
     this.#overrides.push(snapshot({ path, value }));
+    this.#preview = undefined;
   }
 
   /** The value that a config key has on the server, known at deploy time. An instance's includes its profiles. */
@@ -149,7 +161,8 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
    * @internal
    */
   _preview(): ResourceManifest {
-    return this.#lower(SILENT, false).manifest;
+    this.#preview ??= this.#lower(SILENT, false).manifest;
+    return this.#preview;
   }
 
   /** A string that the resource itself declares, so that others can use it without waiting for a deploy. */
@@ -208,7 +221,8 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
 
   /** Leaves out the properties of the wrong shape, so that the mistakes in the others are found in the same run. */
   #usableProps(reporter: Reporter): { props: Props; complete: boolean } {
-    const problems = checkProps(this.#definition.schema, this.#props);
+    this.#propsProblems ??= checkProps(this.#definition.schema, this.#props);
+    const problems = this.#propsProblems;
     if (problems.length === 0) return { props: this.#props, complete: true };
     for (const problem of problems) reporter.error(this, problem);
     const unusable = new Set(problems.map((problem) => problem.unusable));

@@ -74,6 +74,10 @@ export const valueSchema: z.ZodMiniType<Value> = z.lazy(() =>
     z.null(),
     z.array(valueSchema),
     tokenSchema,
-    z.record(z.string().check(z.refine((key) => key !== "$token")), valueSchema),
+    // Piped, so that a broken token is not searched a second time at every level.
+    z.pipe(
+      z.custom((value) => !isToken(value)),
+      z.record(z.string(), valueSchema),
+    ),
   ]),
 );

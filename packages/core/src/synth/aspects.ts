@@ -1,4 +1,5 @@
 import type { IConstruct } from "constructs";
+import { sortKeys } from "../manifest/index.js";
 import type { Directory } from "./directory.js";
 import { type AppliedAspect, type CheckedResource, type Declared, METADATA } from "./protocol.js";
 
@@ -39,5 +40,7 @@ function withMergedConfig(resource: Declared, directory: Directory): CheckedReso
   const layers = [...profiles.flatMap((name) => directory.find(resource, { kind: "profile", name })), resource];
   // An empty value is never stored, so it hides nothing.
   const entries = layers.flatMap(({ manifest }) => Object.entries(manifest.spec.config ?? {}));
-  return { ...resource.manifest, mergedConfig: Object.fromEntries(entries.filter(([, value]) => value !== "")) };
+  const mergedConfig = Object.fromEntries(entries.filter(([, value]) => value !== ""));
+  // A copy, so that a check cannot change the manifest.
+  return sortKeys({ ...resource.manifest, mergedConfig });
 }

@@ -69,9 +69,9 @@ export function checkLinks(
     for (const { construct, output } of outputs.values()) pathsReadBy(construct, output.value);
   }
 
-  // Loops that share a resource are usually one mistake, and there can be very many of them.
+  // Loops that share a resource are usually one mistake.
   const reported = new Set<Declared>();
-  for (const cycle of dependencyOrder(resources, (resource) => needs.get(resource)?.keys() ?? []).cycles) {
+  for (const cycle of findCycles(needs)) {
     const [first, ...rest] = cycle;
     if (!first || cycle.some((resource) => reported.has(resource))) continue;
     for (const resource of cycle) reported.add(resource);
@@ -83,6 +83,17 @@ export function checkLinks(
       mend: "Remove one of these links. A static address can be read without waiting for its owner.",
     });
   }
+}
+
+/** Two stacks that need each other have a loop for every pair of their resources, so only the first are followed. */
+function findCycles(needs: ReadonlyMap<Declared, ReadonlyMap<Declared, string>>): Declared[][] {
+  const open = new Set<Declared>();
+  let loopsLeft = 100;
+  return dependencyOrder(needs.keys(), function* (resource) {
+    open.add(resource);
+    for (const target of needs.get(resource)?.keys() ?? []) if (!open.has(target) || loopsLeft-- > 0) yield target;
+    open.delete(resource);
+  }).cycles;
 }
 
 function describeRemote({ stack }: Declared): string {
