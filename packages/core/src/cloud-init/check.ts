@@ -1,14 +1,8 @@
 import type * as z from "zod/mini";
 import { isToken, type Problem, type Text, type Value } from "../manifest/index.js";
+import { didYouMean } from "../validation/suggest.js";
 import { type Findings, fieldAt, isMapping, type Mapping, mapLeaves } from "./document.js";
-import {
-  ANY_TEXT,
-  cloudConfigSchema,
-  didYouMean,
-  KNOWN_MODULES,
-  KNOWN_NETWORK_SECTIONS,
-  networkConfigSchema,
-} from "./schemas.js";
+import { ANY_TEXT, cloudConfigSchema, KNOWN_MODULES, KNOWN_NETWORK_SECTIONS, networkConfigSchema } from "./schemas.js";
 import { piecesOf } from "./text.js";
 
 export function checkCloudConfig(document: Mapping, field: string): Findings {
@@ -43,7 +37,8 @@ function unknownKeys(document: Mapping, known: readonly string[], field: string)
     .filter((key) => !known.includes(key))
     .map((key) => ({
       field: fieldAt(field, [key]),
-      message: `lxdcdk does not know "${key}", and passes it on unchecked.${didYouMean(key, known)}`,
+      message: `lxdcdk does not know "${key}", and passes it on unchecked.`,
+      mend: didYouMean(key, known),
     }));
 }
 

@@ -3,9 +3,6 @@ import { isToken, type Problem, type Value } from "../manifest/index.js";
 /** The most that one of user-data, vendor-data and network-config may hold, before tokens are filled in. */
 export const MAX_BYTES = 1024 * 1024;
 
-export const MAX_DEPTH = 20;
-export const TOO_DEEP = `This is nested more than ${MAX_DEPTH} levels deep, which is the limit.`;
-
 export type Mapping = { readonly [key: string]: Value };
 
 /** Collects what is wrong with a part. */

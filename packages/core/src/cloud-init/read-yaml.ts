@@ -1,7 +1,10 @@
 import { isCollection, parseDocument, Scalar, visit } from "yaml";
-import { LxdcdkError, type Text, type Value } from "../manifest/index.js";
-import { MAX_DEPTH, mapLeaves, TOO_DEEP } from "./document.js";
+import { isToken, LxdcdkError, type Text, type Value } from "../manifest/index.js";
+import { mapLeaves } from "./document.js";
 import { join, piecesOf } from "./text.js";
+
+const MAX_DEPTH = 64;
+const TOO_DEEP = `This is nested more than ${MAX_DEPTH} levels deep, which is the limit.`;
 
 /** Booleans and numbers to the `yaml` package, but text to PyYAML, which cloud-init uses. */
 const TEXT_TO_PYYAML = [
@@ -26,6 +29,7 @@ export function readYaml(text: Text): unknown {
   const [error] = document.errors;
   if (error?.code === "RESOURCE_EXHAUSTION") throw new LxdcdkError(TOO_DEEP);
   if (error) throw new LxdcdkError(`This is not valid YAML: ${error.message.split("\n")[0]?.replace(/:$/, "")}.`);
+  const plain = new Set<string>();
   visit(document, {
     Collection(_role, _node, ancestors) {
       if (ancestors.filter(isCollection).length >= MAX_DEPTH) throw new LxdcdkError(TOO_DEEP);
@@ -35,6 +39,7 @@ export function readYaml(text: Text): unknown {
       if (role === "key" && spelling === "$token") throw new LxdcdkError('The key "$token" is reserved.');
       if (role === "key" && spelling.includes(word)) throw new LxdcdkError("A token or a secret cannot be a key.");
       if (node.type !== Scalar.PLAIN || node.tag) return;
+      if (spelling.startsWith(word)) plain.add(spelling);
       if (node.value instanceof Date || TEXT_TO_PYYAML.some((form) => form.test(spelling))) node.value = spelling;
     },
   });
@@ -50,6 +55,9 @@ export function readYaml(text: Text): unknown {
   const standIn = new RegExp(`${word}(\\d+)x`);
   return mapLeaves(data, (leaf) => {
     if (typeof leaf !== "string") return leaf;
-    return join(leaf.split(standIn).map((piece, index) => (index % 2 ? (pieces[Number(piece)] ?? "") : piece)));
+    const filled = join(leaf.split(standIn).map((piece, index) => (index % 2 ? (pieces[Number(piece)] ?? "") : piece)));
+    // The author has quoted this value for YAML, and writing the document would quote it once more.
+    const quoted = plain.has(leaf) && isToken(filled) && filled.$token === "encode" && filled.as === "json";
+    return quoted ? filled.value : filled;
   });
 }

@@ -1,5 +1,5 @@
-import { closest, distance } from "fastest-levenshtein";
 import * as z from "zod/mini";
+import { didYouMean } from "../validation/suggest.js";
 import { FILE_ENCODINGS } from "./cloud-config.js";
 import { SUBNET_TYPES } from "./network-config.js";
 
@@ -7,11 +7,6 @@ import { SUBNET_TYPES } from "./network-config.js";
 export const ANY_TEXT = "\0";
 
 const words = (list: string): string[] => list.trim().split(/\s+/);
-
-export function didYouMean(word: string, known: readonly string[]): string {
-  const nearest = closest(word, known);
-  return distance(word, nearest) <= 2 ? ` Did you mean "${nearest}"?` : "";
-}
 
 /** Fields that are all optional, but for those in `required`. Others pass. */
 function open(optional: z.core.$ZodLooseShape, required: z.core.$ZodLooseShape = {}) {
@@ -23,7 +18,7 @@ function closed(optional: z.core.$ZodLooseShape, required: z.core.$ZodLooseShape
   const { shape } = open(optional, required);
   const known = Object.keys(shape);
   const unknown = (key: string) =>
-    `cloud-init has no "${key}" here.${didYouMean(key, known) || ` It has ${known.join(", ")}.`}`;
+    `cloud-init has no "${key}" here. ${didYouMean(key, known) ?? `It has ${known.join(", ")}.`}`;
   return z.strictObject(shape, {
     error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(unknown).join(" ") : undefined),
   });

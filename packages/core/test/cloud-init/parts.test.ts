@@ -50,8 +50,8 @@ describe("a single text", () => {
     ["#cloud-config\nruncmd: [a\n", /not valid YAML.*line 3/],
     ["#cloud-config\nruncmd: [a]\nruncmd: [b]\n", /unique/],
     ["#cloud-config\na: &a [*a]\n", /circular/],
-    [`#cloud-config\na: ${"[".repeat(30)}${"]".repeat(30)}`, /20 levels/],
-    [`#cloud-config\na: ${"[".repeat(9000)}${"]".repeat(9000)}`, /20 levels/],
+    [`#cloud-config\na: ${"[".repeat(70)}${"]".repeat(70)}`, /64 levels/],
+    [`#cloud-config\na: ${"[".repeat(9000)}${"]".repeat(9000)}`, /64 levels/],
     [`#!/bin/sh\n${"é".repeat(MAX_BYTES / 2)}`, /limit is 1048576/],
     [text("#cloud-config\n", secret, ": 1\n"), /cannot be a key/],
     [text("## template: jinja\n", secret), /Jinja/],
@@ -190,7 +190,7 @@ describe("mistakes", () => {
   test("do not include unknown modules, which pass with a warning", () => {
     expect(read({ pakages: ["git"], puppet: {} })).toMatchObject({
       errors: [],
-      warnings: [{ field: "data.pakages", message: expect.stringContaining('Did you mean "packages"?') }],
+      warnings: [{ field: "data.pakages", mend: expect.stringContaining('Did you mean "packages"?') }],
     });
   });
 });

@@ -1,5 +1,5 @@
 import { Document, Scalar, visit } from "yaml";
-import type { Json } from "../manifest/index.js";
+import type { Json } from "./value.js";
 
 /** Characters that YAML 1.1 forbids in a document, or takes for line breaks. */
 const NEEDS_ESCAPE = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
@@ -19,9 +19,16 @@ export function writeYaml(value: Json): string {
       if (typeof node.value === "string" && needsQuotes(node.value)) node.type = Scalar.QUOTE_DOUBLE;
     },
   });
-  return document
-    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
-    .replace(NEEDS_ESCAPE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return escaped(document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }));
+}
+
+/** Writes JSON that is also the same data when it is read as YAML. */
+export function writeJson(value: Json): string {
+  return escaped(JSON.stringify(value));
+}
+
+function escaped(text: string): string {
+  return text.replace(NEEDS_ESCAPE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** Text that the `yaml` package would leave in a form that PyYAML, which cloud-init uses, misreads. */

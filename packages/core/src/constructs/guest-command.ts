@@ -1,0 +1,117 @@
+import { Construct, type IConstruct } from "constructs";
+import * as z from "zod/mini";
+import { numericId } from "../guest/attributes.js";
+import { defineGuestKind, GuestResource } from "../guest/guest-resource.js";
+import { hostOf } from "../guest/host.js";
+import type { ConfigValue } from "../keys/table.js";
+import { holdsSecret, type Json, type Value } from "../manifest/index.js";
+import { hasToken } from "../tokens/encoding.js";
+import { describeValue } from "../tokens/resolve.js";
+import { keyValues, satisfying, seconds } from "../validation/props.js";
+import { hasBrand } from "./component.js";
+import type { Draft } from "./draft.js";
+import type { LifecycleProps } from "./lifecycle.js";
+import { Resource } from "./resource.js";
+
+export interface GuestCommandProps extends Omit<LifecycleProps, "drift"> {
+  /** The program and its arguments. No shell reads them: for a script, say `["sh", "-c", script]`. */
+  readonly command: readonly string[];
+  /**
+   * Constructs and values whose every change makes it run again.
+   * @default none
+   */
+  readonly triggers?: readonly (IConstruct | Json)[];
+  /**
+   * Variables, on top of the instance's. This is the place for secrets.
+   * @default none
+   */
+  readonly environment?: Readonly<Record<string, ConfigValue | undefined>>;
+  /**
+   * The absolute path of the working directory.
+   * @default the user's home
+   */
+  readonly cwd?: string;
+  /**
+   * The id of the user to run as.
+   * @default 0
+   */
+  readonly uid?: number;
+  /**
+   * The id of the group to run as.
+   * @default 0
+   */
+  readonly gid?: number;
+  /**
+   * Seconds after which it is killed, and the deploy fails.
+   * @default 600
+   */
+  readonly timeout?: number;
+}
+
+const argument = satisfying("a string with no NUL in it", (it) => typeof it === "string" && !it.includes("\0"));
+
+const KIND = defineGuestKind({
+  kind: "guest-command",
+  required: { command: z.array(argument).check(z.minLength(1)) },
+  props: {
+    triggers: z.array(satisfying("a construct or a value", (it) => it !== undefined)),
+    environment: keyValues,
+    cwd: satisfying("an absolute path", (it) => typeof it === "string" && (it.startsWith("/") || hasToken(it))),
+    uid: numericId,
+    gid: numericId,
+    timeout: seconds,
+  },
+});
+
+/** A command that runs in an instance once, and again when it or one of its triggers changes. */
+export class GuestCommand extends GuestResource<GuestCommandProps> {
+  constructor(scope: Construct, id: string, props: GuestCommandProps) {
+    // Named from the instance down, so that moving the instance in the tree does not make it run again.
+    const name = `${scope?.node?.path}/${id}`.slice(hostOf(scope, id).node.path.length + 1);
+    super(scope, id, props, KIND, name);
+  }
+
+  protected override renderSpec(draft: Draft, props: GuestCommandProps): void {
+    const command = props.command.map((word) => draft.text(word, "command"));
+    if (command[0] === "") draft.error("command", "The name of the program is empty.");
+    if (holdsSecret(command)) {
+      draft.warn("command", "Every process in the guest can read a secret in arguments.", "Pass it in `environment`.");
+    }
+    for (const [name, value] of Object.entries(props.environment ?? {})) {
+      if (!/^[^=\0]+$/.test(name)) draft.error("environment", `A variable cannot be named ${describeValue(name)}.`);
+      draft.config.set(`environment.${name}`, value, `environment.${name}`);
+    }
+    const values = (props.triggers ?? []).flatMap((trigger) => this.#lowerTrigger(draft, trigger));
+    draft.spec.command = command;
+    draft.spec.values = values.length > 0 ? values : undefined;
+    draft.spec.cwd = props.cwd === undefined ? undefined : draft.text(props.cwd, "cwd");
+    draft.spec.uid = props.uid || undefined;
+    draft.spec.gid = props.gid || undefined;
+    draft.spec.timeout = props.timeout;
+  }
+
+  /** Records a construct among the draft's triggers, and returns any other value. */
+  #lowerTrigger(draft: Draft, trigger: IConstruct | Json): Value[] {
+    if (!Construct.isConstruct(trigger)) {
+      const value = draft.value(trigger, "triggers");
+      if (holdsSecret(value)) {
+        const message = "A secret cannot be a trigger, since nothing is stored from which to tell that it changed.";
+        draft.error("triggers", message, "Put it in a GuestFile, and make that the trigger.");
+      }
+      return [value];
+    }
+    const resources = resourcesOf(trigger).filter((resource) => resource !== this);
+    if (trigger.node.root !== this.node.root) draft.error("triggers", `${trigger.node.path} is in another app.`);
+    for (const { node } of resources) draft.triggers.add(node.path);
+    // A file that leaves a directory is a change too, and by then it is no trigger.
+    const members = resources.filter((resource) => resource !== trigger).map(({ name }) => name);
+    return members.length > 0 ? [members.sort()] : [];
+  }
+}
+
+/** A resource stands for itself, a CloudInit for what it is on, and anything else for the resources in it. */
+function resourcesOf(trigger: IConstruct): Resource[] {
+  if (hasBrand(trigger, "CloudInit")) return [hostOf(trigger, "", ["instance", "profile"])];
+  if (Resource.is(trigger) && trigger.kind !== "guest-directory") return [trigger];
+  return trigger.node.findAll().filter(Resource.is);
+}

@@ -1,0 +1,146 @@
+import { readdirSync, realpathSync, statSync } from "node:fs";
+import { join, posix, sep } from "node:path";
+import type { Construct } from "constructs";
+import picomatch from "picomatch";
+import * as z from "zod/mini";
+import {
+  checkMode,
+  fileMode,
+  guestPath,
+  isAmbiguous,
+  modeBits,
+  modeText,
+  normalPath,
+  numericId,
+} from "../guest/attributes.js";
+import { defineGuestKind, GuestResource } from "../guest/guest-resource.js";
+import { MOST_PER_INSTANCE } from "../guest/order.js";
+import { absolutePath, localPath } from "../guest/source.js";
+import { fixedText, flag } from "../validation/props.js";
+import type { Draft } from "./draft.js";
+import { GuestFile } from "./guest-file.js";
+import type { LifecycleProps } from "./lifecycle.js";
+
+export interface GuestDirectoryProps extends Omit<LifecycleProps, "drift"> {
+  /** The absolute path in the guest. Missing parents are created. */
+  readonly path: string;
+  /**
+   * A folder on this machine, which is read when the construct is made. A relative path starts where lxdcdk is run.
+   * @default none: only the directory itself is made
+   */
+  readonly source?: string | URL;
+  /**
+   * The `text` of every file, or globs below `source` for the files that have `text: true`.
+   * @default every byte is kept, and a script that could not run is an error
+   */
+  readonly text?: boolean | readonly string[];
+  /**
+   * The permissions of the directory and of those in it.
+   * @default "0755"
+   */
+  readonly mode?: number | string;
+  /**
+   * The permissions of the files. Whoever may read an executable one may also run it.
+   * @default "0644"
+   */
+  readonly fileMode?: number | string;
+  /**
+   * The id of the owner of everything.
+   * @default 0
+   */
+  readonly uid?: number;
+  /**
+   * The id of the group of everything.
+   * @default 0
+   */
+  readonly gid?: number;
+}
+
+const KIND = defineGuestKind({
+  kind: "guest-directory",
+  required: { path: guestPath },
+  props: {
+    source: localPath,
+    text: z.union([flag, z.array(fixedText)]),
+    mode: fileMode,
+    fileMode,
+    uid: numericId,
+    gid: numericId,
+  },
+});
+
+/** A directory in an instance, with a copy of a folder on this machine. */
+export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
+  readonly #problems: string[] = [];
+
+  constructor(scope: Construct, id: string, props: GuestDirectoryProps) {
+    super(scope, id, props, KIND, normalPath(props?.path));
+    // A mistake in the properties is reported once, and not again for each file.
+    if (props?.source === undefined || !KIND.schema.safeParse(props).success) return;
+    if ([props.mode, props.fileMode].some((mode) => typeof mode === "number" && isAmbiguous(mode))) return;
+    this.#addTree(absolutePath(props.source), props);
+  }
+
+  protected override renderSpec(draft: Draft, props: GuestDirectoryProps): void {
+    for (const problem of this.#problems) draft.error("source", problem);
+    checkMode(draft, props.mode, "mode");
+    checkMode(draft, props.fileMode, "fileMode");
+    draft.spec.mode = modeText(props.mode ?? 0o755);
+    draft.spec.uid = props.uid ?? 0;
+    draft.spec.gid = props.gid ?? 0;
+  }
+
+  #addTree(source: string, props: GuestDirectoryProps): void {
+    const { path: _path, source: _source, text, mode, fileMode = 0o644, movedFrom, ...shared } = props;
+    const matches = typeof text === "object" ? picomatch([...text], { dot: true }) : undefined;
+    const textOf = (file: string) => (typeof text === "object" ? matches?.(file) || undefined : text);
+    const plain = modeBits(fileMode);
+    const executable = plain | ((plain & 0o444) >> 2);
+    let entries = 0;
+
+    /** `trail` holds the real path of each folder from the source down to this one. */
+    const addFolder = (folder: GuestDirectory, below: string, trail: readonly string[]): void => {
+      for (const name of readdirSync(join(source, below)).sort()) {
+        if (++entries > MOST_PER_INSTANCE) return;
+        const relative = posix.join(below, name);
+        const local = join(source, relative);
+        this.#attempt(local, () => {
+          const real = realpathSync.native(local);
+          if (trail.includes(real)) throw new Error("it is a link to a folder that holds it");
+          if (!real.startsWith(`${trail[0]}${sep}`)) throw new Error("it is a link that leads out of the source");
+          const id = idOf(name);
+          const common = {
+            ...shared,
+            path: `${folder.name}/${name}`,
+            movedFrom: movedFrom && `${movedFrom}/${idOf(relative)}`,
+          };
+          const stats = statSync(real);
+          if (stats.isDirectory()) {
+            addFolder(new GuestDirectory(folder, id, { ...common, mode }), relative, [...trail, real]);
+          } else {
+            const own = {
+              source: local,
+              text: textOf(relative),
+              mode: modeText(stats.mode & 0o100 ? executable : plain),
+            };
+            new GuestFile(folder, id, { ...common, ...own });
+          }
+        });
+      }
+    };
+    this.#attempt(source, () => addFolder(this, "", [realpathSync.native(source)]));
+  }
+
+  #attempt(local: string, read: () => void): void {
+    try {
+      read();
+    } catch (error) {
+      this.#problems.push(`Cannot copy ${local}: ${(error as Error).message}.`);
+    }
+  }
+}
+
+/** A construct id that depends on the file's name alone, and that no other name has. */
+function idOf(name: string): string {
+  return name.replace(/[%\p{Cc}]/gu, encodeURIComponent);
+}

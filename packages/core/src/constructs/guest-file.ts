@@ -1,0 +1,133 @@
+import type { Construct } from "constructs";
+import * as z from "zod/mini";
+import { checkMode, fileMode, guestPath, modeText, normalPath, numericId } from "../guest/attributes.js";
+import { defineGuestKind, GuestResource } from "../guest/guest-resource.js";
+import {
+  absolutePath,
+  decodeText,
+  fileHolding,
+  localPath,
+  readHead,
+  reading,
+  readText,
+  sizeOf,
+} from "../guest/source.js";
+import { holdsSecret } from "../manifest/index.js";
+import { flag, satisfying, text } from "../validation/props.js";
+import type { Draft } from "./draft.js";
+import type { LifecycleProps } from "./lifecycle.js";
+
+export interface GuestFileProps extends Omit<LifecycleProps, "drift"> {
+  /** The absolute path in the guest. Missing parents are created. */
+  readonly path: string;
+  /**
+   * What the file holds. Text may contain secrets and other tokens.
+   * @default the bytes of `source`
+   */
+  readonly content?: string | Uint8Array;
+  /**
+   * A file on this machine. A relative path starts where lxdcdk is run.
+   * @default none: give `content`
+   */
+  readonly source?: string | URL;
+  /**
+   * `true` drops a byte-order mark and turns CRLF into LF. `false` keeps every byte, even in a script.
+   * @default every byte is kept, and a script that could not run is an error
+   */
+  readonly text?: boolean;
+  /**
+   * The permissions, as `0o644` or `"0644"`.
+   * @default "0644", or "0600" if `content` holds a secret
+   */
+  readonly mode?: number | string;
+  /**
+   * The id of the owner.
+   * @default 0
+   */
+  readonly uid?: number;
+  /**
+   * The id of the group.
+   * @default 0
+   */
+  readonly gid?: number;
+}
+
+const KIND = defineGuestKind({
+  kind: "guest-file",
+  required: { path: guestPath },
+  props: {
+    content: z.union([text, satisfying("a Uint8Array", (content) => content instanceof Uint8Array)]),
+    source: localPath,
+    text: flag,
+    mode: fileMode,
+    uid: numericId,
+    gid: numericId,
+  },
+});
+
+const MAX_TEXT_BYTES = 16 * 1024 * 1024;
+
+/** A file in an instance. */
+export class GuestFile extends GuestResource<GuestFileProps> {
+  readonly #givesContent: boolean;
+
+  constructor(scope: Construct, id: string, props: GuestFileProps) {
+    // The caller may go on to reuse its buffer.
+    const content = props?.content instanceof Uint8Array ? new Uint8Array(props.content) : props?.content;
+    super(scope, id, { ...props, content }, KIND, normalPath(props?.path));
+    this.#givesContent = content !== undefined || props?.source !== undefined;
+  }
+
+  protected override renderSpec(draft: Draft, props: GuestFileProps): void {
+    const { content, source } = props;
+    if (!this.#givesContent || (content !== undefined && source !== undefined)) {
+      draft.error("content", "A file needs either `content` or `source`, and not both.");
+    } else if (typeof content === "string") lowerString(draft, content, props);
+    else if (content) reading(draft, "content", "the content", () => lowerBytes(draft, content, props));
+    else if (source) {
+      const file = absolutePath(source);
+      reading(draft, "source", file, () => lowerSource(draft, file, props));
+    }
+    if (props.path.endsWith("/")) draft.error("path", "The path ends with a slash.", "Add the name of the file.");
+    checkMode(draft, props.mode, "mode");
+    draft.spec.mode = modeText(props.mode ?? (holdsSecret(draft.spec.content) ? 0o600 : 0o644));
+    draft.spec.uid = props.uid ?? 0;
+    draft.spec.gid = props.gid ?? 0;
+  }
+}
+
+function lowerString(draft: Draft, content: string, props: GuestFileProps): void {
+  if (props.text === undefined) checkScript(draft, content, "content");
+  draft.spec.content = draft.text(props.text ? unixText(content) : content, "content");
+}
+
+function lowerBytes(draft: Draft, bytes: Uint8Array, props: GuestFileProps): void {
+  if (props.text) draft.spec.content = unixText(decodeText(bytes));
+  else lowerAsset(draft, fileHolding(bytes), "content", props);
+}
+
+function lowerSource(draft: Draft, file: string, props: GuestFileProps): void {
+  if (props.text) draft.spec.content = unixText(readText(file, MAX_TEXT_BYTES));
+  else lowerAsset(draft, file, "source", props);
+}
+
+function lowerAsset(draft: Draft, file: string, field: string, props: GuestFileProps): void {
+  draft.spec.size = sizeOf(file);
+  if (props.text === undefined) checkScript(draft, readHead(file).toString(), field);
+  draft.spec.asset = draft.asset(file, field);
+}
+
+function unixText(content: string): string {
+  return content.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
+}
+
+/** The kernel takes the `#!` line literally. Only that line counts, since some scripts carry an archive. */
+function checkScript(draft: Draft, head: string, field: string): void {
+  const causes = [
+    head.startsWith("\ufeff#!") && "a byte-order mark",
+    /^\ufeff?#![^\n]*\r\n/.test(head) && "CRLF line endings",
+  ].filter(Boolean);
+  if (causes.length === 0) return;
+  const mend = "Say `text: true` to have that mended, or `text: false` to keep the bytes as they are.";
+  draft.error(field, `This script has ${causes.join(" and ")}, so it would not run.`, mend);
+}
