@@ -52,8 +52,9 @@ export class App extends Construct {
   /** Checks the app and writes its manifest. Throws one error with everything that is wrong. */
   synth(): Manifest {
     const synthesis = synthesize(this);
-    writeSynthesis(synthesis, this.outdir);
-    currentHandoff()?.results.set(this, synthesis);
+    const handoff = currentHandoff();
+    if (!handoff?.settings.inMemory) writeSynthesis(synthesis, this.outdir);
+    handoff?.results.set(this, synthesis);
     return synthesis.manifest;
   }
 }

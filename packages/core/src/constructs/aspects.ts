@@ -1,10 +1,12 @@
 import type { IConstruct } from "constructs";
-import type { Problem } from "../manifest/index.js";
+import { LxdcdkError, type Problem } from "../manifest/index.js";
 import { type AppliedAspect, type Aspect, METADATA } from "../synth/protocol.js";
 import { captureTrace, sourceLine, sourceOf } from "../synth/source.js";
+import { describeValue } from "../tokens/resolve.js";
 
 /** The aspects of one construct, which apply to it and to everything under it. */
 export class Aspects {
+  /** The aspects of this construct. */
   static of(scope: IConstruct): Aspects {
     return new Aspects(scope);
   }
@@ -14,6 +16,13 @@ export class Aspects {
   /** Aspects run at synthesis: those of outer constructs first, then in the order in which they were added. */
   add(...aspects: Aspect[]): void {
     for (const aspect of aspects) {
+      if (typeof aspect?.visit !== "function" && typeof aspect?.check !== "function") {
+        throw new LxdcdkError({
+          source: sourceLine(captureTrace(this.add)),
+          message: `An aspect needs a \`visit\` or a \`check\` method, but got ${describeValue(aspect)}.`,
+          mend: typeof aspect === "function" ? "Call it, as in `Checks.noPrivilegedContainers()`." : undefined,
+        });
+      }
       this.scope.node.addMetadata(METADATA.aspect, { aspect, visited: new WeakSet() } satisfies AppliedAspect);
     }
   }
@@ -21,6 +30,7 @@ export class Aspects {
 
 /** The errors and warnings of one construct, which synthesis reports with all the others. */
 export class Annotations {
+  /** The annotations of this construct. */
   static of(construct: IConstruct): Annotations {
     return new Annotations(construct);
   }

@@ -1,3 +1,4 @@
+import { Construct } from "constructs";
 import { fields, flag, keyValues, reference, scalar, text } from "../validation/props.js";
 import { type DeviceConfig, deviceKeys } from "./devices.js";
 import type { Draft } from "./draft.js";
@@ -86,7 +87,7 @@ export function renderMount(draft: Draft, name: string, mount: Mount): void {
   keys.setReference("pool", "storage-pool", mount.pool, `${field}.pool`);
   if (volume !== undefined) {
     const pool = typeof volume === "string" ? nameOf(mount.pool) : volume.pool;
-    if (typeof volume === "string" && pool === undefined) {
+    if (!Construct.isConstruct(volume) && !pool) {
       draft.error(`${field}.pool`, "A volume that is given by name needs its pool.");
     }
     keys.set("pool", pool, `${field}.volume`);

@@ -1,6 +1,8 @@
-import type { Spec, Text } from "../manifest/index.js";
+import * as z from "zod/mini";
+import { isToken, type Spec, type Text } from "../manifest/index.js";
 import { hasToken } from "../tokens/encoding.js";
 import { describeValue, isPlainObject } from "../tokens/resolve.js";
+import { checkProps, fields, fixedText, satisfying } from "../validation/props.js";
 import { type Draft, dictionary } from "./draft.js";
 
 export interface Override {
@@ -11,6 +13,15 @@ export interface Override {
 type Fields = Record<string, unknown>;
 type DeviceEdits = Record<string, Text | null>;
 
+/** With the deepest value, this stays within the depth of a manifest. */
+const MAX_PATH = 8;
+
+/** What synthesis itself reads of a spec, besides its config and devices. */
+const KNOWN_FIELDS = fields({
+  description: satisfying("a string", (value) => typeof value === "string" || isToken(value)),
+  profiles: z.array(fixedText),
+});
+
 /** The finished spec of a draft. With `inheritsDevices`, edits to devices it lacks go to the draft's options. */
 export function finishSpec(draft: Draft, overrides: readonly Override[], inheritsDevices: boolean): Spec {
   const declaredDevices = dictionary<Fields>();
@@ -19,6 +30,11 @@ export function finishSpec(draft: Draft, overrides: readonly Override[], inherit
   if (overrides.length > 0) {
     for (const override of overrides) spec = applyOverride(spec, override, draft);
     spec = { ...spec, ...settleKeys(spec, draft, inheritsDevices) };
+    const problems = checkProps(KNOWN_FIELDS, { description: spec.description, profiles: spec.profiles });
+    for (const { field, message, unusable = "" } of problems) {
+      draft.error(field, message);
+      spec[unusable] = undefined;
+    }
   }
   const { config, devices } = spec as Required<Spec>;
   if (!checkKeyNames(config, "config", draft)) spec.config = undefined;
@@ -48,6 +64,14 @@ function applyOverride(spec: Fields, { path, value }: Override, draft: Draft): F
     return spec;
   }
   const field = path.join(".");
+  if (path.some((step) => step === "$token" || hasToken(String(step)))) {
+    draft.error(field, 'The path of an override cannot hold a deploy-time value or "$token".');
+    return spec;
+  }
+  if (path.length > MAX_PATH) {
+    draft.error("addOverride", `The path has more than ${MAX_PATH} keys.`);
+    return spec;
+  }
   const resolved = draft.value(value, field);
   // A null among the devices is kept for now, since it may be meant for a device from a profile.
   const replacement = resolved === null && path[0] !== "devices" ? undefined : resolved;
@@ -60,10 +84,10 @@ function applyOverride(spec: Fields, { path, value }: Override, draft: Draft): F
       const item = edit(data[step], depth + 1);
       return item === undefined ? data.toSpliced(step, 1) : data.toSpliced(step, 1, item);
     }
-    const fields = data ?? {};
-    if (isPlainObject(fields) && !("$token" in fields)) {
-      const { [step]: old, ...others } = fields;
-      const item = edit(Object.hasOwn(fields, step) ? old : undefined, depth + 1);
+    const object = data ?? {};
+    if (isPlainObject(object) && !isToken(object)) {
+      const { [step]: old, ...others } = object;
+      const item = edit(Object.hasOwn(object, step) ? old : undefined, depth + 1);
       return item === undefined ? others : { ...others, [step]: item };
     }
     draft.error(field, `The override cannot reach ${describeValue(step)} inside ${path.slice(0, depth).join(".")}.`);
@@ -75,7 +99,7 @@ function applyOverride(spec: Fields, { path, value }: Override, draft: Draft): F
 /** Brings `config` and `devices` back to text after overrides, which can hold numbers and nulls. */
 function settleKeys(spec: Fields, draft: Draft, inheritsDevices: boolean): Fields {
   const entriesOf = (data: unknown, field: string): [string, unknown][] => {
-    if (isPlainObject(data)) return Object.entries(data);
+    if (isPlainObject(data) && !isToken(data)) return Object.entries(data);
     if (data !== undefined && data !== null) draft.error(field, `Expected an object, but got ${describeValue(data)}.`);
     return [];
   };

@@ -202,12 +202,13 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     }
     draft.author = this;
 
+    const projectName = project && draft.refer("project", project, "project");
     const spec = finishSpec(draft, this.#overrides, kind === "instance");
     const manifest: ResourceManifest = {
       path: this.node.path,
       kind,
       name: draft.name,
-      project: project && draft.refer("project", project, "project"),
+      project: projectName === this.stack.project ? undefined : projectName,
       pool: draft.pool,
       parent: draft.parent,
       target: draft.target,

@@ -7,7 +7,7 @@ export type Input = AttributeToken | SecretToken;
 /** The attributes and secrets that a value is made from. */
 export function inputsOf(value: Value | undefined, found: Input[] = []): Input[] {
   if (typeof value !== "object" || value === null) return found;
-  if (!isToken(value)) for (const item of Object.values(value)) inputsOf(item, found);
+  if (!isToken(value)) for (const item of Array.isArray(value) ? value : Object.values(value)) inputsOf(item, found);
   else if (value.$token === "join") inputsOf(value.parts, found);
   else if (value.$token === "encode") inputsOf(value.value, found);
   else found.push(value);

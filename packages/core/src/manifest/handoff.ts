@@ -15,6 +15,8 @@ export interface Synthesis {
 export interface SynthesisSettings {
   readonly context: Record<string, string>;
   readonly outdir?: string;
+  /** Write nothing. */
+  readonly inMemory?: boolean;
 }
 
 interface Handoff {

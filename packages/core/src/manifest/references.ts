@@ -43,11 +43,14 @@ const KIND_NAMED_BY_KEY: ReadonlyMap<string, string> = new Map([
 ]);
 
 function networkingReferences(keys: NonNullable<Spec["config"]>, field: readonly string[]): Reference[] {
-  return Object.entries(keys).flatMap(([key, value]) => {
+  const found: Reference[] = [];
+  for (const key of Object.keys(keys)) {
     const kind = KIND_NAMED_BY_KEY.get(key);
-    if (kind === undefined || typeof value !== "string") return [];
-    return splitList(value).map((name) => ({ kind, name, field: [...field, key], optional: key === "parent" }));
-  });
+    const value = keys[key];
+    if (kind === undefined || typeof value !== "string") continue;
+    for (const name of splitList(value)) found.push({ kind, name, field: [...field, key], optional: key === "parent" });
+  }
+  return found;
 }
 
 /** The items of one of LXD's comma-separated lists. */

@@ -10,7 +10,12 @@ export function canonicalManifest(manifest: Manifest): Manifest {
 
 /** The text of `manifest.json`. Equal meaning gives equal bytes. */
 export function serializeManifest(manifest: Manifest): string {
-  return `${JSON.stringify(canonicalManifest(manifest), undefined, 2)}\n`;
+  return serializeCanonical(canonicalManifest(manifest));
+}
+
+/** The same, for a manifest that is sorted already. */
+export function serializeCanonical(manifest: Manifest): string {
+  return `${JSON.stringify(manifest, undefined, 2)}\n`;
 }
 
 /** A copy of plain data with the keys of every object sorted, and without those that are `undefined`. */

@@ -2,6 +2,9 @@ import type { IConstruct } from "constructs";
 import type { Collector } from "./collector.js";
 import type { Declared } from "./protocol.js";
 
+/** A dependency between two groups is one between every pair of their resources, which grows as the square. */
+const MAX_PAIRS = 1_000_000;
+
 /** Expands each `node.addDependency`, which is between any two constructs, to the resources inside them. */
 export function explicitDependencies(
   constructs: readonly IConstruct[],
@@ -17,6 +20,7 @@ export function explicitDependencies(
     resources.filter(({ construct }) => !encloses(scope, construct));
 
   const dependencies = new Map<Declared, Set<string>>();
+  let pairs = 0;
   for (const construct of constructs) {
     for (const target of construct.node.dependencies) {
       if (target.node.root !== construct.node.root) {
@@ -29,6 +33,15 @@ export function explicitDependencies(
       else if (encloses(target, construct)) {
         const resource = collector.resources.get(target);
         needed = resource ? [resource] : outside(construct, needed);
+      }
+      pairs += dependents.length * needed.length;
+      if (pairs > MAX_PAIRS) {
+        collector.error(construct, {
+          field: "addDependency",
+          message: `With this, the app has more than ${MAX_PAIRS} pairs of resources that wait for each other.`,
+          mend: `Depend on the few resources in ${target.node.path} that are needed, not on all ${needed.length}.`,
+        });
+        return new Map();
       }
       for (const dependent of dependents) {
         const paths = dependencies.get(dependent) ?? new Set();

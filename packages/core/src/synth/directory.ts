@@ -12,17 +12,20 @@ const FEATURES: ReadonlyMap<string, readonly [key: string, onByDefault: boolean]
   ["network-zone", ["features.networks.zones", false]],
 ]);
 
-type Name = Omit<Link, "field" | "construct">;
+export type Name = Omit<Link, "field" | "construct">;
 
 /** Finds declared resources by the names that others know them by. */
 export class Directory {
   private readonly byAddress = new Map<string, Declared[]>();
+  /** Most names that are looked up are not declared at all, which this tells at once. */
+  private readonly names = new Set<string>();
 
   /** Reports resources that would be one and the same on the server. */
   constructor(resources: Iterable<Declared>, reporter: Reporter) {
     for (const resource of resources) {
       const { kind, name, target } = resource.manifest;
       const key = address(resource, resource.manifest, resource.scope === "server" ? "" : projectOf(resource));
+      this.names.add(name);
       const others = this.byAddress.get(key);
       const twin = others?.find((other) => resource.scope !== "member" || other.manifest.target === target);
       if (twin) {
@@ -39,6 +42,7 @@ export class Directory {
 
   /** What a name means to the resource that uses it. Several, if each cluster member has one. */
   find(user: Declared, name: Name): readonly Declared[] {
+    if (!this.names.has(name.name)) return [];
     for (const project of ["", ...this.homes(user, name.kind, name.project ?? projectOf(user))]) {
       const found = this.byAddress.get(address(user, name, project));
       if (found) return found;

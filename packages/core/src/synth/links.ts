@@ -1,7 +1,7 @@
 import type { IConstruct } from "constructs";
 import { dependencyOrder, inputsOf, referencesIn, type Value } from "../manifest/index.js";
 import type { Collector } from "./collector.js";
-import { type Directory, projectOf } from "./directory.js";
+import { type Directory, type Name, projectOf } from "./directory.js";
 import type { Declared, Link } from "./protocol.js";
 
 /** Reports references that cannot work, and loops of resources that wait for each other. */
@@ -32,13 +32,16 @@ export function checkLinks(
         if (target) needs.set(target, reason);
       }
     };
-    const links: Link[] = referencesIn(spec).map((found) => ({ ...found, field: found.field.join(".") }));
-    if (resource.scope !== "server") links.push({ kind: "project", name: projectOf(resource), field: "project" });
-    for (const link of [...links, ...resource.links]) {
+    const addNamed = (name: Name, reason: string): void => {
+      // A macvlan or physical network may be named after the host interface that is its parent.
+      for (const target of directory.find(resource, name)) if (target !== resource) needs.set(target, reason);
+    };
+    for (const reference of referencesIn(spec)) addNamed(reference, reference.field.join("."));
+    if (resource.scope !== "server") addNamed({ kind: "project", name: projectOf(resource) }, "project");
+    for (const link of resource.links) {
       const problem = link.construct && whyUnreachable(resource, link, link.construct);
       if (problem) collector.error(resource.construct, { field: link.field, ...problem });
-      // A macvlan or physical network may be named after the host interface that is its parent.
-      for (const target of directory.find(resource, link)) if (target !== resource) needs.set(target, link.field);
+      addNamed(link, link.field);
     }
     addPaths(dependencies.get(resource) ?? [], "addDependency");
     addPaths(triggers, "triggers");

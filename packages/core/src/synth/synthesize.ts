@@ -29,16 +29,16 @@ export function synthesize(app: IConstruct): Synthesis {
   for (const construct of constructs) collectAnnotations(construct, collector);
 
   const manifest = canonicalManifest(collector.toManifest(dependencies));
-  const byPath = new Map(constructs.map((construct) => [construct.node.path, construct]));
-  if (collector.errors.size === 0)
-    checkSchema(manifest, (path, problem) => collector.error(byPath.get(path) ?? app, problem));
+  const at = (path: string) =>
+    path.split("/").reduce<IConstruct | undefined>((it, id) => it?.node?.tryFindChild(id), app);
+  if (collector.errors.size === 0) checkSchema(manifest, (path, problem) => collector.error(at(path) ?? app, problem));
   if (collector.errors.size > 0) throw new LxdcdkError([...collector.errors.values()]);
   return {
     manifest,
     warnings: [...collector.warnings.values()],
     assets: collector.assets,
     sourceOf(path) {
-      const construct = byPath.get(path);
+      const construct = at(path);
       return construct && sourceOf(construct);
     },
   };

@@ -9,12 +9,12 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { checkManifestSize, LxdcdkError, type Synthesis, serializeManifest } from "../manifest/index.js";
+import { checkManifestSize, LxdcdkError, type Synthesis, serializeCanonical } from "../manifest/index.js";
 import { hashFile } from "./assets.js";
 
 /** Writes the assets and then the manifest, so that a reader never finds half a file or misses one. */
 export function writeSynthesis({ manifest, assets }: Synthesis, outdir: string): void {
-  const content = serializeManifest(manifest);
+  const content = serializeCanonical(manifest);
   checkManifestSize(content);
   const assetFolder = join(outdir, "assets");
   try {

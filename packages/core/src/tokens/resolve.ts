@@ -1,3 +1,4 @@
+import { Construct } from "constructs";
 import { isToken, MANIFEST_LIMITS, type Text, textSchema, type Value } from "../manifest/index.js";
 import { hasToken, parseText } from "./encoding.js";
 
@@ -60,7 +61,10 @@ export function describeValue(value: unknown): string {
     return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value);
   }
   if (typeof value === "function") return "a function";
+  if (typeof value === "bigint") return `${value}n`;
   if (typeof value !== "object" || value === null) return String(value);
   if (Array.isArray(value)) return "a list";
-  return isPlainObject(value) ? "an object" : `an instance of ${value.constructor.name}`;
+  if (isToken(value)) return "a deploy-time value";
+  if (Construct.isConstruct(value)) return value.node.path ? `the construct ${value.node.path}` : "the app";
+  return isPlainObject(value) ? "an object" : `an instance of ${value.constructor?.name}`;
 }

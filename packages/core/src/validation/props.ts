@@ -1,16 +1,22 @@
+import { Construct } from "constructs";
 import * as z from "zod/mini";
 import type { Problem } from "../manifest/index.js";
 import { hasToken } from "../tokens/encoding.js";
-import { describeValue } from "../tokens/resolve.js";
+import { describeValue, isPlainObject } from "../tokens/resolve.js";
 import { didYouMean } from "./suggest.js";
 
 /** The schema of each property. */
 export type Shape = Readonly<Record<string, z.ZodMiniType>>;
 
+/** The required properties of each schema that `fields` made. */
+const REQUIRED = new WeakMap<z.ZodMiniType, readonly string[]>();
+
 /** An object with the given properties and no others. Those in `required` must be present. */
 export function fields(optional: Shape, required: Shape = {}): z.ZodMiniType {
   const shape = Object.fromEntries(Object.entries(optional).map(([key, schema]) => [key, z.optional(schema)]));
-  return z.strictObject({ ...shape, ...required });
+  const schema = z.strictObject({ ...shape, ...required });
+  REQUIRED.set(schema, Object.keys(required));
+  return schema;
 }
 
 /** Whatever passes a test. `expected` completes "Expected …". */
@@ -30,6 +36,8 @@ export function recordOf(schema: z.ZodMiniType): z.ZodMiniType {
 const isScalar = (value: unknown): boolean =>
   typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
 
+const isFixedText = (value: unknown): boolean => typeof value === "string" && value !== "" && !hasToken(value);
+
 /** Text that may hold tokens. */
 export const text = z.string();
 export const flag = z.boolean();
@@ -41,16 +49,16 @@ export const seconds = satisfying(
 /** LXD's own keys and their values. */
 export const keyValues = recordOf(z.optional(scalar));
 /** Text that is needed before anything is deployed, such as a name. */
-export const fixedText = satisfying(
-  "a string that is not empty and is known at synthesis",
-  (value) => typeof value === "string" && value !== "" && !hasToken(value),
-);
+export const fixedText = satisfying("a string that is not empty and is known at synthesis", isFixedText);
 
 /** A construct of the given kind, or its name. */
 export function reference(kind: string): z.ZodMiniType {
-  return satisfying(`a construct of kind "${kind}" or its name`, (value) =>
-    typeof value === "string" ? value !== "" && !hasToken(value) : (value as { kind?: unknown } | null)?.kind === kind,
-  );
+  return satisfying(`a construct of kind "${kind}" or its name`, (value) => {
+    if (typeof value !== "object" || value === null) return isFixedText(value);
+    const named = value as { kind?: unknown; name?: unknown };
+    // A construct's own name is checked where it is declared.
+    return named.kind === kind && (Construct.isConstruct(value) || isFixedText(named.name));
+  });
 }
 
 export interface PropsProblem extends Problem {
@@ -60,7 +68,7 @@ export interface PropsProblem extends Problem {
 
 /** Everything that is wrong with the shape of a construct's properties. */
 export function checkProps(schema: z.ZodMiniType, props: unknown): PropsProblem[] {
-  if (schema.safeParse(props).success) return [];
+  if (fits(schema, props)) return [];
   // Only while an issue is raw does it say which schema found it.
   const knownKeys = new Map<string[], string[]>();
   const error = (issue: z.core.$ZodRawIssue): undefined => {
@@ -88,6 +96,15 @@ export function checkProps(schema: z.ZodMiniType, props: unknown): PropsProblem[
     return [{ field: path.join(".") || undefined, message, unusable: String(path[0] ?? "") }];
   };
   return schema.safeParse(props, { error, reportInput: true }).error?.issues.flatMap((it) => describe(it, [])) ?? [];
+}
+
+/** Looks only at the properties that were given, which are usually few of those that a construct has. */
+function fits(schema: z.ZodMiniType, props: unknown): boolean {
+  const required = REQUIRED.get(schema);
+  if (!required || !isPlainObject(props)) return z.validate(schema, props);
+  const { shape } = schema as z.ZodMiniObject;
+  const fitsKey = (key: string): boolean => Object.hasOwn(shape, key) && fits(shape[key] as z.ZodMiniType, props[key]);
+  return Object.keys(props).every(fitsKey) && required.every((key) => Object.hasOwn(props, key));
 }
 
 type Issue = z.core.$ZodIssue;
