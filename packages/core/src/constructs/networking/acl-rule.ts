@@ -1,0 +1,156 @@
+import * as z from "zod/mini";
+import { splitList, type Text, type Value } from "../../manifest/index.js";
+import { hasToken } from "../../tokens/encoding.js";
+import { describeValue } from "../../tokens/resolve.js";
+import { HOST_NAME } from "../../validation/names.js";
+import { fields, satisfying, text } from "../../validation/props.js";
+import type { Draft } from "../draft.js";
+import type { Named } from "../reference.js";
+import { isAddressOrBlock } from "./addresses.js";
+import { entryOf } from "./entries.js";
+import type { NetworkPeer } from "./peer.js";
+import { lowerPorts, PORTS_SCHEMA, type Ports } from "./ports.js";
+
+/**
+ * An address, subnet or range; an address set or `"$name"`. On OVN networks also `"@internal"`, `"@external"`,
+ * an ACL or its name, which stands for the NICs that have it, and a peer or `"@network/peer"`.
+ */
+export type AclSubject = string | Named<"network-acl"> | Named<"network-address-set"> | NetworkPeer;
+
+/** What to do with the traffic that fits all of the rule's conditions. */
+export interface AclRule {
+  /** `"reject"` tells the sender and `"drop"` does not. `"allow-stateless"` is for OVN networks on Incus. */
+  readonly action: "allow" | "allow-stateless" | "reject" | "drop";
+  /**
+   * Where the traffic comes from.
+   * @default anywhere
+   */
+  readonly source?: AclSubject | readonly AclSubject[];
+  /**
+   * Where the traffic goes.
+   * @default anywhere
+   */
+  readonly destination?: AclSubject | readonly AclSubject[];
+  /**
+   * The protocol of the traffic.
+   * @default any
+   */
+  readonly protocol?: "tcp" | "udp" | "icmp4" | "icmp6";
+  /**
+   * The TCP or UDP ports that it comes from.
+   * @default any
+   */
+  readonly sourcePort?: Ports;
+  /**
+   * The TCP or UDP ports that it goes to.
+   * @default any
+   */
+  readonly destinationPort?: Ports;
+  /**
+   * The type of ICMP message.
+   * @default any
+   */
+  readonly icmpType?: number | string;
+  /**
+   * The code of the ICMP message.
+   * @default any
+   */
+  readonly icmpCode?: number | string;
+  /**
+   * The description on the server.
+   * @default none
+   */
+  readonly description?: string;
+  /**
+   * Whether the rule is in force, and whether what fits it is logged.
+   * @default "enabled"
+   */
+  readonly state?: "enabled" | "disabled" | "logged";
+}
+
+const SUBJECT_KINDS: readonly unknown[] = ["network-acl", "network-address-set", "network-peer"];
+
+const subject = satisfying(
+  "a string, an ACL, an address set or a peer",
+  (value) => typeof value === "string" || SUBJECT_KINDS.includes((value as Named<string> | null)?.kind),
+);
+const subjects = z.union([subject, z.array(subject)]);
+const byte = satisfying(
+  "a number from 0 to 255",
+  (value) => typeof value !== "object" && /^\d+$/.test(String(value)) && Number(value) <= 255,
+);
+
+export const RULE_SCHEMA = fields(
+  {
+    source: subjects,
+    destination: subjects,
+    protocol: z.enum(["tcp", "udp", "icmp4", "icmp6"]),
+    sourcePort: PORTS_SCHEMA,
+    destinationPort: PORTS_SCHEMA,
+    icmpType: byte,
+    icmpCode: byte,
+    description: text,
+    state: z.enum(["enabled", "disabled", "logged"]),
+  },
+  { action: z.enum(["allow", "allow-stateless", "reject", "drop"]) },
+);
+
+/** The protocols with which each condition has a meaning. */
+const PROTOCOLS = [
+  ["sourcePort", ["tcp", "udp"]],
+  ["destinationPort", ["tcp", "udp"]],
+  ["icmpType", ["icmp4", "icmp6"]],
+  ["icmpCode", ["icmp4", "icmp6"]],
+] as const;
+
+export function lowerRule(draft: Draft, rule: AclRule, direction: "ingress" | "egress", index: number): Value {
+  const field = `${direction}.${index}`;
+  for (const [condition, protocols] of PROTOCOLS) {
+    if (rule[condition] === undefined || protocols.some((protocol) => protocol === rule.protocol)) continue;
+    draft.error(`${field}.${condition}`, `This needs the protocol "${protocols.join('" or "')}".`);
+  }
+  return entryOf({
+    action: rule.action,
+    source: lowerSubjects(draft, rule.source, `${field}.source`, direction === "ingress"),
+    destination: lowerSubjects(draft, rule.destination, `${field}.destination`, direction === "egress"),
+    protocol: rule.protocol,
+    source_port: lowerPorts(draft, rule.sourcePort, `${field}.sourcePort`).text,
+    destination_port: lowerPorts(draft, rule.destinationPort, `${field}.destinationPort`).text,
+    icmp_type: rule.icmpType?.toString(),
+    icmp_code: rule.icmpCode?.toString(),
+    description: rule.description && draft.text(rule.description, `${field}.description`),
+    state: rule.state ?? "enabled",
+  });
+}
+
+/** `isFarSide`: the subjects are the other end of the traffic, which alone may be given by name. */
+function lowerSubjects(draft: Draft, given: AclRule["source"], field: string, isFarSide: boolean): Text | undefined {
+  if (given === undefined) return undefined;
+  const items = [given].flat().flatMap((one) => (typeof one === "string" ? splitList(one) : spell(draft, one, field)));
+  if (items.length === 0) {
+    draft.error(
+      field,
+      "The server would take an empty list to mean every address.",
+      "Leave out the rule, or this property.",
+    );
+  }
+  for (const item of items) {
+    if (hasToken(item) || isAddressOrBlock(item) || /^\$./.test(item)) continue;
+    if (HOST_NAME.pattern.test(item)) draft.refer("network-acl", item, field);
+    else if (!/^([@#](in|ex)ternal|@[^/]+\/[^/]+)$/.test(item)) {
+      const expected = 'an address, subnet or range, an ACL, "$set", "@internal", "@external" or "@network/peer"';
+      draft.error(field, `Expected ${expected}, but got ${describeValue(item)}.`);
+      continue;
+    }
+    if (isFarSide) continue;
+    draft.error(field, `"${item}" can only be the source of an ingress rule or the destination of an egress rule.`);
+  }
+  return draft.text(items.join(","), field);
+}
+
+function spell(draft: Draft, named: Exclude<AclSubject, string>, field: string): string {
+  if (named.kind === "network-peer") {
+    return `@${named.network}/${draft.refer(named.kind, named, field, { parent: named.network })}`;
+  }
+  return (named.kind === "network-address-set" ? "$" : "") + draft.refer(named.kind, named, field);
+}

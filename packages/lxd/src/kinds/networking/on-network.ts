@@ -1,0 +1,60 @@
+import { textAt } from "../../model/fields.js";
+import { defineKind, type KindDefinition } from "../define.js";
+import { type Draft, titleOf } from "../draft.js";
+import type { Kind, Listing } from "../kind.js";
+import { listEverywhere } from "../listing.js";
+import { network } from "../network.js";
+
+export interface OnNetworkDefinition extends Omit<KindDefinition, "scope" | "collection"> {
+  /** Its list, below the network's URL. */
+  readonly segment: string;
+  /** The types of network that can have one. */
+  readonly networkTypes: readonly string[];
+  /** The field of the body that it is known by. @default "name" */
+  readonly nameField?: string;
+}
+
+/** A kind that lives in a network. */
+export function defineOnNetwork({ segment, networkTypes, nameField, review, ...rest }: OnNetworkDefinition): Kind {
+  const kind: Kind = defineKind({
+    scope: "project",
+    feature: network.feature,
+    parentKind: network.name,
+    collection: ({ parent = "" }) => ["networks", parent, segment],
+
+    async list({ client, of }) {
+      // Other networks answer with an error, not with an empty list.
+      const capable: Listing["of"] = async (parentKind) =>
+        (await of(parentKind)).filter(({ body }) => networkTypes.includes(String(body.type)));
+      const found = await listEverywhere(kind, { client, of: capable }, nameField);
+      return found.map(({ address, body }) => {
+        const isLocal = client.server.clustered && body.location;
+        return { address: isLocal ? { ...address, member: String(body.location) } : address, body };
+      });
+    },
+
+    review(draft) {
+      if (draft.declared) refuseWrongNetwork(draft, networkTypes);
+      review?.(draft);
+    },
+    ...rest,
+  });
+  return kind;
+}
+
+/** The type that a network has, or that the server will give it. */
+export function typeOf({ after, address }: Draft): string {
+  return textAt(after, "type") ?? (address.project === "default" ? "bridge" : "ovn");
+}
+
+function refuseWrongNetwork(draft: Draft, types: readonly string[]): void {
+  const parent = draft.scene.parentOf(draft);
+  if (!parent?.after) return;
+  const isManaged = parent.live?.body.managed !== false;
+  if (isManaged && types.includes(typeOf(parent))) return;
+  const actual = isManaged ? `of type ${typeOf(parent)}` : "not managed by the server";
+  draft.scene.refuse(draft, {
+    field: "network",
+    message: `A ${draft.kind.noun()} needs a network of type ${types.join(" or ")}, but the ${titleOf(parent)} is ${actual}.`,
+  });
+}

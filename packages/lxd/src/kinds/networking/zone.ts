@@ -1,0 +1,24 @@
+import { defineKind } from "../define.js";
+
+export const zone = defineKind({
+  name: "network-zone",
+  noun: "zone",
+  scope: "project",
+  feature: "features.networks.zones",
+  extensions: ["network_dns"],
+  allProjectsExtension: "network_zones_all_projects",
+  collection: () => ["network-zones"],
+  storesAsGiven: true,
+});
+
+export const zoneRecord = defineKind({
+  name: "network-zone-record",
+  noun: "record",
+  scope: "project",
+  feature: zone.feature,
+  parentKind: zone.name,
+  extensions: ["network_dns_records"],
+  collection: ({ parent = "" }) => ["network-zones", parent, "records"],
+  fields: ["entries"],
+  storesAsGiven: true,
+});
