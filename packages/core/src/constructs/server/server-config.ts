@@ -1,0 +1,45 @@
+import type { Construct } from "constructs";
+import type { ConfigValue } from "../../keys/table.js";
+import { fixedText, keyValues } from "../../validation/props.js";
+import type { Draft } from "../draft.js";
+import type { LifecycleProps } from "../lifecycle.js";
+import { defineKind, Resource } from "../resource.js";
+
+export interface ServerConfigProps extends Omit<LifecycleProps, "drift"> {
+  /**
+   * Tells it from the server's other sets of keys.
+   * @default the stack's name and the construct ids below it, joined by hyphens
+   */
+  readonly name?: string;
+  /** The server's own keys. `""` means that the key must be unset. */
+  readonly config: Readonly<Record<string, ConfigValue | undefined>>;
+  /**
+   * The cluster member whose own keys, such as `core.dns_address`, these are.
+   * @default none
+   */
+  readonly target?: string;
+}
+
+const KIND = defineKind({
+  kind: "server-config",
+  scope: "server",
+  without: ["description", "drift"],
+  required: { config: keyValues },
+  props: { target: fixedText },
+});
+
+/** Some of the server's settings. Other keys are left alone, and these are put back when it leaves the code. */
+export class ServerConfig extends Resource<ServerConfigProps> {
+  declare readonly kind: "server-config";
+
+  constructor(scope: Construct, id: string, props: ServerConfigProps) {
+    // The name means nothing to the server, so two stacks must not come to share one by chance.
+    const path = `${scope?.node?.path}/${id}`;
+    super(scope, id, { ...props, name: props?.name ?? path.replaceAll("/", "-") }, KIND);
+  }
+
+  protected render(draft: Draft, { target }: ServerConfigProps): void {
+    if (target?.startsWith("@")) draft.error("target", "Server settings belong to one member, not to a group.");
+    draft.target = target;
+  }
+}

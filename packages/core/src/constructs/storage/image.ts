@@ -1,0 +1,139 @@
+import type { Construct } from "constructs";
+import * as z from "zod/mini";
+import { absolutePath, localPath } from "../../guest/source.js";
+import type { ConfigValue } from "../../keys/table.js";
+import type { Value } from "../../manifest/index.js";
+import type { NameRule } from "../../validation/names.js";
+import { fixedText, flag, keyValues, reference } from "../../validation/props.js";
+import type { Draft } from "../draft.js";
+import type { Named, Ref } from "../reference.js";
+import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
+import type { InstanceSnapshot } from "./instance-snapshot.js";
+
+export interface ImageProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
+  /**
+   * The image on a remote to copy, such as `"images:debian/12"`.
+   * @default none: give `file` or `instance`
+   */
+  readonly from?: string;
+  /**
+   * A tarball on this machine: the whole image or, with `rootfs`, its metadata. A relative path starts where lxdcdk is run.
+   * @default none
+   */
+  readonly file?: string | URL;
+  /**
+   * The root file system or disk of an image that comes in two files.
+   * @default `file` holds it
+   */
+  readonly rootfs?: string | URL;
+  /**
+   * A stopped instance, or a snapshot, to publish. A name may be `"instance/snapshot"`.
+   * @default none
+   */
+  readonly instance?: Ref<"instance"> | InstanceSnapshot;
+  /**
+   * What the image is for, with `from` or `rootfs`.
+   * @default "container"
+   */
+  readonly type?: "container" | "virtual-machine";
+  /**
+   * Further aliases. `name` is always one.
+   * @default none
+   */
+  readonly aliases?: readonly string[];
+  /**
+   * Let anyone who can reach the server download it.
+   * @default false
+   */
+  readonly public?: boolean;
+  /**
+   * Have the server follow the alias in `from` when it moves.
+   * @default false
+   */
+  readonly autoUpdate?: boolean;
+  /**
+   * Properties to lay over those that the image comes with. Instances get them as `image.*` keys.
+   * @default none
+   */
+  readonly properties?: Readonly<Record<string, ConfigValue | undefined>>;
+}
+
+const ALIAS: NameRule = {
+  pattern: /^(?![\da-f]{12,64}$)(?!(.*\/)?\.{0,2}(\/|$))[^:\s\p{Cc}]{1,255}$/u,
+  must: 'have no spaces or ":", no empty, "." or ".." part between slashes, and not look like a fingerprint',
+};
+
+const KIND = defineKind({
+  kind: "image",
+  scope: "project",
+  without: ["config"],
+  names: ALIAS,
+  props: {
+    from: fixedText,
+    file: localPath,
+    rootfs: localPath,
+    instance: z.union([reference("instance"), reference("instance-snapshot")]),
+    type: z.enum(["container", "virtual-machine"]),
+    aliases: z.array(fixedText),
+    public: flag,
+    autoUpdate: flag,
+    properties: keyValues,
+  },
+});
+
+/** An image in the server's store. Its name is its main alias. */
+export class Image extends Resource<ImageProps> {
+  declare readonly kind: "image";
+  readonly #sourceCount: number;
+
+  constructor(scope: Construct, id: string, props: ImageProps) {
+    super(scope, id, props, KIND);
+    this.#sourceCount = [props?.from, props?.file, props?.instance].filter((source) => source !== undefined).length;
+  }
+
+  /** Its SHA-256, known at deploy time. */
+  get fingerprint(): string {
+    return this.attribute("fingerprint");
+  }
+
+  protected render(draft: Draft, props: ImageProps): void {
+    if (this.#sourceCount !== 1) draft.error(undefined, "An image needs exactly one of `from`, `file` and `instance`.");
+    if (props.rootfs && !props.file) draft.error("rootfs", "This needs `file`, with the image's metadata.");
+    if (props.type && !props.from && !props.rootfs) draft.error("type", "This goes only with `from` or `rootfs`.");
+    if (props.autoUpdate && !props.from) draft.error("autoUpdate", "Only an image from a remote can follow it.");
+    for (const alias of props.aliases ?? []) {
+      if (!ALIAS.pattern.test(alias)) draft.error("aliases", `The alias ${JSON.stringify(alias)} must ${ALIAS.must}.`);
+    }
+    const aliases = [...new Set(props.aliases)].filter((alias) => alias !== draft.name).sort();
+    draft.spec.source = sourceOf(draft, props);
+    draft.spec.aliases = aliases.length > 0 ? aliases : undefined;
+    draft.spec.public = props.public || undefined;
+    draft.spec.auto_update = props.autoUpdate || undefined;
+    const { description, ...properties } = props.properties ?? {};
+    if (description !== undefined) draft.error("properties.description", "Give this as the image's `description`.");
+    draft.config.setAll(properties, "properties");
+  }
+}
+
+function sourceOf(draft: Draft, { from, file, rootfs, instance, type }: ImageProps): Value | undefined {
+  const ofType: Record<string, string> = type === "virtual-machine" ? { type } : {};
+  if (from) {
+    if (!/^[^:/]+:(?!\/\/)/.test(from)) draft.error("from", 'This must start with a remote, as in "images:debian/12".');
+    return { image: from, ...ofType };
+  }
+  if (file) {
+    const asset = draft.asset(absolutePath(file), "file");
+    return rootfs ? { asset, rootfs: draft.asset(absolutePath(rootfs), "rootfs"), ...ofType } : { asset };
+  }
+  return instance && publishedFrom(draft, instance);
+}
+
+function publishedFrom(draft: Draft, given: string | Named<"instance"> | InstanceSnapshot): Value {
+  if (typeof given === "object" && given.kind === "instance-snapshot") {
+    const snapshot = draft.refer(given.kind, given, "instance", { parent: given.instance });
+    return { instance: given.instance, snapshot };
+  }
+  if (typeof given === "object") return { instance: draft.refer("instance", given, "instance") };
+  const [name = "", snapshot] = given.split(/\/(.*)/);
+  return { instance: draft.refer("instance", name, "instance"), ...(snapshot && { snapshot }) };
+}
