@@ -1,9 +1,9 @@
 import type { Construct } from "constructs";
-import ipaddr from "ipaddr.js";
 import * as z from "zod/mini";
 import { NETWORK_KEYS } from "../keys/network.js";
 import { type ConfigOf, keyTable } from "../keys/table.js";
 import { tokenString } from "../tokens/encoding.js";
+import { isCidr, subnetOf } from "../validation/addresses.js";
 import { INTERFACE_NAME, SINGLE_WORD } from "../validation/names.js";
 import { fixedText, recordOf, reference, scalar, text } from "../validation/props.js";
 import { givenEntries } from "./devices.js";
@@ -176,13 +176,7 @@ export class Network extends Resource<NetworkProps> implements INetwork {
   private staticAddress(key: string): string | undefined {
     return this.declared(({ spec }) => {
       const address = spec.config?.[key];
-      return typeof address === "string" && ipaddr.isValidCIDR(address) ? address : undefined;
+      return typeof address === "string" && isCidr(address) ? address : undefined;
     });
   }
-}
-
-function subnetOf(cidr: string): string {
-  const [address, prefixLength] = ipaddr.parseCIDR(cidr);
-  const family = address.kind() === "ipv4" ? ipaddr.IPv4 : ipaddr.IPv6;
-  return `${family.networkAddressFromCIDR(cidr)}/${prefixLength}`;
 }

@@ -36,10 +36,12 @@ export const NIC_KEYS = {
   integer: [
     "boot.priority", "ipv4.host_table", "ipv6.host_table", "limits.priority", "mtu", "queue.tx.length", "vlan",
   ],
+  ipv4: ["ipv4.address"],
+  ipv6: ["ipv6.address"],
   rate: ["limits.egress", "limits.ingress", "limits.max"],
   text: [
-    "acceleration", "acceleration.parent", "host_name", "hwaddr", "io.bus", "ipv4.address", "ipv4.address.external",
-    "ipv4.gateway", "ipv4.host_address", "ipv4.host_tables", "ipv4.routes", "ipv4.routes.external", "ipv6.address",
+    "acceleration", "acceleration.parent", "host_name", "hwaddr", "io.bus", "ipv4.address.external",
+    "ipv4.gateway", "ipv4.host_address", "ipv4.host_tables", "ipv4.routes", "ipv4.routes.external",
     "ipv6.address.external", "ipv6.gateway", "ipv6.host_address", "ipv6.host_tables", "ipv6.routes",
     "ipv6.routes.external", "maas.subnet.ipv4", "maas.subnet.ipv6", "mode", "name", "nested", "network", "nictype",
     "parent", "pci", "productid", "security.acls", "security.acls.default.egress.action",

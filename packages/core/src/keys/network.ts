@@ -9,7 +9,8 @@ export const NETWORK_KEYS = {
     "security.acls.default.egress.logged", "security.acls.default.ingress.logged",
   ],
   integer: ["bridge.mtu", "mtu", "vlan"],
-  subnet: ["ipv4.address", "ipv6.address"],
+  subnet4: ["ipv4.address"],
+  subnet6: ["ipv6.address"],
   text: [
     "acceleration.parent", "bgp.ipv4.nexthop", "bgp.ipv6.nexthop", "bridge.driver", "bridge.external_interfaces",
     "bridge.hwaddr", "bridge.mode", "dns.domain", "dns.mode", "dns.nameservers", "dns.search", "dns.zone.forward",

@@ -1,6 +1,6 @@
-import ipaddr from "ipaddr.js";
 import type { Text } from "../manifest/index.js";
 import { describeValue } from "../tokens/resolve.js";
+import { isAddressList, isGatewayCidr } from "../validation/addresses.js";
 import { didYouMean } from "../validation/suggest.js";
 
 /** The value of one of LXD's keys. Numbers and booleans become strings. */
@@ -19,9 +19,15 @@ const TYPES = {
     expected: 'a count such as 2, or CPUs such as "0-3,8"',
   },
   rate: { pattern: /^\d+(bit|[kMGTPE]bit|[KMGTPE]ibit)?$/, expected: 'a bit rate such as "100Mbit"' },
-  subnet: {
-    pattern: { test: (value: string) => value === "auto" || value === "none" || ipaddr.isValidCIDR(value) },
-    expected: '"auto", "none", or an address with its prefix length such as "10.0.0.1/24"',
+  ipv4: { pattern: { test: isAddressList(4) }, expected: 'an IPv4 address such as "10.0.0.2"' },
+  ipv6: { pattern: { test: isAddressList(6) }, expected: 'an IPv6 address such as "fd42::2"' },
+  subnet4: {
+    pattern: { test: isGatewayCidr(4) },
+    expected: '"auto", "none", or a host\'s address with its prefix length such as "10.0.0.1/24"',
+  },
+  subnet6: {
+    pattern: { test: isGatewayCidr(6) },
+    expected: '"auto", "none", or a host\'s address with its prefix length such as "fd42::1/64"',
   },
 } as const;
 
@@ -37,7 +43,10 @@ interface ValueTypes {
   memory: number | string;
   cpus: number | string;
   rate: number | string;
-  subnet: string;
+  ipv4: string;
+  ipv6: string;
+  subnet4: string;
+  subnet6: string;
   text: ConfigValue;
 }
 

@@ -1,5 +1,5 @@
-import { stringify } from "yaml";
 import { type AttributeToken, type EncodeToken, isToken, type Json, type SecretToken, type Value } from "./value.js";
+import { writeJson, writeYaml } from "./write-yaml.js";
 
 /** A token whose value comes from outside the manifest. */
 export type Input = AttributeToken | SecretToken;
@@ -36,9 +36,8 @@ export function asText(value: Json): string {
 }
 
 const encoders: Record<EncodeToken["as"], (value: Json) => string> = {
-  // cloud-init reads YAML 1.1, in which `yes`, `0644` and `22:22` are not strings.
-  yaml: (value) => stringify(value, { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 }),
-  json: (value) => JSON.stringify(value),
+  yaml: writeYaml,
+  json: writeJson,
   shell: (value) => `'${asText(value).replaceAll("'", `'\\''`)}'`,
   base64: (value) => Buffer.from(asText(value)).toString("base64"),
 };

@@ -1,1 +1,3 @@
+export { parseText } from "../tokens/encoding.js";
+export { didYouMean } from "../validation/suggest.js";
 export { synthesize } from "./synthesize.js";

@@ -1,15 +1,12 @@
 import type { IConstruct } from "constructs";
+import { orderGuestWork } from "../guest/order.js";
 import { dependencyOrder, inputsOf, referencesIn, type Value } from "../manifest/index.js";
 import type { Collector } from "./collector.js";
 import { type Directory, type Name, projectOf } from "./directory.js";
 import type { Declared, Link } from "./protocol.js";
 
-/** Reports references that cannot work, and loops of resources that wait for each other. */
-export function checkLinks(
-  collector: Collector,
-  directory: Directory,
-  dependencies: ReadonlyMap<Declared, ReadonlySet<string>>,
-): void {
+/** Reports references that cannot work, and loops of resources that wait for each other. Orders the work in guests. */
+export function checkLinks(collector: Collector, directory: Directory, dependencies: Map<Declared, Set<string>>): void {
   const resources = [...collector.resources.values()];
   const byPath = new Map(resources.map((resource) => [resource.manifest.path, resource]));
 
@@ -68,6 +65,7 @@ export function checkLinks(
   };
 
   const needs = new Map(resources.map((resource) => [resource, needsOf(resource)]));
+  orderGuestWork(needs, dependencies, collector);
   for (const { outputs } of collector.stacks.values()) {
     for (const { construct, output } of outputs.values()) pathsReadBy(construct, output.value);
   }
