@@ -20,7 +20,7 @@ missing() { for package in "$@"; do installed "$package" || printf '%s ' "$packa
 install_node_dependencies() {
   pnpm=$(node -p 'require("./package.json").packageManager')
   echo "Installing the Node dependencies with $pnpm."
-  npx --yes "$pnpm" install --frozen-lockfile
+  npx --yes "$pnpm" install --frozen-lockfile --config.confirm-modules-purge=false
 }
 
 # Debian 12 has Incus only in its backports.
@@ -76,11 +76,11 @@ install_packages() {
   wanted=$(missing $tools $incus)
   echo "Installing ${wanted% }. No service is started or enabled."
   before=$(all_packages)
+  trap 'disable_services "$(all_packages | grep -vxF "$before")"' EXIT
   (
     forbid_service_starts
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $wanted >/dev/null
   )
-  disable_services "$(all_packages | grep -vxF "$before")"
 }
 
 # Unprivileged containers map their users onto a range of ids that root must be allowed to use.

@@ -1,5 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
+import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { WebSocket } from "undici";
 import type { Client } from "./client.js";
 import { ConnectionError } from "./errors.js";
@@ -34,6 +35,7 @@ export interface ExecResult {
 const TAIL_LENGTH = 64 * 1024;
 const SIGKILL = 9;
 const GRACE_MS = 2000;
+const LINGER_MS = 4000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs a command in an instance, with nothing on its standard input. */
@@ -66,17 +68,22 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
   const pause = (ms: number): Promise<undefined> =>
     sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal: done.signal });
 
-  const ended = client.settle(operation, { project });
+  const ended = client.settle(operation, { project, signal: done.signal });
   try {
-    // The command starts once its three streams are attached, so the means to kill it comes first.
-    const control = attach("control");
-    await Promise.race([opened(control, name), ended.then(outcome)]);
-    const [stdin, stdout, stderr] = [attach("0"), attach("1"), attach("2")];
+    // The command starts once its three streams are attached, so standard input comes last. Were a quick command
+    // to end before the server's first ping is answered, that answer would break the socket and lose the output.
+    const [control, stdout, stderr] = [attach("control"), attach("1"), attach("2")];
+    const drained = Promise.all([drain(stdout, record), drain(stderr, record)]);
+    await Promise.race([Promise.all(sockets.map((socket) => opened(socket, name))), ended.then(outcome)]);
+    const stdin = attach("0");
     // An empty text message is the end of a stream.
     stdin.addEventListener("open", () => stdin.send(""));
-    const drained = Promise.all([drain(stdout, record), drain(stderr, record)]);
 
-    const result = await Promise.race([ended, pause((options.timeoutSeconds ?? Infinity) * 1000)]);
+    // The server closes the control socket when the command exits.
+    const overdue = closed(control)
+      .then(() => pause(LINGER_MS))
+      .then(() => assertEnded(client, instance, operation));
+    const result = await Promise.race([ended, overdue, pause((options.timeoutSeconds ?? Infinity) * 1000)]);
     if (result) {
       const exitCode = exitCodeOf(result);
       await Promise.race([drained, pause(GRACE_MS)]);
@@ -96,6 +103,20 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
 function exitCodeOf(operation: Operation): number {
   const code = operation.metadata?.return;
   return typeof code === "number" && code >= 0 ? code : Number(outcome(operation)?.return ?? -1);
+}
+
+/** LXD 5.0 keeps the exit code back for as long as any process holds the command's output open. */
+async function assertEnded(client: Client, { project, name }: InstanceRef, { id }: Operation): Promise<Operation> {
+  const operation = await client.get<Operation>(apiPath(["operations", id], { project }));
+  if (operation.status_code >= 200) return operation;
+  throw new LxdcdkError({
+    message: `The command in ${name} has ended, but a process that it left behind still holds its output open.`,
+    mend: "Redirect that process's output, as in `server >/dev/null 2>&1 &`.",
+  });
+}
+
+function closed(socket: WebSocket): Promise<unknown> {
+  return new Promise((resolve) => socket.addEventListener("close", resolve));
 }
 
 function opened(socket: WebSocket, instance: string): Promise<unknown> {

@@ -18,7 +18,7 @@ export interface FilePermissions {
 
 export interface FileInfo extends Required<FilePermissions> {
   readonly type: "file" | "directory" | "symlink";
-  /** In bytes; known for files only. */
+  /** A file's size in bytes. LXD 5.0 tells it to `readFile` only. */
   readonly size?: number;
 }
 

@@ -25,16 +25,19 @@ export interface Progress {
 export interface WaitOptions {
   readonly project?: string;
   readonly onProgress?: (progress: Progress) => void;
+  /** Ends the waiting, not the operation. */
+  readonly signal?: AbortSignal;
 }
+
+const OVERDUE_MS = 500;
 
 /** Waits until an operation has ended, well or badly. A quick one costs a single request. */
 export async function settle(transport: Transport, started: Operation, options: WaitOptions): Promise<Operation> {
-  // The server forgets a result after five seconds, so each wait follows the last at once.
-  const holdSeconds = options.onProgress ? 1 : 5;
+  const holdSeconds = options.onProgress ? 1 : 3;
   let operation = started;
   let shown: string | undefined;
-  while (operation.status_code < 200) {
-    operation = await transport.retry(() => look(transport, started.id, options.project, holdSeconds));
+  while (operation.status_code < 200 && !options.signal?.aborted) {
+    operation = await transport.retry(() => watch(transport, started.id, options.project, holdSeconds));
     const progress = progressOf(operation);
     if (progress && progress.message !== shown) options.onProgress?.(progress);
     shown = progress?.message;
@@ -63,21 +66,32 @@ export function progressOf({ metadata }: Pick<Operation, "metadata">): Progress 
   return percent ? { message, percent: Number(percent) } : { message };
 }
 
-async function look(
-  transport: Transport,
-  id: string,
-  project: string | undefined,
-  holdSeconds: number,
-): Promise<Operation> {
+/** A server forgets a result after five seconds, so a wait that is overdue is raced by a plain read. */
+function watch(transport: Transport, id: string, project: string | undefined, holdSeconds: number): Promise<Operation> {
+  const overtaken = new AbortController();
   const path = apiPath(["operations", id, "wait"], { timeout: holdSeconds, project });
-  const wait: Request = { method: "GET", path, holdSeconds };
+  const wait: Request = { method: "GET", path, holdSeconds, signal: overtaken.signal };
+  const read: Request = { method: "GET", path: apiPath(["operations", id], { project }) };
+  return new Promise((resolve, reject) => {
+    const overtake = async (): Promise<void> => {
+      resolve(operationIn(transport, read, accepted(await exchange(transport, read))));
+      overtaken.abort();
+    };
+    // If the read fails too, the wait has the last word.
+    const timer = setTimeout(() => overtake().catch(() => {}), holdSeconds * 1000 + OVERDUE_MS);
+    look(transport, id, wait, read)
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
+  });
+}
+
+async function look(transport: Transport, id: string, wait: Request, read: Request): Promise<Operation> {
   const waited = await exchange(transport, wait);
   if (waited.envelope.type !== "error") return operationIn(transport, wait, waited);
   if (waited.status === 404) throw vanished(transport, id);
   if (waited.status !== 200) throw lostSight(transport, id, refusal(waited));
 
   // Some servers report a failure and the end of the wait alike, as an error. The operation itself tells which.
-  const read: Request = { method: "GET", path: apiPath(["operations", id], { project }) };
   const current = await exchange(transport, read);
   if (current.status === 200) return operationIn(transport, read, accepted(current));
   if (!/context (deadline exceeded|canceled)/.test(waited.envelope.error ?? "")) throw refusal(waited);

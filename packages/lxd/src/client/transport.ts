@@ -1,4 +1,4 @@
-import type { Readable } from "node:stream";
+import { PassThrough, Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { buildConnector, WebSocket } from "undici";
@@ -24,6 +24,7 @@ export interface Request {
   readonly body?: string | Uint8Array | Readable;
   /** For how many seconds the server is asked to hold the reply back. */
   readonly holdSeconds?: number;
+  readonly signal?: AbortSignal;
 }
 
 export interface Response {
@@ -50,19 +51,24 @@ export class Transport {
 
   async send(outgoing: Request): Promise<Response> {
     const timeout = Math.ceil((this.patience(outgoing) + (outgoing.holdSeconds ?? 0)) * 1000);
+    // undici hands its own errors to the stream it sends, so it gets a copy and the source's errors stay apart.
+    const source = outgoing.body instanceof Readable ? outgoing.body : undefined;
+    const copy: Readable | undefined = source?.on("error", (error) => copy?.destroy(error)).pipe(new PassThrough());
+    copy?.on("close", () => source?.destroy());
     try {
       const { statusCode, headers, body } = await request.call(this.pool, {
         method: outgoing.method,
         path: outgoing.path,
         headers: { "user-agent": "lxdcdk", ...this.route.headers, ...outgoing.headers },
-        body: outgoing.body,
+        body: copy ?? outgoing.body,
+        signal: outgoing.signal,
         headersTimeout: timeout,
         bodyTimeout: timeout,
       });
       this.hasAnswered = true;
       return { status: statusCode, headers, body: this.guard(body, outgoing) };
     } catch (error) {
-      throw this.explain(error, outgoing);
+      throw source?.errored ?? this.explain(error, outgoing);
     }
   }
 

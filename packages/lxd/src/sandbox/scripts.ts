@@ -7,6 +7,7 @@
  */
 export const WARDEN = `
 trap : HUP INT TERM PIPE
+umask 022
 unshare --net --mount --uts --ipc --pid --fork --kill-child bash -c "$SANDBOX_ISOLATE"
 
 for disk in "$SANDBOX_DIR"/server/disks/*.img; do

@@ -1,0 +1,134 @@
+import type { Socket } from "node:net";
+import type { Client } from "./client.js";
+import { ConnectionError, ServerError, UNKNOWN_RESULT, unlessMissing } from "./errors.js";
+import { type FilePermissions, type InstanceRef, statFile } from "./files.js";
+import { apiPath } from "./path.js";
+
+// The few requests of SFTP version 3 that do what the files API cannot: rename, change a mode or an owner,
+// and tell the setuid, setgid and sticky bits.
+
+const REQUEST = { init: 1, lstat: 7, setstat: 9, remove: 13, mkdir: 14, rmdir: 15, stat: 17 };
+const EXTENDED = 200;
+const STATUS = 101;
+const NO_SUCH_FILE = 2;
+const HAS = { owner: 2, mode: 4 };
+const TYPES: Readonly<Record<number, Entry["type"]>> = { 4: "directory", 8: "file", 10: "symlink" };
+
+export interface Entry extends Required<FilePermissions> {
+  readonly type: "file" | "directory" | "symlink" | "special file";
+  readonly size: number;
+}
+
+type Field = number | string | Buffer;
+
+/** Runs `use` with a connection to an instance's file system. */
+export async function withSftp<T>(client: Client, instance: InstanceRef, use: (sftp: Sftp) => Promise<T>): Promise<T> {
+  const path = apiPath(["instances", instance.name, "sftp"], { project: instance.project });
+  const socket = await client.upgrade(path, "sftp").catch(async (error: unknown) => {
+    // The files API fails for the same causes, and names them.
+    await statFile(client, instance, "/");
+    throw error;
+  });
+  try {
+    return await use(await Sftp.over(socket));
+  } finally {
+    socket.destroy();
+  }
+}
+
+/** Takes one request at a time. A refusal is a `ServerError`, with status 404 for a missing path. */
+export class Sftp {
+  private readonly chunks: AsyncIterator<Buffer>;
+  private readonly patience: number;
+  private received = Buffer.alloc(0);
+
+  private constructor(private readonly socket: Socket) {
+    this.chunks = socket[Symbol.asyncIterator]();
+    this.patience = socket.timeout ?? 0;
+  }
+
+  static async over(socket: Socket): Promise<Sftp> {
+    const sftp = new Sftp(socket);
+    await sftp.exchange(REQUEST.init, [3]);
+    return sftp;
+  }
+
+  /** `undefined` if there is nothing at the path. */
+  async stat(path: string, { followLink = false } = {}): Promise<Entry | undefined> {
+    const reply = await unlessMissing(this.request(followLink ? REQUEST.stat : REQUEST.lstat, path));
+    if (!reply) return undefined;
+    // The servers always send the size, the owner and the mode, which come in this order after the flags.
+    const mode = reply.readUInt32BE(20);
+    return {
+      type: TYPES[mode >> 12] ?? "special file",
+      size: Number(reply.readBigUInt64BE(4)),
+      uid: reply.readUInt32BE(12),
+      gid: reply.readUInt32BE(16),
+      mode: mode & 0o7777,
+    };
+  }
+
+  /** Fails if anything is at the path, even a link. */
+  async makeDirectory(path: string): Promise<void> {
+    await this.request(REQUEST.mkdir, path, 0);
+  }
+
+  /** The owner goes first, since changing it clears the setuid and setgid bits. */
+  async setPermissions(path: string, { uid, gid, mode }: Required<FilePermissions>): Promise<void> {
+    await this.request(REQUEST.setstat, path, HAS.owner, uid, gid);
+    await this.request(REQUEST.setstat, path, HAS.mode, mode);
+  }
+
+  /** Takes the place of any file at `to` in one step. */
+  async rename(from: string, to: string): Promise<void> {
+    await this.request(EXTENDED, "posix-rename@openssh.com", from, to);
+  }
+
+  /** Removes a file, or a directory that is empty, if it is there. */
+  async remove(path: string, type: "file" | "directory" = "file"): Promise<void> {
+    await unlessMissing(this.request(type === "file" ? REQUEST.remove : REQUEST.rmdir, path));
+  }
+
+  private async request(type: number, ...fields: Field[]): Promise<Buffer> {
+    const id = 0;
+    const packet = await this.exchange(type, [id, ...fields]);
+    const reply = packet.subarray(5);
+    const code = packet[0] === STATUS ? reply.readUInt32BE(0) : 0;
+    if (code === 0) return reply;
+    throw new ServerError(code === NO_SUCH_FILE ? 404 : 500, reply.toString("utf8", 8, 8 + reply.readUInt32BE(4)));
+  }
+
+  private async exchange(type: number, fields: readonly Field[]): Promise<Buffer> {
+    this.socket.setTimeout(this.patience).write(encode(Buffer.concat([Buffer.of(type), ...fields.map(encode)])));
+    const packet = await this.take((await this.take(4)).readUInt32BE());
+    // A long upload may come before the next request.
+    this.socket.setTimeout(0);
+    return packet;
+  }
+
+  private async take(length: number): Promise<Buffer> {
+    while (this.received.length < length) {
+      const { value } = await this.chunks.next().catch((cause: unknown) => Promise.reject(broken(cause)));
+      if (!value) throw broken();
+      this.received = Buffer.concat([this.received, value]);
+    }
+    const taken = this.received.subarray(0, length);
+    this.received = this.received.subarray(length);
+    return taken;
+  }
+}
+
+/** A number takes four bytes. Anything else follows its length. */
+function encode(field: Field): Buffer {
+  if (typeof field !== "number") return Buffer.concat([encode(Buffer.byteLength(field)), Buffer.from(field)]);
+  const bytes = Buffer.alloc(4);
+  bytes.writeUInt32BE(field);
+  return bytes;
+}
+
+function broken(cause?: unknown): ConnectionError {
+  return new ConnectionError(
+    { message: "The connection to the guest's files broke.", mend: UNKNOWN_RESULT },
+    { cause },
+  );
+}
