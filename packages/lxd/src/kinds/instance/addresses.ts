@@ -33,7 +33,7 @@ export function nicsOf({ body }: Live): Nic[] {
   return Object.entries((body.expanded_devices as Body["devices"]) ?? {})
     .filter(([, keys]) => keys.type === "nic")
     .map(([name, keys]) => ({ name, keys, hwaddr: keys.hwaddr ?? body.config?.[`volatile.${name}.hwaddr`] }))
-    .sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+    .sort((one, other) => (one.name < other.name ? -1 : 1));
 }
 
 export function fixedAddress({ keys }: Nic, family: Family): string | undefined {
@@ -43,10 +43,14 @@ export function fixedAddress({ keys }: Nic, family: Family): string | undefined 
 /** Found by MAC address, since a guest names its interfaces as it likes and makes more of its own. */
 export function leasedAddress(nic: Nic, family: Family, state: InstanceState | undefined): string | undefined {
   const wanted = family === "ipv4" ? "inet" : "inet6";
-  return Object.values(state?.network ?? {})
+  const addresses = Object.values(state?.network ?? {})
     .filter(({ hwaddr }) => hwaddr.toLowerCase() === nic.hwaddr?.toLowerCase())
     .flatMap(({ addresses }) => addresses ?? [])
-    .find((address) => address.family === wanted && address.scope === "global")?.address;
+    .filter((address) => address.family === wanted && address.scope === "global")
+    .map(({ address }) => address);
+  if (family === "ipv4") return addresses[0];
+  // Temporary addresses come and go, and Linux lists the newest first.
+  return addresses.find((address) => address.includes("ff:fe")) ?? addresses.at(-1);
 }
 
 export function describeMissingAddress({ name, keys }: Nic, family: Family): string {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type HealthCheck, LxdcdkError } from "@lxdcdk/core/manifest";
-import { exec } from "../../client/index.js";
+import { type ExecResult, exec, ServerError } from "../../client/index.js";
 import type { Job } from "../job.js";
 import {
   describeMissingAddress,
@@ -14,6 +14,7 @@ import { isUp, refOf } from "./status.js";
 
 const DEFAULT_TIMEOUT = 60;
 const CLOUD_INIT_TIMEOUT = 600;
+const GENERATOR_GRACE_MS = 3000;
 
 export function timeoutOf(check: HealthCheck | undefined): number {
   return check?.timeout ?? (check?.cloudInit ? CLOUD_INIT_TIMEOUT : DEFAULT_TIMEOUT);
@@ -29,13 +30,13 @@ export async function awaitHealthy(job: Job): Promise<void> {
   for (let pause = 100; ; pause = Math.min(pause * 1.5, 1000)) {
     const complaint = await complaintOf(job, check, Math.max(1, (deadline - Date.now()) / 1000));
     if (complaint === undefined) return;
-    if (Date.now() >= deadline) throw unhealthy(job, `${complaint}`, `After ${seconds} s, `);
+    if (Date.now() >= deadline) throw unhealthy(job, complaint, `After ${seconds} s, the`);
     await sleep(pause);
   }
 }
 
-function unhealthy({ draft, address }: Job, complaint: string, opening = "The "): LxdcdkError {
-  return new LxdcdkError(`${opening}${draft.kind.noun(draft.after)} "${address.name}" ${complaint}`);
+function unhealthy({ draft, address }: Job, complaint: string, opening = "The"): LxdcdkError {
+  return new LxdcdkError(`${opening} ${draft.kind.noun(draft.after)} "${address.name}" ${complaint}`);
 }
 
 /** The first condition that does not hold yet. Throws where waiting cannot help. */
@@ -50,10 +51,16 @@ async function complaintOf(job: Job, check: HealthCheck, secondsLeft: number): P
     const complaint = addressComplaint(nicsOf(live), family, check[family], state);
     if (complaint) return complaint;
   }
-  return (
-    (check.cloudInit && (await cloudInitComplaint(job, secondsLeft))) ||
-    (check.command && (await commandComplaint(job, check.command, secondsLeft)))
-  );
+  try {
+    return (
+      (check.cloudInit && (await cloudInitComplaint(job, secondsLeft))) ||
+      (check.command && (await commandComplaint(job, check.command, secondsLeft)))
+    );
+  } catch (error) {
+    // A guest may reboot as a part of setting itself up.
+    if (error instanceof ServerError && error.status !== 403) return `cannot run a command: ${error.reason}`;
+    throw error;
+  }
 }
 
 function addressComplaint(
@@ -80,15 +87,22 @@ async function commandComplaint(job: Job, command: readonly string[], seconds: n
 }
 
 async function cloudInitComplaint(job: Job, seconds: number): Promise<string | undefined> {
-  const run = (...command: string[]): ReturnType<typeof exec> =>
+  const run = (...command: string[]): Promise<ExecResult> =>
     exec(job.client, refOf(job.address), { command, timeoutSeconds: seconds });
-  const { exitCode, output, timedOut } = await run("cloud-init", "status", "--wait");
-  if (timedOut) return "is still running cloud-init.";
+  const status = (): Promise<ExecResult> => run("cloud-init", "status", "--wait");
+  const isDisabled = ({ output }: ExecResult): boolean => output.includes("status: disabled");
+  const logTail = async (): Promise<string> =>
+    ` The end of its log:\n${(await run("tail", "-n", "20", "/var/log/cloud-init-output.log")).output.trimEnd()}`;
+
+  let result = await status();
+  // It also says so early in a boot, until systemd's generator has enabled it.
+  if (isDisabled(result)) result = await sleep(GENERATOR_GRACE_MS).then(status);
+  if (isDisabled(result)) throw unhealthy(job, "has cloud-init, but it is disabled or found no data source.");
+  const { exitCode, timedOut } = result;
+  if (timedOut) return `is still running cloud-init.${await logTail()}`;
   if (exitCode === 127) throw unhealthy(job, "is to wait for cloud-init, but its image has none.");
-  if (/status: disabled/.test(output))
-    throw unhealthy(job, "has cloud-init, but it is disabled or found no data source.");
+  if (exitCode > 128) return "went down while it was running cloud-init.";
   // 2 stands for warnings.
   if (exitCode === 0 || exitCode === 2) return undefined;
-  const log = await run("tail", "-n", "20", "/var/log/cloud-init-output.log");
-  throw unhealthy(job, `failed in cloud-init. The end of its log:\n${log.output.trimEnd()}`);
+  throw unhealthy(job, `failed in cloud-init.${await logTail()}`);
 }
