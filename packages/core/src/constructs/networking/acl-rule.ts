@@ -136,8 +136,8 @@ function lowerSubjects(draft: Draft, given: AclRule["source"], field: string, is
   }
   for (const item of items) {
     if (hasToken(item) || isAddressOrBlock(item) || /^\$./.test(item)) continue;
-    if (HOST_NAME.pattern.test(item)) draft.refer("network-acl", item, field);
-    else if (!/^([@#](in|ex)ternal|@[^/]+\/[^/]+)$/.test(item)) {
+    // A name makes no link, since ACLs may name each other. The plan orders them.
+    if (!HOST_NAME.pattern.test(item) && !/^([@#](in|ex)ternal|@[^/]+\/[^/]+)$/.test(item)) {
       const expected = 'an address, subnet or range, an ACL, "$set", "@internal", "@external" or "@network/peer"';
       draft.error(field, `Expected ${expected}, but got ${describeValue(item)}.`);
       continue;
