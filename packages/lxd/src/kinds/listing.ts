@@ -36,6 +36,16 @@ export function isForbidden(error: unknown): boolean {
   return error instanceof ServerError && (error.status === 403 || /certificate is restricted/i.test(error.reason));
 }
 
+/** A pool or network that a cluster has on record, but that not every member has made. */
+export function isUnfinished({ status }: Body): boolean {
+  return status === "Pending" || status === "Errored";
+}
+
+/** A restricted client is refused a list of all projects, or given an empty one. Nor is it shown the server's address. */
+function maySeeAllProjects({ url, server }: Client): boolean {
+  return url === undefined || "core.https_address" in server.config;
+}
+
 interface Request {
   readonly place: Place;
   readonly query: { readonly project?: string; readonly target?: string; readonly "all-projects"?: true };
@@ -54,7 +64,7 @@ async function placesOf(kind: Kind, listing: Listing): Promise<Request[]> {
   const [inProjects, pools] = await Promise.all([projectsOf(kind, listing), kind.inPool && listing.of("storage-pool")]);
   if (!pools) return inProjects;
   return pools
-    .filter(({ body }) => body.status === "Created")
+    .filter(({ body }) => !isUnfinished(body))
     .flatMap(({ address }) =>
       inProjects.map(({ place, query }) => ({ place: { ...place, pool: address.name }, query })),
     );
@@ -71,7 +81,9 @@ async function projectsOf(kind: Kind, listing: Listing): Promise<Request[]> {
     if (!through.has(holder)) through.set(holder, address.name);
   }
   const { allProjectsExtension = "" } = kind;
-  if (seesDefault && through.size > 1 && listing.client.server.extensions.has(allProjectsExtension)) {
+  const { client } = listing;
+  const takesOneList = maySeeAllProjects(client) && client.server.extensions.has(allProjectsExtension);
+  if (seesDefault && through.size > 1 && takesOneList) {
     return [{ place: { kind: kind.name }, query: { "all-projects": true } }];
   }
   return [...through].map(([holder, project]) => ({ place: { kind: kind.name, project: holder }, query: { project } }));

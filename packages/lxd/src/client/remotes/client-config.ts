@@ -75,7 +75,10 @@ async function readFolder(flavor: Flavor, folder: string): Promise<ClientConfig>
     const fields = mapping(value, path, `the remote "${name}"`);
     const field = (key: string): string | undefined => text(fields.get(key), path, `${key} of "${name}"`);
     // Incus can list a cluster's members, and remembers which one answered.
-    const listed = field("addr")?.split(",") ?? [];
+    const listed =
+      field("addr")
+        ?.trim()
+        .split(/\s*,\s*/) ?? [];
     const last = field("last_working_address");
     remotes.set(name, {
       flavor,

@@ -1,5 +1,5 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
 import { Client } from "../client.js";
 import { describeServer, type Greeting, greet } from "../server.js";
@@ -7,10 +7,15 @@ import type { Timeouts } from "../timeouts.js";
 import { Transport } from "../transport.js";
 import { originOf } from "./address.js";
 import { enrol, type Invitation } from "./enrol.js";
-import { createIdentity, type Identity, identityFromSettings, identityInFolder } from "./identity.js";
+import {
+  authorityInFolder,
+  createIdentity,
+  type Identity,
+  identityFromSettings,
+  identityInFolder,
+} from "./identity.js";
 import { pinPath, type Remote, serverCertificateOf } from "./remote.js";
 import { variableFor } from "./settings.js";
-import { readTextIfPresent } from "./text-file.js";
 import { type Pin, pinFromCertificate, pinFromFingerprint, verifyingConnector } from "./tls.js";
 import type { TrustToken } from "./trust-token.js";
 
@@ -30,7 +35,7 @@ export async function connectHttps(remote: Remote, project: string, timeouts: Ti
   const connect = verifyingConnector({
     remote: name,
     pins: pinsOf(remote, token),
-    ca: folder && readTextIfPresent(join(folder, "client.ca")),
+    ca: folder && authorityInFolder(name, folder),
     identity: await identityOf(remote, invitation),
     timeoutSeconds: Math.min(CONNECT_SECONDS, timeouts.read),
   });

@@ -6,7 +6,7 @@ import { createSecureContext } from "node:tls";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { errorCode } from "../errors.js";
 import type { RemoteSettings } from "./settings.js";
-import { readPem } from "./text-file.js";
+import { readPem, readTextIfPresent } from "./text-file.js";
 
 /** A client's certificate and key, as PEM text. */
 export interface Identity {
@@ -28,8 +28,19 @@ export function identityFromSettings(remote: string, settings: RemoteSettings): 
 }
 
 export function identityInFolder(remote: string, folder: string): Identity | undefined {
-  const stem = [join(folder, "clientcerts", remote), join(folder, "client")].find((path) => existsSync(`${path}.crt`));
-  return stem ? load(remote, `${stem}.crt`, `${stem}.key`) : undefined;
+  const stem = stemOf(remote, folder);
+  return existsSync(`${stem}.crt`) ? load(remote, `${stem}.crt`, `${stem}.key`) : undefined;
+}
+
+/** The certificate of a private PKI's authority, which is kept beside the client's own. */
+export function authorityInFolder(remote: string, folder: string): string | undefined {
+  return readTextIfPresent(`${stemOf(remote, folder)}.ca`);
+}
+
+/** Incus can keep a certificate for one remote alone. */
+function stemOf(remote: string, folder: string): string {
+  const own = join(folder, "clientcerts", remote);
+  return existsSync(`${own}.crt`) ? own : join(folder, "client");
 }
 
 /** Makes `client.crt` and `client.key` as the clients would. Nothing is ever overwritten. */
