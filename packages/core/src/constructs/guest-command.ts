@@ -104,7 +104,7 @@ export class GuestCommand extends GuestResource<GuestCommandProps> {
     if (trigger.node.root !== this.node.root) draft.error("triggers", `${trigger.node.path} is in another app.`);
     for (const { node } of resources) draft.triggers.add(node.path);
     // A file that leaves a directory is a change too, and by then it is no trigger.
-    const members = resources.filter((resource) => resource !== trigger).map(({ name }) => name);
+    const members = resources.filter(({ node }) => node.scope?.node.scopes.includes(trigger)).map(({ name }) => name);
     return members.length > 0 ? [members.sort()] : [];
   }
 }
