@@ -1,6 +1,7 @@
 import { Construct, type IConstruct } from "constructs";
 import { LxdcdkError, MANIFEST_LIMITS } from "../manifest/index.js";
 import { captureTrace, sourceLine, sourceOf, TRACE, type Trace } from "../synth/source.js";
+import { hasToken } from "../tokens/encoding.js";
 import { describeValue, isPlainObject } from "../tokens/resolve.js";
 
 /** The base of lxdcdk's constructs below the app. It remembers the line of the user's code that made it. */
@@ -19,6 +20,10 @@ function makeRoom(scope: Construct, id: string, trace: Trace): void {
   if (!Construct.isConstruct(scope) || typeof id !== "string" || id === "") {
     const message = `A construct needs a scope and an id, but got ${describeValue(scope)} and ${describeValue(id)}.`;
     throw new LxdcdkError({ source: sourceLine(trace), message });
+  }
+  if (hasToken(id)) {
+    const message = "The id of a construct cannot hold a deploy-time value.";
+    throw new LxdcdkError({ path: scope.node.path, source: sourceLine(trace), message });
   }
   if (id in Object.prototype) {
     // constructs keeps children in a plain object, where ids such as "constructor" seem to be taken.

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import type { Lifecycle } from "../manifest/index.js";
-import { fixedText, flag, type Shape } from "../validation/props.js";
+import { hasToken } from "../tokens/encoding.js";
+import { fixedText, flag, type Shape, satisfying } from "../validation/props.js";
 
 export interface LifecycleProps {
   /**
@@ -35,7 +36,10 @@ export const LIFECYCLE_PROPS: Shape = {
   protect: flag,
   ignoreChanges: z.array(fixedText),
   drift: z.enum(["revert", "keep"]),
-  movedFrom: fixedText,
+  movedFrom: satisfying(
+    'a construct path that starts with a stack, such as "shop/data"',
+    (path) => typeof path === "string" && /^[^/]+(\/[^/]+)+$/.test(path) && !hasToken(path),
+  ),
 };
 
 export function lowerLifecycle(props: LifecycleProps, defaultPolicy: LifecycleProps["removalPolicy"]): Lifecycle {

@@ -55,7 +55,7 @@ export class Stack extends Component {
     if (!App.is(scope)) throw misplaced(this, "A Stack must be directly inside an App.", "Pass the app as its scope.");
     this.props = { ...props };
     this.name = this.node.id;
-    this.remote = this.props.remote;
+    this.remote = typeof this.props.remote === "string" ? this.props.remote : undefined;
     this.project = nameOf(this.props.project);
   }
 

@@ -22,9 +22,12 @@ export class Directory {
 
   /** Reports resources that would be one and the same on the server. */
   constructor(resources: Iterable<Declared>, reporter: Reporter) {
-    for (const resource of resources) {
+    // Projects come first, since their features decide where the others end up.
+    const isProject = ({ manifest }: Declared): number => Number(manifest.kind === "project");
+    for (const resource of [...resources].sort((a, b) => isProject(b) - isProject(a))) {
       const { kind, name, target } = resource.manifest;
-      const key = address(resource, resource.manifest, resource.scope === "server" ? "" : projectOf(resource));
+      const [home = ""] = resource.scope === "server" ? [] : this.homes(resource, kind, projectOf(resource));
+      const key = address(resource, resource.manifest, home);
       this.names.add(name);
       const others = this.byAddress.get(key);
       const twin = others?.find((other) => resource.scope !== "member" || other.manifest.target === target);

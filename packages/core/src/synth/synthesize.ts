@@ -1,4 +1,4 @@
-import type { IConstruct } from "constructs";
+import type { IConstruct, MetadataEntry } from "constructs";
 import {
   canonicalManifest,
   LxdcdkError,
@@ -25,8 +25,10 @@ export function synthesize(app: IConstruct): Synthesis {
   const directory = new Directory(collector.resources.values(), collector);
   const dependencies = explicitDependencies(constructs, collector);
   checkLinks(collector, directory, dependencies);
+  checkMoves(collector);
+  const lasting = new Set(constructs.flatMap(({ node }) => node.metadata));
   checkAspects(app, collector.resources, directory);
-  for (const construct of constructs) collectAnnotations(construct, collector);
+  for (const construct of constructs) collectAnnotations(construct, collector, lasting);
 
   const manifest = canonicalManifest(collector.toManifest(dependencies));
   const at = (path: string) =>
@@ -44,9 +46,29 @@ export function synthesize(app: IConstruct): Synthesis {
   };
 }
 
-function collectAnnotations(construct: IConstruct, collector: Collector): void {
+function checkMoves(collector: Collector): void {
+  const heirs = new Map<string, string>();
+  for (const { construct, manifest } of collector.resources.values()) {
+    const from = manifest.lifecycle?.movedFrom;
+    if (from === undefined) continue;
+    const other = heirs.get(from);
+    if (other === undefined) heirs.set(from, manifest.path);
+    else {
+      const message = `${other} has also moved from "${from}".`;
+      collector.error(construct, { field: "movedFrom", message, mend: "Keep one of them." });
+    }
+  }
+}
+
+/** What checks reported in an earlier synthesis. They run again, but metadata cannot be removed. */
+const outdated = new WeakSet<MetadataEntry>();
+
+function collectAnnotations(construct: IConstruct, collector: Collector, lasting: ReadonlySet<MetadataEntry>): void {
   for (const message of construct.node.validate()) collector.error(construct, { message });
-  for (const { type, data } of construct.node.metadata) {
+  for (const entry of construct.node.metadata) {
+    if (outdated.has(entry)) continue;
+    if (!lasting.has(entry)) outdated.add(entry);
+    const { type, data } = entry;
     if (type === METADATA.error) collector.error(construct, data as Problem);
     if (type === METADATA.warning) collector.warn(construct, data as Problem);
   }

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import type { Text, Token } from "../manifest/index.js";
+import { isToken, type Text, type Token } from "../manifest/index.js";
 
 // A token carries its whole meaning, so any copy of lxdcdk can read it. It holds the separators that people split
 // addresses on, with the mark on both sides of each, so that a piece of one is noticed instead of deployed.
@@ -26,14 +26,24 @@ export function parseText(text: string): Text | undefined {
   const parts: Text[] = [];
   let end = 0;
   for (const { 0: whole, 1: payload = "", 2: checksum, index } of text.matchAll(WHOLE)) {
-    if (String(crc32(payload)) !== checksum) return undefined;
-    parts.push(text.slice(end, index), JSON.parse(Buffer.from(payload, "base64url").toString()) as Token);
+    const token = String(crc32(payload)) === checksum ? decode(payload) : undefined;
+    if (!token) return undefined;
+    parts.push(text.slice(end, index), token);
     end = index + whole.length;
   }
   parts.push(text.slice(end));
   if (parts.some((part) => typeof part === "string" && hasToken(part))) return undefined;
   const filled = parts.filter((part) => part !== "");
   return filled.length === 1 ? filled[0] : { $token: "join", parts: filled };
+}
+
+function decode(payload: string): Token | undefined {
+  try {
+    const data: unknown = JSON.parse(Buffer.from(payload, "base64url").toString());
+    return isToken(data) ? data : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Shortens the tokens in a message. */

@@ -30,7 +30,12 @@ export function shapeOf(keys: object, schema: z.ZodMiniType): Shape {
 }
 
 export function recordOf(schema: z.ZodMiniType): z.ZodMiniType {
-  return z.record(z.string(), schema);
+  // zod passes over this key.
+  const fitsUnderProto = (value: unknown): boolean => {
+    const own = isPlainObject(value) && Object.getOwnPropertyDescriptor(value, "__proto__");
+    return !own || z.validate(schema, own.value);
+  };
+  return z.pipe(satisfying('another value for "__proto__"', fitsUnderProto), z.record(z.string(), schema));
 }
 
 const isScalar = (value: unknown): boolean =>
