@@ -40,6 +40,7 @@ export class ServerConfig extends Resource<ServerConfigProps> {
 
   protected render(draft: Draft, { target }: ServerConfigProps): void {
     if (target?.startsWith("@")) draft.error("target", "Server settings belong to one member, not to a group.");
-    draft.target = target;
+    // Another member has other keys, so the member is part of the address.
+    draft.parent = target;
   }
 }

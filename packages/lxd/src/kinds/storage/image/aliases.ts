@@ -1,0 +1,56 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { apiPath, type Client } from "../../../client/index.js";
+import { unlessGone } from "../../procedures.js";
+import { imagePath } from "./store.js";
+
+interface Alias {
+  readonly target: string;
+  readonly description: string;
+}
+
+// The server cannot delete an alias on condition, and one deploy may move an alias between two images.
+const turns = new WeakMap<Client, LimitFunction>();
+
+/** The aliases of one project. */
+export class Aliases {
+  private readonly inTurn: LimitFunction;
+
+  constructor(
+    private readonly client: Client,
+    private readonly project: string | undefined,
+  ) {
+    this.inTurn = turns.get(client) ?? pLimit(1);
+    turns.set(client, this.inTurn);
+  }
+
+  async targetOf(name: string): Promise<string | undefined> {
+    return (await this.client.find<Alias>(this.path(name)))?.target;
+  }
+
+  point(name: string, target: string): Promise<void> {
+    const { client, project } = this;
+    return this.inTurn(async () => {
+      const alias = await client.find<Alias>(this.path(name));
+      if (!alias) await client.write("POST", apiPath(["images", "aliases"], { project }), { name, target });
+      else if (alias.target !== target)
+        await client.write("PUT", this.path(name), { description: alias.description, target });
+    });
+  }
+
+  /** Leaves an alias alone that has gone to another image. */
+  drop(name: string, target: string): Promise<void> {
+    return this.inTurn(async () => {
+      if ((await this.targetOf(name)) === target) await unlessGone(this.client.write("DELETE", this.path(name)));
+    });
+  }
+
+  /** Deletes an image, and with it the aliases that still point to it. */
+  deleteImage(fingerprint: string): Promise<void> {
+    const path = imagePath(fingerprint, this.project);
+    return this.inTurn(() => unlessGone(this.client.write("DELETE", path)));
+  }
+
+  private path(name: string): string {
+    return apiPath(["images", "aliases", name], { project: this.project });
+  }
+}

@@ -1,0 +1,74 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { configField } from "../../../model/fields.js";
+import type { Live } from "../../../model/live.js";
+import type { Draft, Remark } from "../../draft.js";
+import type { Job } from "../../job.js";
+import { planned } from "../../procedures.js";
+import { Aliases } from "./aliases.js";
+import { bringImage } from "./source.js";
+import { aliasesOf, FETCHED, imagesIn, isCache, type StoredImage } from "./store.js";
+
+/** The image that a stack brought. It is not the one under the alias if someone has pointed that elsewhere. */
+export function ownFingerprint(live: Live | undefined): string | undefined {
+  const marker = live?.marker;
+  if (!live || live.gone) return marker?.image;
+  const isFollowing = live.body.auto_update === true && marker?.declared.auto_update !== undefined;
+  return isFollowing || marker?.image === undefined ? String(live.body.fingerprint) : marker.image;
+}
+
+/** A project holds any content once, so taking it would take it from whoever put it there. */
+export function takenObjection({ live, address }: Draft, fingerprint: string, aliases: string[]): Remark | undefined {
+  const isLeftOver = live?.marker?.unfinished?.create && aliases.every((alias) => alias === address.name);
+  if (isLeftOver || fingerprint === ownFingerprint(live)) return undefined;
+  const known = aliases.length > 0 ? `"${aliases[0]}"` : fingerprint.slice(0, 12);
+  return {
+    message: `Project "${address.project}" already has this image, as ${known}.`,
+    mend: `Use that one, or give it the alias "${address.name}" and deploy with --adopt.`,
+  };
+}
+
+/** Brings the image in and points the aliases at it. An image that it replaces goes last. */
+export async function installImage(job: Job): Promise<void> {
+  const { draft, client } = job;
+  const { declared, marker } = planned(draft);
+  const { project, name } = draft.address;
+  const former = ownFingerprint(draft.live);
+  const before = await imagesIn(client, project);
+  await job.intend({ create: true });
+  const fingerprint = await bringImage(job, before);
+  await refuseIfTaken(
+    job,
+    before.find((image) => image.fingerprint === fingerprint),
+  );
+
+  const aliases = new Aliases(client, project);
+  const wanted = new Map([...declared.wanted].filter(([id]) => id !== "source"));
+  for (const alias of [name, ...((wanted.get("aliases") ?? []) as string[])]) await aliases.point(alias, fingerprint);
+  const old = job.address;
+  job.arrived();
+  if (former !== undefined && former !== fingerprint) {
+    await new Aliases(client, old.project).deleteImage(former);
+  }
+  const ids = new Set([...draft.kind.fields, configField(FETCHED), ...wanted.keys()]);
+  await job.revise(draft, () => ({
+    changes: [...ids].map((id) => ({ id, after: wanted.get(id) })),
+    marker: { ...marker, image: fingerprint, baseline: undefined },
+  }));
+}
+
+async function refuseIfTaken(job: Job, existing: StoredImage | undefined): Promise<void> {
+  if (!existing || isCache(existing)) return;
+  const objection = takenObjection(job.draft, existing.fingerprint, aliasesOf(existing));
+  if (!objection) return;
+  // The next run must not take the image for something that this one left behind.
+  await job.finish();
+  throw new LxdcdkError(objection);
+}
+
+export async function removeImage(job: Job): Promise<void> {
+  const live = await job.confirm();
+  const own = ownFingerprint(live ?? job.draft.live);
+  const aliases = new Aliases(job.client, job.address.project);
+  if (own !== undefined) await aliases.deleteImage(own);
+  if (live && live.body.fingerprint !== own) await aliases.drop(job.address.name, String(live.body.fingerprint));
+}

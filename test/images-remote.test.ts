@@ -1,0 +1,128 @@
+import { Container, Image, Project } from "@lxdcdk/core";
+import type { ApplyEvent } from "@lxdcdk/lxd";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { startCluster } from "./rigs/cluster.js";
+import { type ImageServer, startSimplestreams } from "./rigs/image-server.js";
+import { type Define, Deployer, summaryOf } from "./support/deployer.js";
+import { describeFlavors, describeServers, type TestServer } from "./support/servers.js";
+
+/** The local image server stands in for "images:". */
+function deployerFor(server: TestServer, { url, certificate }: ImageServer): Deployer {
+  const images = { address: url, protocol: "simplestreams", serverCertificate: certificate } as const;
+  return new Deployer({ env: server.sandbox.env, remotes: { images } }, "fleet");
+}
+
+async function launchFifteen(server: TestServer, members: readonly string[] = []): Promise<void> {
+  const images = await startSimplestreams(server);
+  onTestFinished(() => images.stop());
+  const fingerprint = await images.publish("tiny");
+  const fleet: Define = (stack) => {
+    for (let index = 0; index < 15; index++) {
+      new Container(stack, `web${index}`, { image: "images:tiny", target: members[index % members.length] });
+    }
+  };
+  const events: ApplyEvent[] = [];
+  await deployerFor(server, images).deploy(fleet, { onEvent: (event) => events.push(event) });
+
+  expect(images.downloads).toEqual([fingerprint]);
+  const instances: any[] = await server.api("GET", "/1.0/instances?recursion=1");
+  expect(instances.map(({ status }) => status)).toEqual(Array(15).fill("Running"));
+  expect(await server.api("GET", `/1.0/images/${fingerprint}`)).toMatchObject({ cached: true });
+  expect(events).toContainEqual(expect.objectContaining({ type: "progress", message: "waiting for images:tiny" }));
+}
+
+describeFlavors("launching on a cluster", (flavor) => {
+  it("downloads an image once for fifteen containers on three members", async () => {
+    const cluster = await startCluster(flavor);
+    onTestFinished(() => cluster.stop());
+    await launchFifteen(cluster.m1, ["m1", "m2", "m3"]);
+  });
+});
+
+describeServers("images from a remote", (server) => {
+  let images: Awaited<ReturnType<typeof startSimplestreams>>;
+  let deployer: Deployer;
+  beforeAll(async () => {
+    images = await startSimplestreams(server);
+    deployer = deployerFor(server, images);
+  });
+  afterAll(() => images.stop());
+  const read = (fingerprint: string) => server.api("GET", `/1.0/images/${fingerprint}`);
+
+  it("copies an image, and follows its alias only when told to", async () => {
+    const define: Define = (stack) => new Image(stack, "base", { from: "images:moving", aliases: ["more"] });
+    const first = await images.publish("moving");
+    await deployer.deploy(define);
+    expect(await read(first)).toMatchObject({ cached: false, auto_update: false });
+
+    const second = await images.publish("moving");
+    expect((await deployer.plan(define)).changes).toEqual([]);
+    await deployer.deploy(define, { replace: ["fleet/base"] });
+    expect((await read(second)).aliases).toHaveLength(2);
+    await expect(read(first)).rejects.toMatchObject({ status: 404 });
+    await deployer.destroy();
+  });
+
+  it("still owns an image that the server has updated", async () => {
+    const define: Define = (stack) => new Image(stack, "base", { from: "images:rolling", autoUpdate: true });
+    const first = await images.publish("rolling");
+    await deployer.deploy(define);
+    const second = await images.publish("rolling");
+    await server.api("POST", `/1.0/images/${first}/refresh`);
+    expect((await read(second)).aliases).toMatchObject([{ name: "base" }]);
+    expect((await deployer.plan(define)).changes).toEqual([]);
+    await deployer.destroy();
+    await expect(read(second)).rejects.toMatchObject({ status: 404 });
+  });
+
+  it("leaves an image as it is that someone else copied before", async () => {
+    const fingerprint = await images.publish("shared");
+    const source = { type: "image", mode: "pull", protocol: "simplestreams", alias: "shared" };
+    await server.api("POST", "/1.0/images", {
+      public: true,
+      source: { ...source, server: images.url, certificate: images.certificate },
+    });
+    const define: Define = (stack) => new Image(stack, "base", { from: "images:shared" });
+    for (const _run of ["first", "second"]) {
+      const { outcomes } = await deployer.attempt(define);
+      expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringContaining("already has this image") }]);
+    }
+    await deployer.destroy();
+    expect(await read(fingerprint)).toMatchObject({ public: true, aliases: [] });
+  });
+
+  it("launches by fingerprint, though the instance that goes first fails", async () => {
+    const image = `images:${(await images.publish("pinned")).slice(0, 12)}`;
+    const app =
+      (config: Record<string, string>): Define =>
+      (stack) => {
+        new Container(stack, "a", { image, running: false, config });
+        new Container(stack, "b", { image, running: false });
+      };
+    const { outcomes } = await deployer.attempt(app({ "no.such.key": "1" }));
+    expect(Object.fromEntries(outcomes.map(({ change, status }) => [change.name, status]))).toEqual({
+      a: "failed",
+      b: "done",
+    });
+    await deployer.deploy(app({}));
+    await deployer.destroy();
+  });
+
+  it("leaves nothing from a launch or a rebuild that keeps a project from being deleted", async () => {
+    const [, second] = [await images.publish("one"), await images.publish("two")];
+    const app =
+      (image: string): Define =>
+      (stack) => {
+        const project = new Project(stack, "lab");
+        new Container(stack, "web", { project, image, running: false, rootDisk: { pool: "default" } });
+      };
+    await deployer.deploy(app("images:one"));
+    const { plan } = await deployer.deploy(app("images:two"), { allowDataLoss: ["**"] });
+    expect(summaryOf(plan)).toEqual(["replace fleet/web data-loss"]);
+    expect((await server.api("GET", "/1.0/instances/web?project=lab")).config["volatile.base_image"]).toBe(second);
+    await deployer.destroy();
+    expect(await server.api("GET", "/1.0/projects")).toEqual(["/1.0/projects/default"]);
+  });
+
+  it("downloads an image once for fifteen containers", () => launchFifteen(server));
+});
