@@ -67,7 +67,8 @@ async function buildCode(outdir) {
 
 function buildTypes(outdir) {
   const compiler = join(dirname(require.resolve("typescript/package.json")), "bin/tsc");
-  execFileSync(process.execPath, [compiler, "-p", "scripts/build.tsconfig.json", "--outDir", outdir], {
+  // An install from git gets the newest dependencies, whose types must not be able to stop it.
+  execFileSync(process.execPath, [compiler, "-p", "scripts/build.tsconfig.json", "--noCheck", "--outDir", outdir], {
     cwd: root,
     stdio: ["ignore", process.stderr, process.stderr],
   });
