@@ -16,7 +16,12 @@ export function nameSet(
 export function parseCertificate(draft: Draft, pem: string): X509Certificate | undefined {
   try {
     // Editors add byte-order marks, and template strings indent.
-    return new X509Certificate(pem.replace(/^\s+|[ \t\r]+$/gm, ""));
+    return new X509Certificate(
+      pem
+        .split("\n")
+        .map((line) => line.trim())
+        .join("\n"),
+    );
   } catch {
     const mend = 'Give the text that starts with "-----BEGIN CERTIFICATE-----", as in readFileSync(file, "utf8").';
     draft.error("certificate", "This is not a PEM certificate.", mend);
