@@ -1,5 +1,5 @@
 import { apiPath, type Client, ConnectionError, connectSocket, exec, type Progress } from "@lxdcdk/lxd/client";
-import { afterAll, afterEach, beforeAll, expect, it } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { type Fault, type FaultProxy, type ProxiedRequest, startProxy } from "./support/proxy.js";
 import { describeServers } from "./support/servers.js";
 
@@ -8,95 +8,110 @@ const refusal = (status: number, error: string) => ({ status, body: { type: "err
 
 const BROKEN_REPLIES: [string, Fault, RegExp][] = [
   ["cut", { cut: "after" }, /gave no complete reply/],
-  ["stalled", { stall: "after" }, /did not answer within 1 s/],
+  ["stalled", { stall: "after" }, /did not answer within 2 s/],
   ["half a JSON text", { rewrite: (reply) => (reply.body = '{"type":"sy') }, /malformed reply/],
   ["other JSON", { rewrite: (reply) => (reply.body = "null") }, /malformed reply/],
   ["a gateway's page", { rewrite: (reply) => Object.assign(reply, { status: 404, body: "<html>" }) }, /status 404/],
 ];
 
+interface Connection {
+  proxy: FaultProxy;
+  client: Client;
+}
+
+function once(proxy: FaultProxy, fault: Fault, when = (_: ProxiedRequest) => true): void {
+  proxy.hook = (request) => {
+    if (!when(request)) return undefined;
+    proxy.hook = undefined;
+    return fault;
+  };
+}
+
 describeServers("client under faults", (server) => {
-  let proxy: FaultProxy;
-  let client: Client;
   let count = 0;
   const profile = apiPath(["profiles", "default"]);
-  const create = (options = {}) =>
-    client.write("POST", apiPath(["instances"]), { name: `c${count++}`, source: { type: "none" } }, options);
-  const once = (fault: Fault, when = (_: ProxiedRequest) => true) => {
-    proxy.hook = (request) => {
-      if (!when(request)) return undefined;
-      proxy.hook = undefined;
-      return fault;
-    };
-  };
+  const create = (client: Client) =>
+    client.write("POST", apiPath(["instances"]), { name: `c${count++}`, source: { type: "none" } });
+
+  // These tests mostly wait, so they run side by side, each with a proxy of its own.
+  const faulty = test.extend<Connection>({
+    // biome-ignore lint/correctness/noEmptyPattern: Vitest reads what a fixture needs from this pattern.
+    async proxy({}, use) {
+      const proxy = await startProxy(server.sandbox);
+      await use(proxy);
+      await proxy.close();
+    },
+    async client({ proxy }, use) {
+      const client = await connectSocket(proxy.socket, { env: { LXDCDK_TIMEOUT: "2" } });
+      proxy.reset();
+      await use(client);
+      await client.close();
+    },
+  }).concurrent;
 
   beforeAll(async () => {
-    proxy = await startProxy(server.sandbox);
-    client = await connectSocket(proxy.socket, { env: { LXDCDK_TIMEOUT: "1" } });
     await server.cli("launch", "busybox", "guest");
-    proxy.reset();
-  });
-  afterEach(() => proxy.reset());
-  afterAll(async () => {
-    await client.close();
-    await proxy.close();
   });
 
-  it("spends one request and one wait on a quick operation", async () => {
-    await create();
+  faulty("spends one request and one wait on a quick operation", async ({ proxy, client }) => {
+    await create(client);
     expect(proxy.requests.map((request) => (isWait(request) ? "wait" : request.method))).toEqual(["POST", "wait"]);
   });
 
-  it.each(BROKEN_REPLIES)("reads again after a reply that is %s", async (_, fault) => {
-    once(fault);
+  faulty.for(BROKEN_REPLIES)("reads again after a reply that is %s", async ([_, fault], { proxy, client }) => {
+    once(proxy, fault);
     expect(await client.find(profile)).toMatchObject({ name: "default" });
     expect(proxy.requests).toHaveLength(2);
   });
 
-  it.each(BROKEN_REPLIES)("never repeats a write whose reply is %s", async (_, fault, message) => {
-    once(fault);
-    const error: any = await client.write("POST", apiPath(["profiles"]), { name: `p${count++}` }).catch((e) => e);
-    expect(error).toBeInstanceOf(ConnectionError);
-    expect(error.message).toMatch(message);
-    expect(error.message).toMatch(/POST \/1.0\/profiles.*may or may not have been made/);
-    expect(proxy.requests).toHaveLength(1);
-  });
+  faulty.for(BROKEN_REPLIES)(
+    "never repeats a write whose reply is %s",
+    async ([_, fault, message], { proxy, client }) => {
+      once(proxy, fault);
+      const error: any = await client.write("POST", apiPath(["profiles"]), { name: `p${count++}` }).catch((e) => e);
+      expect(error).toBeInstanceOf(ConnectionError);
+      expect(error.message).toMatch(message);
+      expect(error.message).toMatch(/POST \/1.0\/profiles.*may or may not have been made/);
+      expect(proxy.requests).toHaveLength(1);
+    },
+  );
 
-  it("gives up on a server that stays silent", async () => {
+  faulty("gives up on a server that stays silent", async ({ proxy, client }) => {
     proxy.hook = () => ({ stall: "before" });
-    await expect(client.get(profile)).rejects.toThrow(/did not answer within 1 s \(GET \/1.0\/profiles\/default\)/);
+    await expect(client.get(profile)).rejects.toThrow(/did not answer within 2 s \(GET \/1.0\/profiles\/default\)/);
   });
 
-  it("reads again while the daemon is starting or stopping", async () => {
-    once({ reply: refusal(503, "Daemon is shutting down") });
+  faulty("reads again while the daemon is starting or stopping", async ({ proxy, client }) => {
+    once(proxy, { reply: refusal(503, "Daemon is shutting down") });
     expect(await client.get(profile)).toMatchObject({ name: "default" });
   });
 
-  it("waits again when a wait is cut", async () => {
-    once({ cut: "after" }, isWait);
-    await create();
+  faulty("waits again when a wait is cut", async ({ proxy, client }) => {
+    once(proxy, { cut: "after" }, isWait);
+    await create(client);
     expect(proxy.writes).toHaveLength(1);
     expect(proxy.requests.filter(isWait)).toHaveLength(2);
   });
 
-  it("learns the result when a wait stalls for longer than the server remembers", async () => {
+  faulty("learns the result when a wait stalls for longer than the server remembers", async ({ proxy }) => {
     const patient = await connectSocket(proxy.socket, { env: {} });
-    once({ stall: "after" }, isWait);
+    once(proxy, { stall: "after" }, isWait);
     await patient.write("POST", apiPath(["instances"]), { name: "patient", source: { type: "none" } });
     await patient.close();
     expect(await server.api("GET", "/1.0/instances/patient")).toMatchObject({ status: "Stopped" });
   });
 
-  it("does not take a lost cluster member for a failed operation", async () => {
+  faulty("does not take a lost cluster member for a failed operation", async ({ proxy, client }) => {
     proxy.hook = (request) => (isWait(request) ? { reply: refusal(500, "Unable to connect to member") } : undefined);
-    await expect(create()).rejects.toThrow(/cannot tell how operation .* went: Unable to connect to member/);
+    await expect(create(client)).rejects.toThrow(/cannot tell how operation .* went: Unable to connect to member/);
   });
 
-  it("refuses an operation that is not one", async () => {
-    once({ rewrite: (reply) => (reply.body.metadata = {}) });
-    await expect(create()).rejects.toThrow(/malformed reply in place of an operation/);
+  faulty("refuses an operation that is not one", async ({ proxy, client }) => {
+    once(proxy, { rewrite: (reply) => (reply.body.metadata = {}) });
+    await expect(create(client)).rejects.toThrow(/malformed reply in place of an operation/);
   });
 
-  it("follows a slow operation across waits, and reports its progress", async () => {
+  faulty("follows a slow operation across waits, and reports its progress", async ({ proxy, client }) => {
     proxy.hook = () => ({
       rewrite: ({ body }) => {
         if (body.metadata?.status === "Running") body.metadata.metadata = { download_progress: "rootfs: 42% (3MB/s)" };
@@ -110,14 +125,19 @@ describeServers("client under faults", (server) => {
     expect(seen).toEqual([{ message: "rootfs: 42% (3MB/s)", percent: 42 }]);
   });
 
-  it("does not start a command whose WebSocket is cut", async () => {
-    once({ cut: "before" }, ({ url }) => url.includes("/websocket"));
+  faulty("does not start a command whose WebSocket is cut", async ({ proxy, client }) => {
+    once(proxy, { cut: "before" }, ({ url }) => url.includes("/websocket"));
     const run = exec(client, { project: "default", name: "guest" }, { command: ["touch", "/ran"] });
     await expect(run).rejects.toThrow(/No WebSocket could be opened/);
     expect(await server.sh("guest", "[ -e /ran ] || echo no")).toBe("no");
   });
 
-  it("says that an operation went with the daemon, and carries on with the next daemon", async () => {
+  faulty("ends a command's wait when the connection is lost for good", async ({ proxy, client }) => {
+    const options = { command: ["sh", "-c", "echo up; sleep 600"], onOutput: () => proxy.kill() };
+    await expect(exec(client, { project: "default", name: "guest" }, options)).rejects.toBeInstanceOf(ConnectionError);
+  });
+
+  test("says that an operation went with the daemon, and carries on with the next daemon", async () => {
     const direct = await connectSocket(server.sandbox.socket, { env: {} });
     const operation = await direct.start(apiPath(["instances", "guest", "exec"]), { command: ["sleep", "600"] });
     await server.sandbox.restartDaemon();
@@ -126,10 +146,5 @@ describeServers("client under faults", (server) => {
     await expect(settled).rejects.toThrow(/no longer knows operation/);
     expect(await direct.get(profile)).toMatchObject({ name: "default" });
     await direct.close();
-  });
-
-  it("ends a command's wait when the connection is lost for good", async () => {
-    const options = { command: ["sh", "-c", "echo up; sleep 600"], onOutput: () => proxy.kill() };
-    await expect(exec(client, { project: "default", name: "guest" }, options)).rejects.toBeInstanceOf(ConnectionError);
   });
 });

@@ -114,7 +114,7 @@ describeServers("client", (server) => {
     });
   });
 
-  describe("commands", () => {
+  describe.concurrent("commands", () => {
     it("passes arguments as they are, with environment, folder and user", async () => {
       const result = await exec(client, guest, {
         command: ["sh", "-c", 'echo "$1|$NOTE|$PWD|$(id -u):$(id -g)"', "sh", "$(reboot) *"],

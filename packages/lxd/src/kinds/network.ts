@@ -1,13 +1,18 @@
 import { createRequire } from "node:module";
 import type { AttributeToken } from "@lxdcdk/core/manifest";
+import { DEFAULT_PROJECT } from "../model/address.js";
 import { configField, deviceField, type Fields, pathOf, textAt } from "../model/fields.js";
-import { defineKind } from "./define.js";
+import { membersOf } from "./cluster/members.js";
+import { defineSpreadKind } from "./cluster/spread.js";
 import { type Draft, isNew, titleOf, titlesOf } from "./draft.js";
 
 const FAMILIES = ["ipv4", "ipv6"] as const;
 const subnetField = (family: string): string => configField(`${family}.address`);
 
-export const network = defineKind({
+const CHOSEN_BY_AUTO = [...FAMILIES.map(subnetField), configField("fan.underlay_subnet")];
+const MEMBER_KEYS = /^(parent|bridge\.external_interfaces|bgp\.ipv[46]\.nexthop|acceleration\.parent)$/;
+
+export const network = defineSpreadKind({
   name: "network",
   noun: "network",
   scope: "project",
@@ -17,16 +22,21 @@ export const network = defineKind({
   movable: ["name"],
   fields: ["type"],
   fixed: ["type"],
-  chosen: ["ipv4.address", "ipv6.address", "network"],
+  chosen: ["ipv4.address", "ipv6.address", "fan.underlay_subnet", "network", "parent"],
   impacts: [
     ["interrupt", ["ipv?.address"], "instances keep their old addresses until their leases end"],
     ["interrupt", ["bridge.*", "tunnel.*", "fan.*", "parent", "network", "vlan", "mtu", "gvrp"]],
     ["live", ["ipv4.*", "ipv6.*", "dns.*", "security.*", "bgp.*", "ovn.*", "maas.*", "raw.dnsmasq"]],
   ],
 
+  hasMemberKeys: ({ type }, project) => (type ? type !== "ovn" : project === DEFAULT_PROJECT),
+  // No extension tells that Incus keeps a tunnel's end for each member, but `disk_wwn` came in the same releases.
+  isMemberKey: (key, { scene }) =>
+    MEMBER_KEYS.test(key) ||
+    (/^tunnel\.[^.]+\.(local|interface)$/.test(key) && scene.world.server.extensions.has("disk_wwn")),
+
   // Sending `auto` again would pick a new subnet.
-  storedAs: (id, wanted, actual) =>
-    wanted === "auto" && actual !== "none" && FAMILIES.some((family) => id === subnetField(family)),
+  storedAs: (id, wanted, actual) => wanted === "auto" && actual !== "none" && CHOSEN_BY_AUTO.includes(id),
 
   review(draft) {
     const { scene, live } = draft;
@@ -38,6 +48,10 @@ export const network = defineKind({
       });
     }
     if (draft.action !== "rename") return;
+    if (membersOf(scene)) {
+      const mend = "Keep its name, or declare a second network.";
+      return scene.refuse(draft, { field: "name", message: "A cluster cannot rename a network.", mend });
+    }
     const attached = scene.users(draft).filter((user) => scene.parentOf(user) !== draft && user.action !== "delete");
     if (attached.length === 0) return;
     scene.refuse(draft, {

@@ -1,24 +1,36 @@
 import { apiPath } from "../client/index.js";
-import { type Body, configField } from "../model/fields.js";
-import { defineKind } from "./define.js";
+import { type Body, configField, labelOf } from "../model/fields.js";
+import { withoutMember } from "./cluster/member-keys.js";
+import { defineSpreadKind } from "./cluster/spread.js";
+import { isNew } from "./draft.js";
 import { isForbidden } from "./listing.js";
 import { shrinks } from "./sizes.js";
 
 const COLLECTION = ["storage-pools"];
 
-export const storagePool = defineKind({
+/** These only steer the pool's creation, and the server may clear them afterwards. */
+const CREATION_KEYS = ["source.wipe", "source.recover", "lvm.vg.force_reuse"];
+const MEMBER_KEYS = ["source", "size", "zfs.pool_name", "lvm.vg_name", "lvm.thinpool_name", ...CREATION_KEYS];
+
+export const storagePool = defineSpreadKind({
   name: "storage-pool",
   noun: "storage pool",
   scope: "server",
   collection: () => COLLECTION,
   holdsData: true,
   fields: ["driver"],
-  fixed: ["driver", "source"],
-  chosen: ["size", "zfs.pool_name", "lvm.vg_name", "lvm.thinpool_name", "ceph.*", "cephfs.*"],
+  fixed: ["driver", "source", "zfs.pool_name", "lvm.use_thinpool", "ceph.cluster_name", "ceph.osd.pool_name"],
+  chosen: ["size", "lvm.vg_name", "lvm.thinpool_name", "ceph.*", "cephfs.*"],
   impacts: [
     ["none", ["volume.*"], "reaches only volumes made from now on"],
     ["live", ["*"]],
   ],
+  ignored: () => CREATION_KEYS,
+  hasMemberKeys: () => true,
+  isMemberKey(key, { declared, scene }) {
+    if (key === "size") return declared?.wanted.get("driver") !== "lvmcluster";
+    return key === "lvm.vg.force_reuse" ? scene.world.server.flavor === "incus" : MEMBER_KEYS.includes(key);
+  },
 
   async list({ client }) {
     const pools = await client.get<Body[]>(apiPath(COLLECTION, { recursion: 1 })).catch(async (error: unknown) => {
@@ -30,21 +42,21 @@ export const storagePool = defineKind({
   },
 
   // Drivers rewrite the source: a device becomes a UUID or the name of a volume group.
-  storedAs: (id, _wanted, _actual, codeChanged) => id === configField("source") && !codeChanged,
+  storedAs: (id, _wanted, _actual, codeChanged) => withoutMember(id) === configField("source") && !codeChanged,
 
   review(draft) {
-    const size = draft.edits.find(({ id }) => id === configField("size"));
-    if (!size || draft.action === "replace") return;
-    if (shrinks(size)) {
-      draft.scene.refuse(draft, {
-        field: "size",
-        message: `A pool cannot shrink from ${size.before} to ${size.after}.`,
-      });
-    } else if (size.before && !draft.scene.world.server.extensions.has("storage_pool_loop_resize")) {
-      draft.scene.refuse(draft, {
-        field: "size",
-        message: "This server would store the new size without growing the pool: it lacks storage_pool_loop_resize.",
-      });
+    if (isNew(draft)) return;
+    const { scene } = draft;
+    for (const size of draft.edits.filter(({ id }) => withoutMember(id) === configField("size"))) {
+      const field = labelOf(size.id);
+      if (shrinks(size)) {
+        scene.refuse(draft, { field, message: `A pool cannot shrink from ${size.before} to ${size.after}.` });
+      } else if (size.before && !scene.world.server.extensions.has("storage_pool_loop_resize")) {
+        scene.refuse(draft, {
+          field,
+          message: "This server would store the new size without growing the pool: it lacks storage_pool_loop_resize.",
+        });
+      }
     }
   },
 });

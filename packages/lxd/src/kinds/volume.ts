@@ -1,10 +1,12 @@
 import { apiPath } from "../client/index.js";
 import { configField, configKeyOf, labelOf } from "../model/fields.js";
+import { placeVolume } from "./cluster/local-volume.js";
 import { defineKind } from "./define.js";
 import { type Draft, isNew, titlesOf } from "./draft.js";
 import type { Kind } from "./kind.js";
 import { listEverywhere } from "./listing.js";
 import { shrinks } from "./sizes.js";
+import { originalReferences, refuseMissingOriginal } from "./storage/original.js";
 
 const POOL_DEFAULT = "volume.";
 
@@ -36,12 +38,7 @@ export const volume: Kind = defineKind({
       });
   },
 
-  references(_spec, resource) {
-    const source = resource?.options?.copyOf;
-    if (!source) return [];
-    const { name, project, pool = resource.pool } = source;
-    return [{ kind: "volume", name, project, pool, field: ["copyOf"], optional: true }];
-  },
+  references: (_spec, resource) => originalReferences(resource),
 
   inherited({ scene, address: { pool = "" } }) {
     const source = `inherited from pool "${pool}"`;
@@ -55,8 +52,31 @@ export const volume: Kind = defineKind({
     return { source, fields: new Map(defaults) };
   },
 
+  layers(draft) {
+    const { before = new Map(), address, marker } = draft;
+    const defaults = volume.inherited?.(draft).fields;
+    // The server copies a pool's defaults when it makes a volume, so they look like its own keys.
+    const isInherited = (id: string): boolean =>
+      !marker?.declared[id] && [defaults?.get(id), marker?.baseline?.[id]].includes(before.get(id));
+    const ids = [...before.keys()];
+    const handedDown = ids.map((id) => [id, isInherited(id) ? before.get(id) : defaults?.get(id)] as const);
+    return [
+      { source: `pool "${address.pool}"`, fields: new Map(handedDown.filter(([, value]) => value !== undefined)) },
+      { source: "the volume", fields: new Map([...before].filter(([id]) => !isInherited(id))) },
+    ];
+  },
+
   review(draft) {
-    if (!draft.after || isNew(draft)) return;
+    placeVolume(draft, originalOf(draft));
+    if (draft.declared && draft.after?.get("content_type") === "iso") {
+      return draft.scene.refuse(draft, {
+        field: "contentType",
+        message: "The server lets no one change the config of an ISO volume, so it cannot be marked as a stack's.",
+        mend: "Import it with the server's client, and refer to it with Volume.fromName.",
+      });
+    }
+    if (isNew(draft)) return refuseMissingOriginal(draft);
+    if (!draft.after) return;
     const isBlock = draft.after.get("content_type") === "block";
     for (const edit of draft.edits) {
       const field = labelOf(edit.id);
@@ -77,13 +97,15 @@ export const volume: Kind = defineKind({
     if (draft.action === "move") refuseWhileMounted(draft, "pool", "move");
   },
 
-  async post({ client, draft: { address, declared } }, body) {
+  async post({ client, draft }, body) {
+    const { address, declared } = draft;
     const copyOf = declared?.resource.options?.copyOf;
     const source = copyOf && {
       type: "copy",
       name: [copyOf.name, copyOf.snapshot].filter(Boolean).join("/"),
       pool: copyOf.pool ?? address.pool,
       project: copyOf.project,
+      location: originalOf(draft)?.address.member,
       volume_only: true,
     };
     const list = apiPath(volume.collection(address), { project: address.project, target: address.member });
@@ -98,6 +120,11 @@ export const volume: Kind = defineKind({
     ...[`${remote}${pool}`, name, snapshot],
   ],
 });
+
+function originalOf(draft: Draft): Draft | undefined {
+  if (!draft.declared?.resource.options?.copyOf) return undefined;
+  return draft.scene.links(draft, "after").find(({ reference }) => reference.kind === volume.name)?.target;
+}
 
 function refuseWhileMounted(draft: Draft, field: string, verb: string): void {
   const running = draft.scene.runningUsers(draft).filter((user) => user.action !== "delete");

@@ -1,5 +1,5 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath } from "../../client/index.js";
+import { apiPath, type WriteOptions } from "../../client/index.js";
 import { keyOf } from "../../model/address.js";
 import type { Body } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
@@ -8,23 +8,25 @@ import { isRunning } from "../draft.js";
 import type { Job } from "../job.js";
 import { deleteConfirmed, planned } from "../procedures.js";
 import { awaitHealthy } from "./health.js";
+import { moveIfPlanned, targetOf } from "./placement.js";
 import { awaitIdle, reboot, start, stop, thaw } from "./power.js";
-import { sourceOf } from "./source.js";
+import { postFromSource } from "./source.js";
 import { hasNeverRun, isUp, lastStart, willRun } from "./status.js";
 
 export async function postInstance(job: Job, body: Body): Promise<void> {
-  const { address, declared } = job.draft;
-  const path = apiPath(["instances"], { project: address.project, target: declared?.resource.target });
-  const request = { name: address.name, source: await sourceOf(job), ...body };
-  await job.client.write("POST", path, request, {
-    onProgress: ({ message, percent }) => job.progress(message, percent),
-  });
+  const { address } = job.draft;
+  const path = apiPath(["instances"], { project: address.project, target: targetOf(job.draft) });
+  const options: WriteOptions = { onProgress: ({ message, percent }) => job.progress(message, percent) };
+  await postFromSource(job, { name: address.name, ...body }, (request) =>
+    job.client.write("POST", path, request, options),
+  );
 }
 
 export async function createInstance(job: Job): Promise<void> {
   const { draft } = job;
   const { declared, marker } = planned(draft);
   if (draft.live) await removeHalfMade(job);
+  job.arrived();
 
   const starts = willRun(draft);
   const isChecked = starts && declared.resource.options?.waitFor !== undefined;
@@ -60,6 +62,7 @@ export async function updateInstance(job: Job): Promise<void> {
     await draft.kind.relocate(job);
     job.arrived();
   }
+  await moveIfPlanned(job);
 
   let current = draft.live;
   await job.commit((live) => {

@@ -1,9 +1,12 @@
 import { defineKind } from "../define.js";
+import { originalReferences } from "../storage/original.js";
 import { createInstance, removeInstance, updateInstance } from "./apply.js";
 import { instanceAttribute, unsettlesAttribute } from "./attributes.js";
+import { isSameCloudConfig } from "./cloud-config.js";
 import { ignoredCloudInit } from "./cloud-init.js";
 import { withDeviceOverrides } from "./expanded.js";
 import { replaceInstance } from "./replace.js";
+import { layersOfInstance, reportOnInstance } from "./report.js";
 import { reviewInstance } from "./review.js";
 import { isUp, settleCreation } from "./status.js";
 
@@ -16,23 +19,29 @@ export const instance = defineKind({
   holdsData: true,
   movable: ["name"],
   fields: ["type", "profiles", "ephemeral"],
-  fixed: ["type"],
+  // Review turns a new `target` into a move, which a rebuild in place cannot include.
+  fixed: ["type", "target"],
   isRunning: isUp,
   settle: settleCreation,
   ignored: ignoredCloudInit,
+  storedAs: isSameCloudConfig,
   complete: withDeviceOverrides,
 
   references(_spec, resource) {
-    const { image, copyOf } = resource?.options ?? {};
-    if (image !== undefined) return [{ kind: "image", name: image, field: ["image"], optional: true }];
-    return copyOf
-      ? [{ kind: "instance", name: copyOf.name, project: copyOf.project, field: ["copyOf"], optional: true }]
-      : [];
+    const image = resource?.options?.image;
+    const group = resource?.target?.startsWith("@") ? resource.target.slice(1) : undefined;
+    return [
+      ...originalReferences(resource),
+      ...(image === undefined ? [] : [{ kind: "image", name: image, field: ["image"], optional: true }]),
+      ...(group === undefined ? [] : [{ kind: "cluster-group", name: group, field: ["target"], optional: true }]),
+    ];
   },
 
   review: reviewInstance,
   attribute: instanceAttribute,
   unsettles: unsettlesAttribute,
+  report: reportOnInstance,
+  layers: layersOfInstance,
   create: createInstance,
   update: updateInstance,
   replace: replaceInstance,

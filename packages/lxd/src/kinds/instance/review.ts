@@ -2,9 +2,11 @@ import { labelOf } from "../../model/fields.js";
 import { worstOf } from "../../model/impact.js";
 import type { Live } from "../../model/live.js";
 import { type Declared, type Draft, isNew } from "../draft.js";
+import { refuseMissingOriginal } from "../storage/original.js";
 import { changedCloudInit, cloudInitDemand, noticeHiddenCloudInit } from "./cloud-init.js";
 import { type Effect, effectsOf, isVirtualMachine, usesCloudInit } from "./effects.js";
 import { expandOver, partOf, partsOf, profilesOf, rootDiskOf } from "./expanded.js";
+import { reviewPlacement, reviewReachability } from "./placement.js";
 import { refuseIfProtected, refuseIfSnapshotted, rootDiskObjection } from "./refusals.js";
 import { addPendingRestart, awaitedBy, waitingParts } from "./restarts.js";
 import { noticeMovedAlias, refuseMissingImage } from "./source.js";
@@ -13,8 +15,9 @@ import { isUp, willRun } from "./status.js";
 export function reviewInstance(draft: Draft): void {
   const { declared, live, marker } = draft;
   if (draft.action === "delete") refuseIfProtected(draft);
-  if (!declared || !marker) return;
+  if (!reviewReachability(draft) || !declared || !marker) return;
 
+  reviewPlacement(draft);
   if (live && draft.action !== "create") reviewExisting(draft, declared, live);
   if (isNew(draft)) reviewNew(draft, declared);
   noticeHiddenCloudInit(draft);
@@ -27,12 +30,13 @@ export function reviewInstance(draft: Draft): void {
 function reviewNew(draft: Draft, declared: Declared): void {
   const { scene } = draft;
   refuseMissingImage(draft);
+  refuseMissingOriginal(draft);
   if (isVirtualMachine(draft) && !scene.world.server.drivers.includes("qemu")) {
     scene.refuse(draft, { message: "This server cannot run virtual machines: it has no qemu driver." });
   }
-  const hasAllProfiles = scene.links(draft, "after").every(({ target }) => target);
-  const { image, copyOf } = declared.resource.options ?? {};
-  if (hasAllProfiles && !copyOf && !rootDiskOf(expandOver(draft, draft.after, "after"))) {
+  const hasAllProfiles = scene.links(draft, "after").every(({ target, reference }) => target || reference.optional);
+  const image = declared.resource.options?.image;
+  if (hasAllProfiles && !rootDiskOf(expandOver(draft, draft.after, "after"))) {
     scene.refuse(draft, {
       field: "rootDisk",
       message: "Neither the instance nor any of its profiles has a root disk.",
