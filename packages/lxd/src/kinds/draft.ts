@@ -14,7 +14,7 @@ export interface Draft {
   /** Where it will be. */
   address: Address;
   live?: Live;
-  readonly declared?: Declared;
+  declared?: Declared;
   /** This plan may change it. */
   selected: boolean;
   /** Absent: nothing is written. */

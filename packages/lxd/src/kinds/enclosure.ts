@@ -32,3 +32,7 @@ export function landingProject(
   const holder = find({ kind: project.name, name });
   return !holder || hasFeature(holder, kind.feature) ? name : DEFAULT_PROJECT;
 }
+
+export function isEnclosure({ field }: Reference): boolean {
+  return field.length === 1 && ["project", "pool", "parent"].includes(field[0] ?? "");
+}

@@ -1,3 +1,5 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import type { ServerInfo } from "../client/index.js";
 import { GUEST_KINDS } from "./guest/index.js";
 import { instance } from "./instance/index.js";
 import type { Kind } from "./kind.js";
@@ -17,3 +19,13 @@ export const KINDS: ReadonlyMap<string, Kind> = new Map(
     ...[...NETWORKING_KINDS, ...STORAGE_KINDS, ...SERVER_KINDS, ...GUEST_KINDS],
   ].map((kind) => [kind.name, kind]),
 );
+
+export function kindOf(name: string): Kind {
+  const kind = KINDS.get(name);
+  if (kind) return kind;
+  throw new LxdcdkError({ message: `This lxdcdk does not know the kind "${name}".`, mend: "Upgrade lxdcdk." });
+}
+
+export function isSupported({ extensions }: Kind, server: ServerInfo): boolean {
+  return extensions?.some((extension) => server.extensions.has(extension)) ?? true;
+}

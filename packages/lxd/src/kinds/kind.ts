@@ -8,7 +8,7 @@ import type { Declared, Draft, Edit } from "./draft.js";
 import type { Job } from "./job.js";
 
 /** All that is particular to one kind of resource. `defineKind` supplies what most kinds have in common. */
-export interface Kind extends Placing, Comparing, Reviewing, Applying {
+export interface Kind extends Placing, Comparing, Reviewing, Applying, Showing {
   readonly name: string;
   noun(fields?: Fields): string;
 }
@@ -91,6 +91,23 @@ interface Applying {
   remove(job: Job): Promise<void>;
   /** The client command that restores a snapshot, for kinds that have them. */
   restoreCommand?(address: Address, snapshot: string, remotePrefix: string, flavor: ServerInfo["flavor"]): string[];
+}
+
+interface Showing {
+  /** What a list of stacks says of it, beyond its status. */
+  report?(draft: Draft): Report;
+  /** Where its effective values come from. Later layers win: config key by key, devices whole. */
+  layers?(draft: Draft): Layer[];
+}
+
+export interface Report {
+  readonly addresses?: readonly string[];
+  readonly pendingRestart?: readonly string[];
+}
+
+export interface Layer {
+  readonly source: string;
+  readonly fields: Fields;
 }
 
 export type Attribute =

@@ -17,6 +17,7 @@ export async function createWithBaseline(job: Job): Promise<void> {
   const { declared, marker } = planned(job.draft);
   const takesOneWrite = kind.storesAsGiven && !kind.markerHost;
   job.arrived();
+  if (kind.isShared(job.address)) return takeOver(job);
   if (kind.markerHost) await job.intend({ create: true });
   await kind.post(
     job,
@@ -26,6 +27,12 @@ export async function createWithBaseline(job: Job): Promise<void> {
   await job.revise(job.draft, ({ address, fields }) => ({
     marker: { ...marker, at: address, baseline: baselineOf(fields, declared.wanted) },
   }));
+}
+
+/** A shared resource that came with what holds it is empty, so there is nothing to put back later. */
+function takeOver(job: Job): Promise<void> {
+  const { declared, marker } = planned(job.draft);
+  return job.revise(job.draft, () => ({ changes: [...declared.wanted].map(([id, after]) => ({ id, after })), marker }));
 }
 
 export async function updateInPlace(job: Job): Promise<void> {

@@ -26,6 +26,10 @@ export function deviceOf(id: string): string | undefined {
   return id.startsWith("devices ") ? id.split(" ", 2)[1] : undefined;
 }
 
+export function idOf(path: readonly string[]): string {
+  return path.join(" ");
+}
+
 export function pathOf(id: string): string[] {
   const key = configKeyOf(id);
   if (key !== undefined) return ["config", key];

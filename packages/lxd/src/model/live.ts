@@ -31,4 +31,6 @@ export interface World {
   readonly server: ServerInfo;
   readonly resources: readonly Live[];
   readonly ask: Ask;
+  /** The file on this machine that has this content. */
+  asset(sha256: string): string;
 }

@@ -1,4 +1,5 @@
 import { defineKind } from "../define.js";
+import { isSameCloudConfig } from "../instance/cloud-config.js";
 import { ignoredCloudInit } from "../instance/cloud-init.js";
 import { updateProfile } from "./apply.js";
 import { reviewProfile } from "./review.js";
@@ -14,6 +15,7 @@ export const profile = defineKind({
   storesAsGiven: true,
   isShared: ({ name }) => name === "default",
   ignored: ignoredCloudInit,
+  storedAs: isSameCloudConfig,
   review: reviewProfile,
   update: updateProfile,
 });

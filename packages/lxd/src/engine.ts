@@ -1,0 +1,154 @@
+import { LxdcdkError, type Manifest } from "@lxdcdk/core/manifest";
+import type { ApplyOptions, ApplyResult, OutputValue } from "./apply/events.js";
+import { Executor, type Surroundings } from "./apply/executor.js";
+import type { ConnectOptions } from "./client/index.js";
+import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
+import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
+import { type StackStatus, stacksOn } from "./inspect/status.js";
+import { withAnswers } from "./observe/observation.js";
+import { Secrets } from "./observe/secrets.js";
+import { Servers, type Site } from "./observe/servers.js";
+import { conclude, draftAll, type Planned } from "./plan/planner.js";
+import { type PlanRequest, selectsStack } from "./plan/request.js";
+import { refuseIfOutdated, refuseOtherSites, type SavedPlan, savedPlanOf } from "./plan/saved.js";
+import type { Plan, PlanOptions } from "./plan/types.js";
+import { homeOnServer, type StackSelector, stacksInvolved, valuesOf } from "./stacks.js";
+
+export type EngineOptions = ConnectOptions;
+
+export interface AssetOptions {
+  /** The file that holds an asset, by its SHA-256. @default there are no assets */
+  readonly assets?: (sha256: string) => string;
+}
+
+/** A plan that is ready to be carried out. */
+export interface Deployment {
+  readonly plan: Plan;
+  /** Carries the plan out, once. A change that fails is in the result, and is not thrown. */
+  apply(options?: ApplyOptions): Promise<ApplyResult>;
+  /** The plan as data, for `Engine.planSaved`. */
+  save(): SavedPlan;
+}
+
+/** A request for a plan, and what it takes to answer and apply it. */
+interface Prepared extends Surroundings {
+  readonly request: PlanRequest;
+}
+
+/** Looks at servers, and plans and deploys to them. Close it when you are done. */
+export class Engine {
+  readonly #servers: Servers;
+  readonly #env: NodeJS.ProcessEnv;
+
+  constructor(options: EngineOptions = {}) {
+    this.#servers = new Servers(options);
+    this.#env = options.env ?? process.env;
+  }
+
+  /** Starts reading a server for the next call, while the caller does something else. */
+  prefetch(remote?: string): void {
+    this.#servers.prefetch(remote);
+  }
+
+  /** Compares a manifest with the servers. It writes nothing. */
+  async plan(manifest: Manifest, { assets, ...options }: PlanOptions & AssetOptions = {}): Promise<Deployment> {
+    const prepared = await this.#prepare(manifest, options, assets);
+    return deploymentOf(await planOf(prepared), prepared, manifest);
+  }
+
+  /** Makes a saved plan again, and refuses another server or affected resources that have changed since. */
+  async planSaved(saved: SavedPlan, { assets }: AssetOptions = {}): Promise<Deployment> {
+    const prepared = await this.#prepare(saved.manifest, saved.options, assets);
+    refuseOtherSites(saved, prepared.request);
+    const planned = await planOf(prepared, { paths: new Set(saved.states.map(({ path }) => path)) });
+    refuseIfOutdated(saved, planned);
+    return deploymentOf(planned, prepared, saved.manifest);
+  }
+
+  /** Plans to remove what the stacks own. Applying it needs no further consent. */
+  planDestroy(stacks: readonly StackSelector[], options: { includeRetained?: boolean } = {}): Promise<Deployment> {
+    return this.#planRemoval(stacks, options.includeRetained ? "destroy-retained" : "destroy");
+  }
+
+  /** Plans to strip the stacks' markers, and to change nothing else. */
+  planRelease(stacks: readonly StackSelector[]): Promise<Deployment> {
+    return this.#planRemoval(stacks, "release");
+  }
+
+  /** The outputs of the named stacks, or of all, as the servers have them now. */
+  async outputs(manifest: Manifest, stacks?: readonly string[]): Promise<readonly OutputValue[]> {
+    const prepared = await this.#prepare(manifest, { stacks });
+    return (await new Executor(await planOf(prepared, { paths: new Set() }), prepared, {}).run()).outputs;
+  }
+
+  /** The stacks on a server. */
+  async list(remote?: string): Promise<StackStatus[]> {
+    const world = await this.#servers.observe(remote);
+    return withAnswers([world], () => stacksOn(world));
+  }
+
+  /** Where the values of an instance or a volume come from. `name` may be a construct path. */
+  async explain(name: string, options: ExplainOptions = {}): Promise<Explanation> {
+    return explain(await this.#servers.observe(options.remote), name, options);
+  }
+
+  /** The live resources of a kind, such as `"instance"` or `"network"`. */
+  async lookUp(kind: string, options: LookUpOptions = {}): Promise<LiveResource[]> {
+    return lookUp(await this.#servers.observe(options.remote), kind, options);
+  }
+
+  /** Ends all connections. */
+  close(): Promise<void> {
+    return this.#servers.remotes.close();
+  }
+
+  async #prepare(manifest: Manifest, options: PlanOptions, assets?: AssetOptions["assets"]): Promise<Prepared> {
+    const isSelected = selectsStack(manifest, options.stacks);
+    const [sites, secrets] = await Promise.all([
+      this.#servers.sitesOf(stacksInvolved(manifest, isSelected), assets),
+      Secrets.read(manifest.stacks.filter(isSelected).flatMap(valuesOf), this.#env),
+    ]);
+    const stacks = sites.map((site) => ({ ...site, selected: isSelected(site.manifest) }));
+    return { ...this.#surroundings(sites, secrets), request: { stacks, options, secrets: secrets.lookUp } };
+  }
+
+  async #planRemoval(selectors: readonly StackSelector[], removal: PlanRequest["removal"]): Promise<Deployment> {
+    const empty = selectors.map(({ name, remote, project }) => ({ name, remote, project, resources: [], outputs: {} }));
+    const sites = await this.#servers.sitesOf(empty);
+    const stacks = sites.map((site, index) => {
+      return { ...site, home: selectors[index]?.anyProject ? homeOnServer(site) : site.home, selected: true };
+    });
+    const secrets = new Secrets();
+    const prepared = {
+      ...this.#surroundings(sites, secrets),
+      request: { stacks, options: {}, secrets: secrets.lookUp },
+    };
+    return deploymentOf(await planOf(prepared, { removal }), prepared);
+  }
+
+  #surroundings(sites: readonly Site[], secrets: Secrets): Surroundings {
+    return { observations: [...new Set(sites.map(({ world }) => world))], remotes: this.#servers.remotes, secrets };
+  }
+}
+
+async function planOf({ request, observations }: Prepared, more: Partial<PlanRequest> = {}): Promise<Planned> {
+  return conclude(await withAnswers(observations, () => draftAll({ ...request, ...more })));
+}
+
+function deploymentOf(planned: Planned, surroundings: Surroundings, manifest?: Manifest): Deployment {
+  let isSpent = false;
+  return {
+    plan: planned.plan,
+    async apply(options = {}) {
+      if (isSpent) throw new LxdcdkError({ message: "This plan has been applied already.", mend: "Plan again." });
+      const executor = new Executor(planned, surroundings, options);
+      executor.checkPreconditions();
+      isSpent = true;
+      return executor.run();
+    },
+    save() {
+      if (!manifest) throw new LxdcdkError("Only the plan of an app can be saved, not a destroy or a release.");
+      return savedPlanOf(planned, manifest);
+    },
+  };
+}

@@ -1,0 +1,69 @@
+import type { Draft } from "../kinds/draft.js";
+import { groupBy } from "../model/collections.js";
+import type { World } from "../model/live.js";
+import type { Marker, Unfinished } from "../model/marker.js";
+import { survey } from "./survey.js";
+
+/** A stack as the server knows it. */
+export interface StackStatus {
+  readonly name: string;
+  readonly remote: string;
+  /** Its home project. */
+  readonly project: string;
+  readonly resources: readonly ResourceStatus[];
+}
+
+export interface ResourceStatus {
+  /** The construct path. */
+  readonly path: string;
+  readonly kind: string;
+  readonly noun: string;
+  readonly project: string | null;
+  readonly pool: string | null;
+  readonly parent: string | null;
+  readonly name: string;
+  /** In the server's words, such as `Running`; `Missing` where only its marker is left. */
+  readonly status: string | null;
+  readonly addresses: readonly string[];
+  /** The keys and devices that wait for a restart. */
+  readonly pendingRestart: readonly string[];
+  readonly retained: boolean;
+  /** What a deploy began and did not end. */
+  readonly unfinished: string | null;
+}
+
+export function stacksOn(world: World): StackStatus[] {
+  const owned = survey(world).flatMap((draft) => (draft.marker ? { draft, marker: draft.marker } : []));
+  owned.sort((one, other) => one.marker.path.localeCompare(other.marker.path, "en", { numeric: true }));
+  return [...groupBy(owned, ({ marker }) => JSON.stringify([marker.stack, marker.home]))].map(([key, members]) => {
+    const [name, project] = JSON.parse(key);
+    return {
+      name,
+      remote: world.remote,
+      project,
+      resources: members.map(({ draft, marker }) => statusOf(draft, marker)),
+    };
+  });
+}
+
+function statusOf(draft: Draft, { path, retained, unfinished }: Marker): ResourceStatus {
+  const { kind, project = null, pool = null, parent = null, name } = draft.address;
+  const { addresses = [], pendingRestart = [] } = draft.kind.report?.(draft) ?? {};
+  const status = draft.live?.gone ? "Missing" : draft.live?.body.status;
+  return {
+    ...{ path, kind, noun: draft.kind.noun(draft.live?.fields), project, pool, parent, name },
+    ...{ status: typeof status === "string" && status !== "" ? status : null, addresses, pendingRestart },
+    ...{ retained: retained === true, unfinished: unfinished ? describe(unfinished) : null },
+  };
+}
+
+function describe({ create, movingTo, boot, propagate, run }: Unfinished): string {
+  const parts = [
+    create && "being made",
+    movingTo && `being renamed or moved to "${movingTo.name}"`,
+    boot && "not yet up and healthy",
+    propagate && "not yet taken by every instance",
+    run && "a run is owed",
+  ];
+  return parts.filter(Boolean).join(", ") || "a change was under way";
+}

@@ -1,0 +1,111 @@
+import { type Declared, type Draft, isMarkerOnly, isNew, titleOf } from "../kinds/draft.js";
+import { isSupported } from "../kinds/index.js";
+import { labelOf, withChanges } from "../model/fields.js";
+import { formatMarker, MARKER_VERSION, type Marker, SECRET } from "../model/marker.js";
+import type { Cast } from "./cast.js";
+import { compareDeclared, initialEdits, stampOf } from "./declared-fields.js";
+import { compare } from "./masking.js";
+import { rateEdits } from "./rating.js";
+import { relocationOf } from "./renames.js";
+
+/** Works out what it takes to make one resource as it is declared. All that it depends on has been drafted. */
+export function draftDeclared(cast: Cast, draft: Draft, declared: Declared): void {
+  const { kind, scene, live } = draft;
+  if (!isSupported(kind, scene.world.server)) {
+    const message = `This server has no ${kind.noun()}s: it lacks the API extension ${kind.extensions?.join(" or ")}.`;
+    scene.refuse(draft, { message });
+    draft.after = declared.wanted;
+    return;
+  }
+  if (kind.complete) declared.wanted = kind.complete(draft, declared);
+
+  const parent = scene.parentOf(draft);
+  const losesParent = parent !== undefined && isNew(parent) && !declared.adopts;
+  if (!live || live.gone || losesParent) draftNew(draft, declared);
+  else draftExisting(cast, draft, declared);
+  explainPlace(draft, declared);
+
+  kind.review?.(draft);
+  if (draft.action === "replace") completeReplacement(draft, declared);
+  if (draft.edits.length > 0 || draft.hasWork || !isRecorded(draft)) draft.action ??= "update";
+}
+
+function draftNew(draft: Draft, declared: Declared): void {
+  draft.action = "create";
+  draft.before = undefined;
+  draft.edits = initialEdits(draft, declared);
+  draft.after = withChanges(new Map(), draft.edits);
+  draft.marker = markerOf(draft, declared, undefined);
+}
+
+function draftExisting(cast: Cast, draft: Draft, declared: Declared): void {
+  const { kind, live } = draft;
+  draft.marker = markerOf(draft, declared, compare(draft));
+  rateEdits(draft);
+
+  const fixed = draft.edits.find(({ id }) => kind.isFixed(id));
+  if ((declared.mustReplace || fixed) && !kind.isShared(draft.address)) draft.action = "replace";
+  else draft.action = relocationOf(draft) ?? (declared.adopts ? "adopt" : undefined);
+  if (fixed) fixed.note = "can be set only at creation";
+  if (fixed && kind.holdsData && !declared.mustReplace) {
+    draft.scene.refuse(draft, {
+      field: labelOf(fixed.id),
+      message: `This can be set only when the ${titleOf(draft)} is made, and a new one would be empty.`,
+      mend: "Keep the value that it has, or make it again with --replace.",
+    });
+  }
+
+  const triggers = (declared.resource.triggers ?? []).filter((path) => isRealChange(cast.declared.get(path)));
+  if (triggers.length > 0) draft.notes.push(`Triggered by ${triggers.join(", ")}.`);
+  const isUnfinished = !declared.adopts && live?.marker?.unfinished !== undefined;
+  if (isUnfinished) draft.notes.push("An earlier deploy left work on it unfinished.");
+  draft.hasWork = triggers.length > 0 || isUnfinished;
+}
+
+/** More changes than the marker. */
+export function isRealChange(draft: Draft | undefined): boolean {
+  return draft?.action !== undefined && !isMarkerOnly(draft);
+}
+
+/** Says whose it is and where it lands, where that is not what the code suggests. */
+function explainPlace(draft: Draft, { resource, project, adopts }: Declared): void {
+  const { kind, address, live, action, notes } = draft;
+  const former = live?.marker;
+  if (action && address.project !== undefined && address.project !== project) {
+    notes.push(`Project "${project}" has ${kind.feature} off, so it lands in project "${address.project}".`);
+  }
+  if (action === "create") return;
+  if (former && adopts) notes.push(`It belongs to ${former.path}, in project "${former.home}", and the two collide.`);
+  else if (former?.retained) notes.push("It was retained, and is picked up again.");
+  else if (former && former.path !== resource.path) notes.push(`Moved from ${former.path}.`);
+}
+
+/** What is made anew starts from all that is declared, also from the fields that are otherwise left alone. */
+function completeReplacement(draft: Draft, declared: Declared): void {
+  const ignored = [...declared.wanted].filter(([id]) => declared.ignores(id));
+  const edits = ignored.flatMap(([id, value]) => compareDeclared(draft, id, value, {}) ?? []);
+  draft.edits.push(...edits);
+  draft.after = withChanges(draft.after ?? new Map(), edits);
+  if (draft.kind.holdsData) draft.impact = "data-loss";
+}
+
+function markerOf(draft: Draft, declared: Declared, baseline: Marker["baseline"]): Marker {
+  const { resource, stack, home, wanted, ignores } = declared;
+  const { movedFrom: _, ...lifecycle } = resource.lifecycle ?? {};
+  const former = Object.entries(draft.live?.marker?.declared ?? {}).filter(([id]) => ignores(id));
+  const stamps = [...wanted].map(([id, value]) => [id, stampOf(draft, value)] as const);
+  return {
+    ...{ v: MARKER_VERSION, stack, home, path: resource.path, at: draft.address, baseline },
+    // An ignored field is not the stack's, but a secret in it must still be hidden.
+    declared: Object.fromEntries([...former, ...stamps].filter(([id, stamp]) => !ignores(id) || stamp === SECRET)),
+    lifecycle: Object.keys(lifecycle).length > 0 ? lifecycle : undefined,
+    dependsOn: resource.dependsOn,
+  };
+}
+
+/** Whether the live marker already says what the planned one does. */
+function isRecorded({ live, marker }: Draft): boolean {
+  const lasting = (each: Marker | undefined): string | undefined =>
+    each && formatMarker({ ...each, at: { kind: "", name: "" }, unfinished: undefined, awaitingRestart: undefined });
+  return lasting(live?.marker) === lasting(marker);
+}

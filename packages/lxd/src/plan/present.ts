@@ -1,0 +1,89 @@
+import { inputsOf, type Json } from "@lxdcdk/core/manifest";
+import { looksLikeCredential } from "../kinds/baseline.js";
+import { constructPathOf, type Draft, type Edit, isMarkerOnly, isNew, type Reached } from "../kinds/draft.js";
+import type { Action } from "../model/action.js";
+import { DEFAULT_PROJECT } from "../model/address.js";
+import { pathOf } from "../model/fields.js";
+import { worstOf } from "../model/impact.js";
+import { SECRET } from "../model/marker.js";
+import type { Cast } from "./cast.js";
+import type { Change, ConsentKind, FieldChange, MaskedField, PendingRestart, Reach, Subject } from "./types.js";
+
+// Turns drafts into the plain data of a plan, which holds no secret.
+
+export function changeOf(cast: Cast, draft: Draft, action: Action): Change {
+  const { kind, edits, reaches, notes } = draft;
+  const isOwnConsent = cast.request.removal !== undefined;
+  return {
+    ...subjectOf(draft),
+    noun: kind.noun(draft.after ?? draft.live?.fields),
+    action,
+    impact: worstOf([draft, ...edits, ...reaches]),
+    fields: [...relocationFields(draft), ...edits.map(fieldChangeOf)],
+    reaches: reaches.map((reached) => reachOf(cast, reached)),
+    markerOnly: isMarkerOnly(draft),
+    notes,
+    needs: isOwnConsent ? [] : consentNeededBy(draft),
+  };
+}
+
+function subjectOf(draft: Draft): Subject {
+  const { kind, project = null, pool = null, parent = null, name } = draft.address;
+  const stack = draft.declared?.stack ?? draft.live?.marker?.stack ?? "";
+  const { remote } = draft.scene.world;
+  return { stack, path: constructPathOf(draft) ?? "", kind, remote, project, pool, parent, name };
+}
+
+function consentNeededBy({ declared, impact }: Draft): ConsentKind[] {
+  const needs: ConsentKind[] = declared?.adopts ? ["adopt"] : [];
+  if (impact === "restart") needs.push("restart");
+  if (impact === "data-loss") needs.push("allowDataLoss");
+  return needs;
+}
+
+function relocationFields(draft: Draft): FieldChange[] {
+  const { live, address, action, impact } = draft;
+  if (!live || action === "create") return [];
+  const parts = address.parent === undefined ? (["name", "pool", "member"] as const) : (["name"] as const);
+  return parts
+    .filter((part) => live.address[part] !== address[part])
+    .map((part) => ({
+      ...{ path: [part], before: live.address[part] ?? null, after: address[part] ?? null },
+      ...{ cause: "code", impact: isNew(draft) ? "none" : impact },
+    }));
+}
+
+function fieldChangeOf({ id, before = null, after = null, cause, impact, note, secret }: Edit): FieldChange {
+  const deferred = inputsOf(after).length > 0;
+  return {
+    path: pathOf(id),
+    before: secret || inputsOf(before).length > 0 ? null : (before as Json),
+    after: secret || deferred ? null : (after as Json),
+    cause,
+    impact,
+    ...(secret ? { secret } : deferred && { deferred }),
+    ...(note !== undefined && { note }),
+  };
+}
+
+function reachOf(cast: Cast, { instance, impact, fields }: Reached): Reach {
+  return { ...instanceOf(cast, instance), impact, fields };
+}
+
+export function pendingRestartOf(cast: Cast, draft: Draft): PendingRestart {
+  return { remote: draft.scene.world.remote, ...instanceOf(cast, draft), fields: draft.pendingRestart };
+}
+
+function instanceOf(cast: Cast, draft: Draft): Pick<Reach, "project" | "name" | "path"> {
+  const { project = DEFAULT_PROJECT, name } = draft.address;
+  const isOurs = draft.declared !== undefined || cast.ownerOf(draft) !== undefined;
+  return { project, name, path: (isOurs && constructPathOf(draft)) || null };
+}
+
+export function maskedFieldsOf(draft: Draft): MaskedField[] {
+  return draft.masked.map(({ id, source }) => {
+    const stamps = [draft.live?.marker, draft.marker].map((marker) => marker?.declared[id]);
+    const isHidden = stamps.includes(SECRET) || draft.marker?.baseline?.[id] === null || looksLikeCredential(id);
+    return { ...subjectOf(draft), field: pathOf(id), value: isHidden ? null : (draft.before?.get(id) as Json), source };
+  });
+}

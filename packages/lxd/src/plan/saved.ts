@@ -1,0 +1,109 @@
+import { createHash } from "node:crypto";
+import { LxdcdkError, type Manifest, type Problem, parseManifest, sortKeys } from "@lxdcdk/core/manifest";
+import * as z from "zod/mini";
+import { isServersOwn } from "../kinds/baseline.js";
+import type { Draft } from "../kinds/draft.js";
+import { SECRET } from "../model/marker.js";
+import type { Planned } from "./planner.js";
+import type { PlanRequest } from "./request.js";
+import type { Change, Plan, PlanOptions } from "./types.js";
+
+export const SAVED_PLAN_VERSION = 1;
+
+/** A plan to be applied later. Plain data, with no secret in it. */
+export interface SavedPlan {
+  readonly version: typeof SAVED_PLAN_VERSION;
+  /** For people to read. It is made again, and compared, when it is applied. */
+  readonly plan: Plan;
+  readonly manifest: Manifest;
+  readonly options: Pick<PlanOptions, "stacks" | "replace" | "restart">;
+  /** Where each stack was planned: the server's certificate fingerprint, and the home project. */
+  readonly sites: readonly { readonly stack: string; readonly server: string; readonly home: string }[];
+  /** For each change, a digest of it and of the resource as it was. */
+  readonly states: readonly { readonly path: string; readonly digest: string }[];
+}
+
+const text = z.string();
+const texts = z.optional(z.array(text));
+const savedPlanSchema = z.object({
+  version: z.literal(SAVED_PLAN_VERSION),
+  plan: z.looseObject({}),
+  manifest: z.looseObject({}),
+  options: z.strictObject({ stacks: texts, replace: texts, restart: texts }),
+  sites: z.array(z.strictObject({ stack: text, server: text, home: text })),
+  states: z.array(z.strictObject({ path: text, digest: text })),
+});
+
+const PLAN_AGAIN = "Make a new one with `lxdcdk diff --out FILE`.";
+
+/** Reads the content of a file that holds a saved plan. */
+export function parseSavedPlan(content: Uint8Array | string): SavedPlan {
+  let saved: SavedPlan;
+  try {
+    saved = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(Buffer.from(content)));
+  } catch (cause) {
+    throw new LxdcdkError({ message: "The saved plan is not valid JSON in UTF-8.", mend: PLAN_AGAIN }, { cause });
+  }
+  if (saved?.version > SAVED_PLAN_VERSION) {
+    const message = `The saved plan has version ${saved.version}, but this lxdcdk reads version ${SAVED_PLAN_VERSION}.`;
+    throw new LxdcdkError({ message, mend: "Upgrade lxdcdk." });
+  }
+  if (!savedPlanSchema.safeParse(saved).success) {
+    throw new LxdcdkError({ message: "This is not a saved plan, or it is damaged.", mend: PLAN_AGAIN });
+  }
+  return { ...saved, manifest: parseManifest(JSON.stringify(saved.manifest)) };
+}
+
+export function savedPlanOf({ cast: { request }, plan, changes }: Planned, manifest: Manifest): SavedPlan {
+  const { stacks, replace, restart } = request.options;
+  const options = { stacks, replace, restart };
+  return { version: SAVED_PLAN_VERSION, plan, manifest, options, sites: sitesOf(request), states: statesOf(changes) };
+}
+
+export function refuseOtherSites(saved: SavedPlan, request: PlanRequest): void {
+  refuse(
+    sitesOf(request).flatMap(({ stack, server, home }) => {
+      const site = saved.sites.find((each) => each.stack === stack);
+      if (site?.server !== server) return { path: stack, message: "The plan was saved for another server." };
+      return site.home === home ? [] : { path: stack, message: `The plan was saved for project "${site.home}".` };
+    }),
+  );
+}
+
+export function refuseIfOutdated(saved: SavedPlan, { changes }: Planned): void {
+  const [then, now] = [saved.states, statesOf(changes)];
+  const [thenDigests, nowDigests] = [then, now].map((states) => new Set(states.map(({ digest }) => digest)));
+  const differing = [...then, ...now].filter(({ digest }) => !thenDigests?.has(digest) || !nowDigests?.has(digest));
+  const paths = new Set(differing.map(({ path }) => path));
+  refuse([...paths].map((path) => ({ path, message: "It has changed since the plan was saved." })));
+}
+
+function refuse(problems: readonly Problem[]): void {
+  if (problems.length > 0) throw new LxdcdkError(problems.map((problem) => ({ ...problem, mend: PLAN_AGAIN })));
+}
+
+function sitesOf({ stacks }: PlanRequest): SavedPlan["sites"] {
+  return stacks.map(({ manifest, world, home }) => ({ stack: manifest.name, server: world.server.id, home }));
+}
+
+function statesOf(changes: ReadonlyMap<Draft, Change>): SavedPlan["states"] {
+  return [...changes].map(([draft, change]) => ({ path: change.path, digest: digestOf(draft, change) }));
+}
+
+/** Leaves out all wording, which a later release may change, and all that is secret or changes by itself. */
+function digestOf(
+  { live, marker }: Draft,
+  { kind, project, pool, name, action, impact, fields, reaches }: Change,
+): string {
+  const isSecret = (id: string): boolean => [live?.marker, marker].some((each) => each?.declared[id] === SECRET);
+  const present = [...(live?.fields ?? [])].filter(([id]) => !isServersOwn(id) && !isSecret(id));
+  const state = {
+    ...{ kind, project, pool, name, action, impact, made: live?.body.created_at, owner: live?.marker?.path },
+    present: Object.fromEntries(present),
+    fields: Object.fromEntries(fields.map(({ path, before, after }) => [path.join(" "), [before, after]])),
+    reaches: reaches.map((reach) => `${reach.project}/${reach.name}`).sort(),
+  };
+  return createHash("sha256")
+    .update(JSON.stringify(sortKeys(state)))
+    .digest("hex");
+}

@@ -1,0 +1,54 @@
+import { constructPathOf, type Draft } from "../kinds/draft.js";
+import { closureOf } from "../model/collections.js";
+import { type Matcher, pathMatcher } from "../model/globs.js";
+import type { Cast } from "./cast.js";
+import type { Needs } from "./needs.js";
+
+/** Marks the drafts that the plan may change. */
+export function select(cast: Cast, needs: Needs): void {
+  const { stacks, options, paths } = cast.request;
+  const names = new Set(stacks.filter(({ selected }) => selected).map(({ manifest }) => manifest.name));
+  const eligible = new Set(
+    cast.drafts.filter((draft) => (draft.declared ? names.has(draft.declared.stack) : cast.ownerOf(draft)?.selected)),
+  );
+  const known = [...eligible].map((draft) => constructPathOf(draft) ?? "");
+  refuseUnmatched(cast, "--only", options.only, known, withDescendants);
+  refuseUnmatched(cast, "--replace", options.replace, known, pathMatcher);
+
+  const isNamed: Matcher | undefined = paths
+    ? (path) => paths.has(path)
+    : options.only && withDescendants(options.only);
+  let selected: Iterable<Draft> = eligible;
+  if (isNamed) {
+    const named = [...eligible].filter((draft) => isNamed(constructPathOf(draft) ?? ""));
+    // No selection gets around an instance that an earlier deploy left unhealthy.
+    const gates = named.length > 0 ? [...eligible].filter(isLeftDown) : [];
+    selected = closureOf([...named, ...gates], (draft) => needs.get(draft)?.filter((need) => eligible.has(need)) ?? []);
+  }
+  for (const draft of selected) draft.selected = true;
+}
+
+/** It was serving when a deploy took it down, and has not been seen healthy since. */
+export function isLeftDown({ declared, live }: Draft): boolean {
+  return declared !== undefined && live?.marker?.unfinished?.boot === "again";
+}
+
+function withDescendants(globs: readonly string[]): Matcher {
+  const matches = pathMatcher(globs);
+  return (path) => path.split("/").some((_id, depth, ids) => matches(ids.slice(0, depth + 1).join("/")));
+}
+
+function refuseUnmatched(
+  cast: Cast,
+  flag: string,
+  globs: readonly string[] = [],
+  paths: readonly string[],
+  matcherOf: (globs: readonly string[]) => Matcher,
+): void {
+  for (const glob of globs.filter((each) => !paths.some(matcherOf([each])))) {
+    cast.problems.push({
+      message: `${flag} ${glob} matches no resource.`,
+      mend: `Give a construct path, which starts with the stack's name${paths[0] ? `, such as ${paths[0]}` : ""}.`,
+    });
+  }
+}

@@ -1,0 +1,89 @@
+import { dependencyOrder } from "@lxdcdk/core/manifest";
+import { constructPathOf, type Draft } from "../kinds/draft.js";
+import { append, groupBy } from "../model/collections.js";
+import type { Cast } from "./cast.js";
+import { isRealChange } from "./declared.js";
+import { type Needs, predecessorsOf } from "./needs.js";
+import { targetsOf } from "./scene.js";
+import { isLeftDown } from "./select.js";
+
+/** A place in the order of work. One whose draft has no action only passes the order on. */
+export interface Step {
+  readonly draft: Draft;
+  /** Earlier steps that must have succeeded. */
+  readonly after: readonly Draft[];
+  /** A delete that waits for nothing but deletes. These go first, to free names, addresses and ports. */
+  readonly early: boolean;
+  /** What this change makes run again. */
+  readonly triggered: readonly Draft[];
+}
+
+/** The work in an order in which it can be done. */
+export function orderSteps(cast: Cast, needs: Needs): Step[] {
+  const drafts = cast.drafts.filter(({ selected }) => selected);
+  if (!drafts.some(({ action }) => action)) return [];
+  const dependents = formerDependents(drafts);
+  const waits = new Map(drafts.map((draft) => [draft, waitsOf(draft, needs, dependents)]));
+
+  const rolling = drafts.filter((draft) => draft.rolling && draft.action);
+  const contents = groupBy(drafts, (draft) => draft.declared && draft.scene.parentOf(draft));
+  const turnOf = (draft: Draft): Draft[] => [draft, ...(contents.get(draft) ?? [])];
+  const deletes = drafts.filter(({ declared }) => !declared);
+  const roots = [...deletes, ...[...rolling.filter(isLeftDown), ...rolling].flatMap(turnOf), ...drafts];
+  const sorted = (first: Draft[]): Draft[] => dependencyOrder(first, (draft) => waits.get(draft) ?? []).order;
+
+  const early = new Set<Draft>();
+  for (const draft of sorted(deletes)) {
+    const isRemoval = !draft.declared && !draft.after;
+    if (isRemoval && waits.get(draft)?.every((other) => early.has(other))) early.add(draft);
+  }
+  const order = sorted([...early, ...roots.slice(deletes.length)]);
+
+  const triggered = triggeredBy(cast);
+  const placed = new Set<Draft>();
+  let lastTurn: Draft[] = [];
+  return order.map((draft) => {
+    const takesTurn = draft.rolling && draft.action !== undefined;
+    const after = [...(waits.get(draft) ?? []), ...(takesTurn ? lastTurn : [])].filter((other) => placed.has(other));
+    if (takesTurn) lastTurn = turnOf(draft);
+    placed.add(draft);
+    return { draft, after, early: early.has(draft), triggered: (isRealChange(draft) && triggered.get(draft)) || [] };
+  });
+}
+
+function waitsOf(draft: Draft, needs: Needs, dependents: ReadonlyMap<Draft, Draft[]>): Draft[] {
+  const { scene, declared, action } = draft;
+  const letsGo = (user: Draft): boolean => !targetsOf(scene.links(user, "after")).includes(draft);
+  const waits = declared
+    ? [...predecessorsOf(draft, needs), ...(action === "replace" ? scene.users(draft).filter(letsGo) : [])]
+    : [...scene.users(draft).filter((user) => !draft.after || !user.declared), ...(dependents.get(draft) ?? [])];
+  // A user that lets go of something that is made again does so first.
+  const isLeftBehind = (other: Draft): boolean => other.action === "replace" && !needs.get(draft)?.includes(other);
+  return waits.filter((other) => other.selected && !(declared && isLeftBehind(other)));
+}
+
+/** `addDependency` between resources that have both left the code, reversed. */
+function formerDependents(drafts: readonly Draft[]): Map<Draft, Draft[]> {
+  const orphans = drafts.filter(({ declared }) => !declared);
+  const byPath = groupBy(orphans, constructPathOf);
+  const dependents = new Map<Draft, Draft[]>();
+  for (const draft of orphans) {
+    for (const path of draft.live?.marker?.dependsOn ?? []) {
+      for (const need of byPath.get(path) ?? []) append(dependents, need, draft);
+    }
+  }
+  return dependents;
+}
+
+/** Also those that this plan leaves out, since the run is owed to them all the same. */
+function triggeredBy(cast: Cast): Map<Draft, Draft[]> {
+  const triggered = new Map<Draft, Draft[]>();
+  for (const draft of cast.declared.values()) {
+    if (!draft.before || !draft.live?.marker || draft.declared?.adopts) continue;
+    for (const path of draft.declared?.resource.triggers ?? []) {
+      const trigger = cast.declared.get(path);
+      if (trigger) append(triggered, trigger, draft);
+    }
+  }
+  return triggered;
+}
