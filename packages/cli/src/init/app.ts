@@ -65,7 +65,7 @@ export const APP: Template = {
       diff: "lxdcdk diff",
       deploy: "lxdcdk deploy",
       typecheck: "tsc --noEmit",
-      test: "tsx --test main.test.ts",
+      test: "tsx --test *.test.ts",
     },
   },
   framework: "dependencies",
