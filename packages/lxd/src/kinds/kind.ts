@@ -30,6 +30,8 @@ interface Placing {
   url(address: Address, ...below: string[]): string;
   /** `null`: the server has no list of them, so they are known by their markers, and `review` compares them. */
   readonly list: ((listing: Listing) => Promise<Found[]>) | null;
+  /** For a kind whose list may leave out what no stack owns: reads the one at a declared address. */
+  lookUp?(client: Client, address: Address): Promise<Body | undefined>;
   /** Further names by which references find it. */
   aliases?(fields: Fields): readonly string[];
   /** What it refers to, beyond the keys that mean the same on every kind. Only a declared one has a `resource`. */

@@ -25,6 +25,8 @@ export interface Marker {
   readonly declared: Readonly<Record<string, string>>;
   /** What was there without being declared. `null` stands for a value that is left alone but not recorded. */
   readonly baseline?: Readonly<Record<string, Json>>;
+  /** Declared values that the server was seen to store in another way, and how. */
+  readonly stored?: Readonly<Record<string, readonly [declared: string, stored: string]>>;
   readonly image?: string;
   readonly running?: boolean | "unmanaged";
   readonly stopTimeout?: number;
@@ -71,6 +73,7 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
   at: addressSchema,
   declared: z.record(text, text),
   baseline: values,
+  stored: z.optional(z.record(text, z.tuple([text, text]))),
   image: optionalText,
   running: z.optional(z.literal([true, false, "unmanaged"])),
   stopTimeout: z.optional(z.number()),

@@ -50,8 +50,8 @@ export function settleSharedKeys(draft: Draft): void {
 function handOver(id: string, from: Draft, to: Draft): void {
   from.edits = from.edits.filter((edit) => edit.id !== id);
   if (!to.marker) return;
-  const { [id]: _, ...baseline } = to.marker.baseline ?? {};
   const first = from.live?.marker?.baseline?.[id];
-  if (first !== undefined) baseline[id] = first;
-  to.marker = { ...to.marker, baseline: Object.keys(baseline).length > 0 ? baseline : undefined };
+  const baseline = Object.entries(to.marker.baseline ?? {}).filter(([other]) => other !== id);
+  if (first !== undefined) baseline.push([id, first]);
+  to.marker = { ...to.marker, baseline: baseline.length > 0 ? Object.fromEntries(baseline) : undefined };
 }

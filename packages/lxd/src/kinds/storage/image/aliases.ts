@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { apiPath, type Client } from "../../../client/index.js";
+import type { Fields } from "../../../model/fields.js";
 import { unlessGone } from "../../procedures.js";
 import { imagePath } from "./store.js";
 
@@ -10,6 +11,11 @@ interface Alias {
 
 // The server cannot delete an alias on condition, and one deploy may move an alias between two images.
 const turns = new WeakMap<Client, LimitFunction>();
+
+/** The aliases of an image, other than the one that it goes by. */
+export function otherAliases(fields: Fields | undefined): string[] {
+  return (fields?.get("aliases") ?? []) as string[];
+}
 
 /** The aliases of one project. */
 export class Aliases {

@@ -1,10 +1,10 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { configField } from "../../../model/fields.js";
+import { configField, type Fields } from "../../../model/fields.js";
 import type { Live } from "../../../model/live.js";
 import type { Draft, Remark } from "../../draft.js";
 import type { Job } from "../../job.js";
-import { planned } from "../../procedures.js";
-import { Aliases } from "./aliases.js";
+import { planned, relocateIfMoved } from "../../procedures.js";
+import { Aliases, otherAliases } from "./aliases.js";
 import { bringImage } from "./source.js";
 import { aliasesOf, FETCHED, imagesIn, isCache, type StoredImage } from "./store.js";
 
@@ -17,8 +17,13 @@ export function ownFingerprint(live: Live | undefined): string | undefined {
 }
 
 /** A project holds any content once, so taking it would take it from whoever put it there. */
-export function takenObjection({ live, address }: Draft, fingerprint: string, aliases: string[]): Remark | undefined {
-  const isLeftOver = live?.marker?.unfinished?.create && aliases.every((alias) => alias === address.name);
+export function takenObjection(
+  { live, address, declared }: Draft,
+  fingerprint: string,
+  aliases: string[],
+): Remark | undefined {
+  const wanted = [address.name, ...otherAliases(declared?.wanted)];
+  const isLeftOver = live?.marker?.unfinished?.create && aliases.every((alias) => wanted.includes(alias));
   if (isLeftOver || fingerprint === ownFingerprint(live)) return undefined;
   const known = aliases.length > 0 ? `"${aliases[0]}"` : fingerprint.slice(0, 12);
   return {
@@ -31,29 +36,41 @@ export function takenObjection({ live, address }: Draft, fingerprint: string, al
 export async function installImage(job: Job): Promise<void> {
   const { draft, client } = job;
   const { declared, marker } = planned(draft);
-  const { project, name } = draft.address;
+  const { project } = draft.address;
   const former = ownFingerprint(draft.live);
   const before = await imagesIn(client, project);
   await job.intend({ create: true });
   const fingerprint = await bringImage(job, before);
-  await refuseIfTaken(
-    job,
-    before.find((image) => image.fingerprint === fingerprint),
-  );
+  const existing = before.find((image) => image.fingerprint === fingerprint);
+  await refuseIfTaken(job, existing);
 
-  const aliases = new Aliases(client, project);
-  const wanted = new Map([...declared.wanted].filter(([id]) => id !== "source"));
-  for (const alias of [name, ...((wanted.get("aliases") ?? []) as string[])]) await aliases.point(alias, fingerprint);
+  await moveAliases(job, fingerprint, declared.wanted);
   const old = job.address;
   job.arrived();
-  if (former !== undefined && former !== fingerprint) {
-    await new Aliases(client, old.project).deleteImage(former);
-  }
-  const ids = new Set([...draft.kind.fields, configField(FETCHED), ...wanted.keys()]);
+  if (former !== undefined && former !== fingerprint) await new Aliases(client, old.project).deleteImage(former);
+  const ids = [...draft.kind.fields, configField(FETCHED), ...declared.wanted.keys()];
   await job.revise(draft, () => ({
-    changes: [...ids].map((id) => ({ id, after: wanted.get(id) })),
+    changes: ids
+      .filter((id) => id !== "source" && id !== "aliases")
+      .map((id) => ({ id, after: declared.wanted.get(id) })),
     marker: { ...marker, image: fingerprint, baseline: undefined },
   }));
+}
+
+export async function updateImage(job: Job): Promise<void> {
+  await relocateIfMoved(job);
+  const live = await job.confirm();
+  if (live) await moveAliases(job, String(live.body.fingerprint), job.draft.after);
+  await job.commit();
+}
+
+/** Points the image's name and these fields' aliases at it, and drops those that it had besides. */
+async function moveAliases({ client, draft }: Job, fingerprint: string, fields: Fields | undefined): Promise<void> {
+  const aliases = new Aliases(client, draft.address.project);
+  const wanted = [draft.address.name, ...otherAliases(fields)];
+  for (const alias of wanted) await aliases.point(alias, fingerprint);
+  const former = [draft.live?.address.name ?? [], otherAliases(draft.before)].flat();
+  for (const alias of former) if (!wanted.includes(alias)) await aliases.drop(alias, fingerprint);
 }
 
 async function refuseIfTaken(job: Job, existing: StoredImage | undefined): Promise<void> {

@@ -6,9 +6,9 @@ import { isNew } from "../../draft.js";
 import type { Kind } from "../../kind.js";
 import { listEverywhere } from "../../listing.js";
 import { recordedAddresses } from "../../recorded.js";
-import { Aliases } from "./aliases.js";
-import { installImage, removeImage } from "./apply.js";
-import { otherAliases, refuseSharedAliases, reviewImage } from "./review.js";
+import { Aliases, otherAliases } from "./aliases.js";
+import { installImage, removeImage, updateImage } from "./apply.js";
+import { refuseSharedAliases, reviewImage } from "./review.js";
 import { declaredSource } from "./source.js";
 import { aliasesOf, imagePath, isCache, putImage, type StoredImage } from "./store.js";
 
@@ -81,15 +81,11 @@ export const image: Kind = defineKind({
   },
 
   async write(client, { name, project }, body, etag) {
-    const aliases = new Aliases(client, project);
-    const fingerprint = (await aliases.targetOf(name)) ?? name;
+    const fingerprint = (await new Aliases(client, project).targetOf(name)) ?? name;
     const stored = await client.get<StoredImage>(imagePath(fingerprint, project));
     const properties = { ...body.config, ...(body.description && { description: body.description }) };
     const settings = { public: body.public === true, auto_update: body.auto_update === true, properties };
     await putImage(client, project, stored, settings, etag);
-    const wanted = [name, ...((body.aliases ?? []) as string[])];
-    for (const alias of wanted) if (!aliasesOf(stored).includes(alias)) await aliases.point(alias, fingerprint);
-    for (const alias of aliasesOf(stored)) if (!wanted.includes(alias)) await aliases.drop(alias, fingerprint);
   },
 
   async relocate({ client, address, draft }) {
@@ -101,6 +97,7 @@ export const image: Kind = defineKind({
   },
 
   create: installImage,
+  update: updateImage,
   replace: installImage,
   remove: removeImage,
 });

@@ -1,18 +1,16 @@
-import type { Fields } from "../../../model/fields.js";
 import { type Draft, isNew, titleOf } from "../../draft.js";
 import { imageObjection } from "../../instance/source.js";
 import { willRun } from "../../instance/status.js";
+import { otherAliases } from "./aliases.js";
 import { ownFingerprint, takenObjection } from "./apply.js";
 import { declaredSource } from "./source.js";
-
-export function otherAliases(fields: Fields | undefined): string[] {
-  return (fields?.get("aliases") ?? []) as string[];
-}
 
 export function reviewImage(draft: Draft): void {
   const { declared, live, marker } = draft;
   if (!declared || !marker) return;
   const own = ownFingerprint(live);
+  // Each alias is a request of its own.
+  draft.edits = draft.edits.map((edit) => (edit.id === "aliases" ? { ...edit, virtual: true } : edit));
   if (live && !live.gone && own !== live.body.fingerprint) {
     // The other edits are differences from an image that is someone else's.
     const before = String(live.body.fingerprint);
