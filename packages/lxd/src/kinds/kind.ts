@@ -55,7 +55,7 @@ interface Comparing {
   /** Fields that the server picks when they are not given. They stay when they leave the code. */
   serverChooses(id: string): boolean;
   /** Whether a live value is the server's way of storing a declared one. */
-  storedAs?(id: string, wanted: Json, actual: Value, codeChanged: boolean): boolean;
+  storedAs?(id: string, wanted: Json, actual: Value, codeChanged: boolean, live: Fields): boolean;
   /** What a new one would be handed, and by whom. `fields` is absent where that cannot be read. */
   inherited?(draft: Draft): { readonly source: string; readonly fields?: Fields };
   /** Keys that the resource's options say to leave alone, as `ignoreChanges` would. */

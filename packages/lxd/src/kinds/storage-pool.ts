@@ -42,7 +42,9 @@ export const storagePool = defineSpreadKind({
   },
 
   // Drivers rewrite the source: a device becomes a UUID or the name of a volume group.
-  storedAs: (id, _wanted, _actual, codeChanged) => withoutMember(id) === configField("source") && !codeChanged,
+  storedAs: (id, wanted, _actual, codeChanged, live) =>
+    withoutMember(id) === configField("source") &&
+    (!codeChanged || live.get(id.replace("source", "volatile.initial_source")) === wanted),
 
   review(draft) {
     if (isNew(draft)) return;

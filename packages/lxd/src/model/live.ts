@@ -13,6 +13,8 @@ export interface Live {
   readonly marker?: Marker;
   /** Nothing of it is there but its marker: it was deleted by hand, or never finished. */
   readonly gone?: true;
+  /** Why the server shows no more than its name, so that not even its owner is known. */
+  readonly unreadable?: string;
 }
 
 /** Something that listings do not tell, and that is too dear to read for every resource. */

@@ -8,6 +8,7 @@ import type { Needs } from "./needs.js";
 
 /** Refuses in the plan what would fail, or do harm, halfway through the deploy. */
 export function checkChanges(cast: Cast, needs: Needs): void {
+  for (const draft of cast.drafts) if (draft.live?.unreadable) reportUnreadable(cast, draft, draft.live.unreadable);
   const changed = cast.drafts.filter(({ action }) => action);
   for (const draft of changed) {
     if (draft.action === "delete" || draft.action === "replace") {
@@ -18,6 +19,14 @@ export function checkChanges(cast: Cast, needs: Needs): void {
     refuseLargeMarker(draft);
   }
   for (const draft of changed) draft.kind.verify?.(draft);
+}
+
+/** A deploy can leave its pruning to the next one, but a removal must not claim to be complete. */
+function reportUnreadable(cast: Cast, draft: Draft, reason: string): void {
+  const message = `The ${titleOf(draft)} cannot be read, because ${reason}.`;
+  if (cast.request.removal) draft.scene.refuse(draft, { message, mend: "Until it can, its owner is not known." });
+  else if (draft.selected) draft.scene.refuse(draft, { message, mend: "Until it can, --only deploys the rest." });
+  else draft.scene.notice(draft, { message, mend: "This plan leaves it out." });
 }
 
 function refuseIfProtected(draft: Draft): void {

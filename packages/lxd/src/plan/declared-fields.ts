@@ -36,7 +36,8 @@ export function compareDeclared(draft: Draft, id: string, wanted: Value, stamps:
   if ("value" in resolution) {
     const { value } = resolution;
     if (sameValue(value, actual)) return undefined;
-    if (actual !== undefined && kind.storedAs?.(id, value, actual, codeChanged)) return undefined;
+    if (actual !== undefined && kind.storedAs?.(id, value, actual, codeChanged, draft.before ?? new Map()))
+      return undefined;
     // A value from a token may have changed at its source, which is no drift.
     const isDrift = !codeChanged && stamp === fingerprint(value);
     const edit = codeEdit(draft, id, wanted);

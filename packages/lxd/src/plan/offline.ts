@@ -56,7 +56,7 @@ class EveryExtension extends Set<string> {
 }
 
 const ANY_SERVER: ServerInfo = {
-  ...{ flavor: "incus", version: "", id: "", member: "", clustered: false, config: {} },
+  ...{ flavor: "incus", version: "", id: "", member: "", clustered: true, config: {} },
   ...{ extensions: new EveryExtension(), drivers: ["lxc", "qemu"] },
 };
 

@@ -11,7 +11,8 @@ export function placeVolume(draft: Draft, original: Draft | undefined): void {
   if (!isOnLocalPool(draft)) {
     if (target === undefined) return;
     const message = `Pool "${draft.address.pool}" is shared by all members, so its volumes are on none of them.`;
-    return scene.refuse(draft, { field: "target", message, mend: "Remove target." });
+    scene.refuse(draft, { field: "target", message, mend: "Remove target." });
+    return;
   }
 
   const location = locationOf(draft);

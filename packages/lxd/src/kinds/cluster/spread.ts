@@ -53,8 +53,8 @@ export function defineSpreadKind({ isMemberKey, hasMemberKeys, ...definition }: 
       source: "the member's own",
       fields: new Map([...before].filter(([id]) => id !== withoutMember(id) && kind.serverChooses(id))),
     }),
-    storedAs: (id, wanted, actual, codeChanged, ...rest) =>
-      actual === UNREAD ? !codeChanged : (alone.storedAs?.(id, wanted, actual, codeChanged, ...rest) ?? false),
+    storedAs: (id, wanted, actual, codeChanged, live) =>
+      actual === UNREAD ? !codeChanged : (alone.storedAs?.(id, wanted, actual, codeChanged, live) ?? false),
     ignored: (resource) =>
       [...(alone.ignored?.(resource) ?? []), ...(resource.lifecycle?.ignoreChanges ?? [])].flatMap((key) => [
         key,

@@ -5,6 +5,7 @@ import { instanceAttribute, unsettlesAttribute } from "./attributes.js";
 import { isSameCloudConfig } from "./cloud-config.js";
 import { ignoredCloudInit } from "./cloud-init.js";
 import { withDeviceOverrides } from "./expanded.js";
+import { settleReachability } from "./placement.js";
 import { replaceInstance } from "./replace.js";
 import { layersOfInstance, reportOnInstance } from "./report.js";
 import { reviewInstance } from "./review.js";
@@ -22,7 +23,7 @@ export const instance = defineKind({
   // Review turns a new `target` into a move, which a rebuild in place cannot include.
   fixed: ["type", "target"],
   isRunning: isUp,
-  settle: settleCreation,
+  settle: (live) => settleCreation(settleReachability(live)),
   ignored: ignoredCloudInit,
   storedAs: isSameCloudConfig,
   complete: withDeviceOverrides,

@@ -1,7 +1,7 @@
 import { apiPath } from "../../client/index.js";
 import type { Live } from "../../model/live.js";
 import { layoutOf, localVolumesOf, locationOf, membersIn, staysPut } from "../cluster/layout.js";
-import { BRING_IT_BACK, checkMember, membersOf, refuseUnlessClustered, refuseWhileDown } from "../cluster/members.js";
+import { checkMember, membersOf, refuseUnlessClustered, refuseWhileDown } from "../cluster/members.js";
 import { type Draft, titleOf } from "../draft.js";
 import type { Job } from "../job.js";
 import { usesCloudInit } from "./effects.js";
@@ -9,18 +9,14 @@ import { expandOver } from "./expanded.js";
 import { isUp, willRun } from "./status.js";
 
 /** Of an instance on a member that is down, a cluster lists the name and no more. */
-function isUnread({ body }: Live): boolean {
-  return body.status === "Error" && !body.config;
-}
-
-/** Tells whether the instance could be read. If not, nothing can be said of it, not even whose it is. */
-export function reviewReachability(draft: Draft): boolean {
-  const { scene, live, declared } = draft;
-  if (!live || !scene.world.server.clustered || !isUnread(live)) return true;
-  const message = `The ${titleOf(draft)} cannot be read, because the cluster member "${live.body.location}" is down.`;
-  if (declared) scene.refuse(draft, { message, mend: `${BRING_IT_BACK} Until then, --only deploys the rest.` });
-  else scene.notice(draft, { message, mend: "If a stack owns it, this plan leaves it out." });
-  return false;
+export function settleReachability(live: Live): Live {
+  const { status, config, location } = live.body;
+  if (status !== "Error" || config) return live;
+  const isClustered = location && location !== "none";
+  return {
+    ...live,
+    unreadable: isClustered ? `the cluster member "${location}" is down` : "the server fails to load it",
+  };
 }
 
 /** Decides which member an instance is to be on, where that is not left to the server. */

@@ -68,14 +68,17 @@ async function logTail(job: Job): Promise<string> {
 interface Operation {
   readonly class: string;
   readonly resources: Readonly<Record<string, readonly string[]>> | null;
+  /** Where LXD 6 names the instance. */
+  readonly metadata: { readonly entity_url?: string } | null;
 }
 
 /** A deploy that was killed leaves its operations running, and an instance takes one at a time. */
 export async function awaitIdle(job: Job): Promise<void> {
   const { project, name } = job.address;
   const own = apiPath(["instances", name]);
-  const isOnIt = ({ class: type, resources }: Operation): boolean =>
-    type === "task" && (resources?.instances ?? []).some((url) => url.split("?")[0] === own);
+  const isOnIt = ({ class: type, resources, metadata }: Operation): boolean =>
+    type === "task" &&
+    [...(resources?.instances ?? []), metadata?.entity_url].some((url) => url?.split("?")[0] === own);
   for (const deadline = Date.now() + stopTimeoutOf(job) * 1000; Date.now() < deadline; await sleep(200)) {
     const operations = await job.client.get<{ running?: Operation[] }>(
       apiPath(["operations"], { project, recursion: 1 }),

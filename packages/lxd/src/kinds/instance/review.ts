@@ -6,7 +6,7 @@ import { refuseMissingOriginal } from "../storage/original.js";
 import { changedCloudInit, cloudInitDemand, noticeHiddenCloudInit } from "./cloud-init.js";
 import { type Effect, effectsOf, isVirtualMachine, usesCloudInit } from "./effects.js";
 import { expandOver, partOf, partsOf, profilesOf, rootDiskOf } from "./expanded.js";
-import { reviewPlacement, reviewReachability } from "./placement.js";
+import { reviewPlacement } from "./placement.js";
 import { refuseIfProtected, refuseIfSnapshotted, rootDiskObjection } from "./refusals.js";
 import { addPendingRestart, awaitedBy, waitingParts } from "./restarts.js";
 import { noticeMovedAlias, refuseMissingImage } from "./source.js";
@@ -15,7 +15,7 @@ import { isUp, willRun } from "./status.js";
 export function reviewInstance(draft: Draft): void {
   const { declared, live, marker } = draft;
   if (draft.action === "delete") refuseIfProtected(draft);
-  if (!reviewReachability(draft) || !declared || !marker) return;
+  if (!declared || !marker || live?.unreadable) return;
 
   reviewPlacement(draft);
   if (live && draft.action !== "create") reviewExisting(draft, declared, live);
