@@ -56,7 +56,7 @@ export interface InstanceProps extends InstanceSettings {
   readonly waitFor?: WaitFor;
   /**
    * Seconds that a graceful stop may take.
-   * @default 30
+   * @default 60
    */
   readonly stopTimeout?: number;
 }
