@@ -136,25 +136,26 @@ describeServers("networking on bridges", (server) => {
     expect(await get("networks/br1/forwards?recursion=1")).toMatchObject([{ listen_address: "203.0.113.2" }]);
   });
 
-  it("a zone gets a new name by being made again with its records, unless a network uses it", async () => {
+  it("a zone gets a new name by being made again with its records, and its network follows", async () => {
     const app =
-      (name: string, isUsed = false): Define =>
+      (name: string): Define =>
       (stack) => {
         const zone = new NetworkZone(stack, "zone", { name });
         new NetworkZoneRecord(stack, "www", { zone, entries: [{ type: "A", value: "192.0.2.1" }] });
-        if (isUsed) new Network(stack, "br0", { ...SUBNET, config: { "dns.zone.forward": zone.name } });
+        new Network(stack, "br0", { ...SUBNET, config: { "dns.zone.forward": zone.name } });
       };
     await deployer.deploy(app("example.net"));
-    await deployer.deploy(app("example.org", true));
+    await deployer.deploy(app("example.org"));
     expect(await get("network-zones")).toEqual(["/1.0/network-zones/example.org"]);
     expect((await get("network-zones/example.org/records/www")).entries).toEqual([{ type: "A", value: "192.0.2.1" }]);
-    await expect(deployer.plan(app("example.com", true))).rejects.toThrow('network "br0"');
   });
 
-  it("a zone is found in the project where this server keeps it", async () => {
+  it("a zone is found in the project where this server keeps it, also by a network of another", async () => {
     await deployer.deploy((stack) => {
-      const project = new Project(stack, "team", { config: { "features.networks": true } });
+      const feature = server.flavor === "lxd" ? "features.networks" : "features.networks.zones";
+      const project = new Project(stack, "team", { config: { [feature]: true } });
       const zone = new NetworkZone(stack, "team.example", { project });
+      new Network(stack, "br0", { ...SUBNET, config: { "dns.zone.forward": zone.name } });
       new NetworkZoneRecord(stack, "www", { zone });
     });
     expect(await get("network-zones/team.example/records/www?project=team")).toMatchObject({ name: "www" });

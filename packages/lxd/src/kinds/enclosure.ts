@@ -1,6 +1,7 @@
 import type { Reference } from "@lxdcdk/core/manifest";
 import { type Address, DEFAULT_PROJECT } from "../model/address.js";
 import type { Draft } from "./draft.js";
+import { featureOf } from "./feature.js";
 import type { Kind } from "./kind.js";
 import { hasFeature, project } from "./project.js";
 import { storagePool } from "./storage-pool.js";
@@ -30,7 +31,8 @@ export function landingProject(
   if (kind.scope === "server") return undefined;
   if (kind.feature === undefined || name === DEFAULT_PROJECT) return name;
   const holder = find({ kind: project.name, name });
-  return !holder || hasFeature(holder, kind.feature) ? name : DEFAULT_PROJECT;
+  const feature = holder && featureOf(kind, holder.scene.world.server);
+  return !feature || hasFeature(holder, feature) ? name : DEFAULT_PROJECT;
 }
 
 export function isEnclosure({ field }: Reference): boolean {

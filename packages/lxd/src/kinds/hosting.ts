@@ -25,6 +25,6 @@ export function keyOnHost(address: Address): string {
 }
 
 /** The address of a resource once its parent is at `parent`. */
-export function within(parent: Address, { kind, name }: Address): Address {
-  return { ...parent, kind, parent: parent.name, name };
+export function within(parent: Address, { kind, name, member }: Address): Address {
+  return { ...(member !== undefined && { member }), ...parent, kind, parent: parent.name, name };
 }

@@ -17,6 +17,10 @@ interface Placing {
   readonly scope: "server" | "project";
   /** The project key without which the kind lands in the default project. */
   readonly feature?: string;
+  /** The key that took the place of `feature` on servers that lack this extension. */
+  readonly formerFeature?: { readonly key: string; readonly until: string };
+  /** Its name is unique on the server, so a reference finds it in any project. */
+  readonly namedServerWide?: true;
   readonly inPool?: true;
   readonly parentKind?: string;
   /** The API extension that a server needs. Any one of them will do. */

@@ -1,6 +1,7 @@
 import { apiPath, type Client, ServerError } from "../client/index.js";
 import { type Address, DEFAULT_PROJECT } from "../model/address.js";
 import { type Body, isOn } from "../model/fields.js";
+import { featureOf } from "./feature.js";
 import type { Found, Kind, Listing } from "./kind.js";
 
 type Place = Omit<Address, "name">;
@@ -76,8 +77,9 @@ async function projectsOf(kind: Kind, listing: Listing): Promise<Request[]> {
   // Each project that holds this kind, and a project through which it can be read: a tenant sees the
   // default project's networks only through its own.
   const through = new Map<string, string>(seesDefault ? [[DEFAULT_PROJECT, DEFAULT_PROJECT]] : []);
+  const feature = featureOf(kind, listing.client.server);
   for (const { address, body } of projects) {
-    const holder = kind.feature === undefined || isOn(body.config?.[kind.feature]) ? address.name : DEFAULT_PROJECT;
+    const holder = feature === undefined || isOn(body.config?.[feature]) ? address.name : DEFAULT_PROJECT;
     if (!through.has(holder)) through.set(holder, address.name);
   }
   const { allProjectsExtension = "" } = kind;

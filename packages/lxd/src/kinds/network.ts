@@ -5,6 +5,7 @@ import { configField, deviceField, type Fields, pathOf, textAt } from "../model/
 import { membersOf } from "./cluster/members.js";
 import { defineSpreadKind } from "./cluster/spread.js";
 import { type Draft, isNew, titleOf, titlesOf } from "./draft.js";
+import { refuseStrandedTargets } from "./networking/targets.js";
 
 const FAMILIES = ["ipv4", "ipv6"] as const;
 const subnetField = (family: string): string => configField(`${family}.address`);
@@ -63,7 +64,9 @@ export const network = defineSpreadKind({
 
   verify(draft) {
     for (const family of FAMILIES) {
-      if (draft.edits.some(({ id }) => id === subnetField(family))) refuseStrandedAddresses(draft, family);
+      if (!draft.edits.some(({ id }) => id === subnetField(family))) continue;
+      refuseStrandedAddresses(draft, family);
+      refuseStrandedTargets(draft, `${family}.address`);
     }
   },
 

@@ -1,4 +1,5 @@
 import { type Declared, type Draft, isMarkerOnly, isNew, titleOf } from "../kinds/draft.js";
+import { featureOf } from "../kinds/feature.js";
 import { isSupported } from "../kinds/index.js";
 import { labelOf, withChanges } from "../model/fields.js";
 import { formatMarker, MARKER_VERSION, type Marker, SECRET } from "../model/marker.js";
@@ -72,7 +73,8 @@ function explainPlace(draft: Draft, { resource, project, adopts }: Declared): vo
   const { kind, address, live, action, notes } = draft;
   const former = live?.marker;
   if (action && address.project !== undefined && address.project !== project) {
-    notes.push(`Project "${project}" has ${kind.feature} off, so it lands in project "${address.project}".`);
+    const feature = featureOf(kind, draft.scene.world.server);
+    notes.push(`Project "${project}" has ${feature} off, so it lands in project "${address.project}".`);
   }
   if (action === "create") return;
   if (former && adopts) notes.push(`It belongs to ${former.path}, in project "${former.home}", and the two collide.`);

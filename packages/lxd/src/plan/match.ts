@@ -1,6 +1,7 @@
 import type { ResourceManifest } from "@lxdcdk/core/manifest";
 import { type Declared, type Draft, titleOf } from "../kinds/draft.js";
 import { landingProject } from "../kinds/enclosure.js";
+import { featureOf } from "../kinds/feature.js";
 import { within } from "../kinds/hosting.js";
 import { KINDS, kindOf } from "../kinds/index.js";
 import type { Kind } from "../kinds/kind.js";
@@ -74,12 +75,16 @@ function refuseCollisions(cast: Cast, candidates: readonly Candidate[]): void {
     const { kind, address, declared, stack } = candidate;
     const { path, target } = declared.resource;
     const isElsewhere = ({ declared: { resource } }: Candidate): boolean =>
-      kind.inPool === true && target !== undefined && resource.target !== undefined && resource.target !== target;
+      (kind.inPool === true || kind.parentKind !== undefined) &&
+      target !== undefined &&
+      resource.target !== undefined &&
+      resource.target !== target;
     const other = taken.get(keyOf(address))?.find((each) => !isElsewhere(each));
     append(taken, keyOf(address), candidate);
     if (!other || !(stack.selected || other.stack.selected)) continue;
-    const isDiverted = declared.project !== other.declared.project && kind.feature !== undefined;
-    const where = isDiverted ? ` With ${kind.feature} off, both land in project "${address.project}".` : "";
+    const feature = featureOf(kind, stack.world.server);
+    const isDiverted = declared.project !== other.declared.project && feature !== undefined;
+    const where = isDiverted ? ` With ${feature} off, both land in project "${address.project}".` : "";
     cast.problems.push({
       path,
       field: "name",

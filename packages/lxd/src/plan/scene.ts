@@ -135,7 +135,15 @@ export class ServerScene implements Scene {
   #candidates(address: Address, when: "before" | "after"): readonly Draft[] {
     const kind = KINDS.get(address.kind);
     if (!kind) return [];
-    const key = keyOf({ ...address, project: landingProject(kind, address.project ?? DEFAULT_PROJECT, this.find) });
+    const project = landingProject(kind, address.project ?? DEFAULT_PROJECT, this.find);
+    const found = this.#at(keyOf({ ...address, project }), when);
+    if (found.length > 0 || !kind.namedServerWide) return found;
+    return this.all(kind.name).flatMap((draft) =>
+      draft.address.name === address.name ? this.#at(keyOf(draft.address), when) : [],
+    );
+  }
+
+  #at(key: string, when: "before" | "after"): readonly Draft[] {
     const present = this.#present.get(key) ?? [];
     if (when === "before") return present;
     return this.#declared.get(key) ?? present.filter(({ declared, selected }) => !(declared && selected));

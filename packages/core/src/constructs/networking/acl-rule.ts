@@ -12,7 +12,7 @@ import type { NetworkPeer } from "./peer.js";
 import { lowerPorts, PORTS_SCHEMA, type Ports } from "./ports.js";
 
 /**
- * An address, subnet or range; an address set or `"$name"`. On OVN networks also `"@internal"`, `"@external"`,
+ * An address, subnet or range; an address set or `"$name"`. On OVN networks also `"@external"` and its opposite,
  * an ACL or its name, which stands for the NICs that have it, and a peer or `"@network/peer"`.
  */
 export type AclSubject = string | Named<"network-acl"> | Named<"network-address-set"> | NetworkPeer;

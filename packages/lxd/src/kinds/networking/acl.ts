@@ -1,15 +1,19 @@
-import { type Reference, type Spec, splitList } from "@lxdcdk/core/manifest";
+import { apiPath } from "../../client/index.js";
+import { keyOf } from "../../model/address.js";
+import { unflatten } from "../../model/fields.js";
 import { defineKind } from "../define.js";
+import type { Draft } from "../draft.js";
+import type { Job } from "../job.js";
+import type { Kind } from "../kind.js";
 import { network } from "../network.js";
-import { addressSet } from "./address-set.js";
-import { entriesAt, entriesIn, normalises } from "./entries.js";
-import { peer } from "./peer.js";
+import { createWithBaseline, deleteConfirmed, planned, updateInPlace } from "../procedures.js";
+import { ACL, DIRECTIONS, subjectsOf, withoutSubject } from "./acl-subjects.js";
+import { entriesAt, normalises } from "./entries.js";
 import { refuseRenameInUse, requireExtension } from "./refusals.js";
 
-const ACL = "network-acl";
-const DIRECTIONS = ["ingress", "egress"];
-
-export const acl = defineKind({
+// ACLs may name themselves and each other, yet the server takes only names that exist, and deletes none that is named.
+// No order of whole ACLs satisfies that, so such a loop is closed and opened in two steps.
+export const acl: Kind = defineKind({
   name: ACL,
   noun: "ACL",
   scope: "project",
@@ -30,24 +34,44 @@ export const acl = defineKind({
       requireExtension(draft, "network_acl_stateless", direction, 'The action "allow-stateless"');
     }
   },
+
+  async create(job) {
+    await reserveNamed(job);
+    const made = await job.once(keyOf(job.draft.address), () => createWithBaseline(job).then(() => "whole"));
+    if (made !== "whole") await job.commit();
+  },
+
+  async update(job) {
+    await reserveNamed(job);
+    await updateInPlace(job);
+  },
+
+  remove: (job) => deleteConfirmed(job, () => leaveDoomedRules(job)),
 });
 
-/** The ACLs, address sets and peers that the rules name. */
-function subjectsOf(spec: Spec): Reference[] {
-  return DIRECTIONS.flatMap((direction) =>
-    entriesIn(spec[direction]).flatMap((rule, index) =>
-      ["source", "destination"].flatMap((side) => {
-        const subjects = rule[side];
-        const field = [direction, String(index), side];
-        return typeof subjects === "string" ? splitList(subjects).flatMap((it) => referenceTo(it, field) ?? []) : [];
-      }),
-    ),
-  );
+/** Makes an empty ACL for each one that the rules name and that is yet to be created. */
+async function reserveNamed(job: Job): Promise<void> {
+  const { scene, address, after = new Map() } = job.draft;
+  const names = subjectsOf(unflatten(after)).filter(({ kind }) => kind === ACL);
+  for (const named of new Set(names.map(({ name }) => scene.find({ ...address, name })))) {
+    if (named?.action === "create") await job.once(keyOf(named.address), () => postEmpty(job, named));
+  }
 }
 
-function referenceTo(subject: string, field: readonly string[]): Reference | undefined {
-  if (subject.startsWith("$")) return { kind: addressSet.name, name: subject.slice(1), field };
-  const [, parent, name] = /^@([^/]+)\/(.+)$/.exec(subject) ?? [];
-  if (name !== undefined) return { kind: peer.name, parent, name, field };
-  return /^[a-z\d-]+$/i.test(subject) ? { kind: ACL, name: subject, field } : undefined;
+async function postEmpty(job: Job, draft: Draft): Promise<"empty"> {
+  const { name, project } = draft.address;
+  const body = await job.bodyOf(new Map(), { ...planned(draft).marker, unfinished: { create: true } });
+  await job.client.write("POST", apiPath(acl.collection(draft.address), { project }), { name, ...body });
+  return "empty";
+}
+
+/** Takes its name out of the ACLs that are deleted after it. */
+async function leaveDoomedRules(job: Job): Promise<void> {
+  const { draft, address } = job;
+  for (const user of draft.scene.users(draft).filter(({ kind, action }) => kind === acl && action === "delete")) {
+    await job.revise(user, ({ fields, marker }) => ({
+      changes: DIRECTIONS.map((id) => ({ id, after: withoutSubject(entriesAt(fields, id), address.name) })),
+      marker,
+    }));
+  }
 }

@@ -1,3 +1,4 @@
+import { DEFAULT_PROJECT } from "../../model/address.js";
 import { textAt } from "../../model/fields.js";
 import { defineKind, type KindDefinition } from "../define.js";
 import { type Draft, titleOf } from "../draft.js";
@@ -36,6 +37,7 @@ export function defineOnNetwork({ segment, networkTypes, nameField, review, ...r
     review(draft) {
       if (draft.declared) refuseWrongNetwork(draft, networkTypes);
       review?.(draft);
+      rateByNetwork(draft);
     },
     ...rest,
   });
@@ -44,7 +46,7 @@ export function defineOnNetwork({ segment, networkTypes, nameField, review, ...r
 
 /** The type that a network has, or that the server will give it. */
 export function typeOf({ after, address }: Draft): string {
-  return textAt(after, "type") ?? (address.project === "default" ? "bridge" : "ovn");
+  return textAt(after, "type") ?? (address.project === DEFAULT_PROJECT ? "bridge" : "ovn");
 }
 
 function refuseWrongNetwork(draft: Draft, types: readonly string[]): void {
@@ -57,4 +59,14 @@ function refuseWrongNetwork(draft: Draft, types: readonly string[]): void {
     field: "network",
     message: `A ${draft.kind.noun()} needs a network of type ${types.join(" or ")}, but the ${titleOf(parent)} is ${actual}.`,
   });
+}
+
+/** Nothing refers to it, so what it reaches is whatever runs on its network. */
+export function rateByNetwork(draft: Draft): void {
+  const { scene, kind, action, edits } = draft;
+  if (action === "create" || (action === undefined && edits.length === 0)) return;
+  const parent = scene.parentOf(draft);
+  if (!parent || scene.runningUsers(parent).length === 0) return;
+  if (action === "delete" || action === "replace") draft.impact = "interrupt";
+  for (const edit of edits) edit.impact = kind.rate(edit).impact;
 }

@@ -1,7 +1,12 @@
 import type { Reference } from "@lxdcdk/core/manifest";
+import pLimit from "p-limit";
+import { textAt } from "../../model/fields.js";
+import { type Draft, titleOf } from "../draft.js";
+import type { Job } from "../job.js";
 import { network } from "../network.js";
+import { createWithBaseline, deleteConfirmed } from "../procedures.js";
 import { integration } from "./integration.js";
-import { defineOnNetwork } from "./on-network.js";
+import { defineOnNetwork, rateByNetwork } from "./on-network.js";
 
 const TARGET = ["type", "target_project", "target_network", "target_integration"];
 
@@ -13,6 +18,7 @@ export const peer = defineOnNetwork({
   extensions: ["network_peer"],
   fields: TARGET,
   fixed: TARGET,
+  storesAsGiven: true,
 
   references({ target_project: project, target_network: name, target_integration: through }): Reference[] {
     if (typeof through === "string") return [{ kind: integration.name, name: through, field: ["target_integration"] }];
@@ -21,4 +27,61 @@ export const peer = defineOnNetwork({
     const place = typeof project === "string" ? { project } : {};
     return [{ kind: network.name, name, ...place, field: ["target_network"], optional: true }];
   },
+
+  // The server pairs peers by the project that each network really lives in.
+  complete({ scene, address }, { wanted }) {
+    const name = textAt(wanted, "target_network");
+    if (name === undefined) return wanted;
+    const project = textAt(wanted, "target_project") ?? address.project;
+    const home = scene.find({ kind: network.name, project, name })?.address.project ?? project;
+    return home === undefined ? wanted : new Map(wanted).set("target_project", home);
+  },
+
+  review(draft) {
+    const other = otherSideOf(draft);
+    if (other && isDeletedOnce(other)) outlive(draft, other);
+    else if (other && isDeletedOnce(draft)) outlive(other, draft);
+  },
+
+  create: (job) => inTurn(job, createWithBaseline),
+  remove: (job) => inTurn(job, deleteConfirmed),
 });
+
+function targetOf(draft: Draft): Draft | undefined {
+  return draft.scene.links(draft, "before").find(({ reference }) => reference.field[0] === "target_network")?.target;
+}
+
+function otherSideOf(draft: Draft): Draft | undefined {
+  const { scene, kind } = draft;
+  const [here, there] = [scene.parentOf(draft), targetOf(draft)];
+  if (!here || !there) return undefined;
+  return scene
+    .users(there)
+    .find((user) => user.kind === kind && scene.parentOf(user) === there && targetOf(user) === here);
+}
+
+function isDeletedOnce({ action }: Draft): boolean {
+  return action === "delete" || action === "replace";
+}
+
+/** A peer forgets its target when the other side is deleted, and only a new one can pair again. */
+function outlive(survivor: Draft, other: Draft): void {
+  if (isDeletedOnce(survivor)) return;
+  if (survivor.declared && survivor.selected) {
+    survivor.action = "replace";
+    const note = `It cannot outlive the ${titleOf(other)}, its other side.`;
+    if (!survivor.notes.includes(note)) survivor.notes.push(note);
+    rateByNetwork(survivor);
+    return;
+  }
+  other.scene.notice(other, {
+    message: `This breaks the ${titleOf(survivor)} on network "${survivor.address.parent}", its other side.`,
+    mend: "To pair the networks later, that one must be made again.",
+  });
+}
+
+/** Either side of a peering rewires both routers, and the server does not keep two such requests apart. */
+async function inTurn(job: Job, work: (job: Job) => Promise<void>): Promise<void> {
+  const limit = await job.once("peers", async () => pLimit(1));
+  return limit(work, job);
+}
