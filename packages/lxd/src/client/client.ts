@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import type { WebSocket } from "undici";
 import { ServerError, unlessMissing } from "./errors.js";
@@ -6,6 +7,7 @@ import { projectOf } from "./path.js";
 import { accepted, exchange, readAll, readReply, refusal } from "./reply.js";
 import type { ServerInfo } from "./server.js";
 import type { Request, Response, Transport } from "./transport.js";
+import { upgrade } from "./upgrade.js";
 
 export interface WriteOptions {
   /** Refuse the write, with status 412, unless the resource still has this ETag. */
@@ -89,6 +91,11 @@ export class Client {
   /** Loads WebSocket support, and returns the function that opens one. */
   webSockets(): Promise<(path: string) => WebSocket> {
     return this.transport.webSockets();
+  }
+
+  /** A connection of its own that speaks another protocol. The caller closes it. */
+  upgrade(path: string, protocol: string): Promise<Socket> {
+    return upgrade(this.transport, path, protocol);
   }
 
   /** Ends all connections, and with them any request under way. */

@@ -20,3 +20,4 @@ export type { ImageSource } from "./remotes/image-source.js";
 export { type ConnectOptions, Remotes } from "./remotes/remotes.js";
 export type { RemoteSettings } from "./remotes/settings.js";
 export type { ServerInfo } from "./server.js";
+export { type Entry, type Sftp, withSftp } from "./sftp.js";

@@ -76,7 +76,7 @@ export class Sftp {
   /** The owner goes first, since changing it clears the setuid and setgid bits. */
   async setPermissions(path: string, { uid, gid, mode }: Required<FilePermissions>): Promise<void> {
     await this.request(REQUEST.setstat, path, HAS.owner, uid, gid);
-    await this.request(REQUEST.setstat, path, HAS.mode, mode);
+    await this.request(REQUEST.setstat, path, HAS.mode, withGoBits(mode));
   }
 
   /** Takes the place of any file at `to` in one step. */
@@ -116,6 +116,11 @@ export class Sftp {
     this.received = this.received.subarray(length);
     return taken;
   }
+}
+
+/** Older servers read a mode as Go's `FileMode`, which has the setuid, setgid and sticky bits elsewhere. */
+function withGoBits(mode: number): number {
+  return mode | ((mode & 0o6000) << 12) | ((mode & 0o1000) << 11);
 }
 
 /** A number takes four bytes. Anything else follows its length. */

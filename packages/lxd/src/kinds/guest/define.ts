@@ -1,0 +1,30 @@
+import type { InstanceRef } from "../../client/index.js";
+import { defineKind, type KindDefinition } from "../define.js";
+import type { Draft } from "../draft.js";
+import { refOf, willRun } from "../instance/status.js";
+import type { Job } from "../job.js";
+import type { Kind } from "../kind.js";
+
+type Placing = "scope" | "parentKind" | "markerHost" | "list" | "collection";
+
+/** A kind that lives inside an instance, where the server knows nothing of it. */
+export function defineGuestKind(definition: Omit<KindDefinition, Placing>): Kind {
+  return defineKind({
+    scope: "project",
+    parentKind: "instance",
+    markerHost: "parent",
+    list: null,
+    collection: () => [],
+    ...definition,
+  });
+}
+
+export function instanceOf({ address }: Job): InstanceRef {
+  return refOf({ ...address, name: address.parent ?? "" });
+}
+
+/** Whether an instance runs once the plan has dealt with it. */
+export function runsAfterwards(instance: Draft): boolean {
+  if (instance.selected && instance.declared) return willRun(instance);
+  return instance.live !== undefined && instance.kind.isRunning(instance.live);
+}
