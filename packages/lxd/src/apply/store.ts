@@ -2,10 +2,10 @@ import type { Client } from "../client/index.js";
 import type { Draft } from "../kinds/draft.js";
 import { hostOf, keyOnHost, within } from "../kinds/hosting.js";
 import { kindOf } from "../kinds/index.js";
+import { hostedMarker, hostedMarkers, knownByMarker, liveOf } from "../kinds/live.js";
 import { type Address, keyOf } from "../model/address.js";
 import type { Live } from "../model/live.js";
 import { MARKER_KEY, type Marker } from "../model/marker.js";
-import { hostedMarker, hostedMarkers, knownByMarker, liveOf } from "../observe/live.js";
 import { Hosts } from "./hosts.js";
 import { type FieldWrite, markerWrite, rewritten } from "./rewrite.js";
 

@@ -2,10 +2,10 @@ import type { Client } from "../client/index.js";
 import { isLedger } from "../kinds/hosting.js";
 import { isSupported, KINDS, kindOf } from "../kinds/index.js";
 import type { Found, Listing } from "../kinds/kind.js";
+import { hostedMarkers, knownByMarker, liveOf } from "../kinds/live.js";
 import { keyOf } from "../model/address.js";
 import type { Live } from "../model/live.js";
 import type { Marker } from "../model/marker.js";
-import { hostedMarkers, knownByMarker, liveOf } from "./live.js";
 
 /** Reads every resource that the client may see. */
 export async function observe(client: Client): Promise<Live[]> {

@@ -1,11 +1,11 @@
 import type { Value } from "@lxdcdk/core/manifest";
-import { hostOf, isLedger, keyOnHost, within } from "../kinds/hosting.js";
-import { KINDS } from "../kinds/index.js";
-import type { Kind } from "../kinds/kind.js";
 import { type Address, keyOf } from "../model/address.js";
 import { type Body, configField, deviceField, orUnset } from "../model/fields.js";
 import type { Live } from "../model/live.js";
 import { isMarkerKey, MARKER_KEY, type Marker, ownMarker, parseMarker } from "../model/marker.js";
+import { hostOf, isLedger, keyOnHost, within } from "./hosting.js";
+import { KINDS } from "./index.js";
+import type { Kind } from "./kind.js";
 
 /** `hosted` is the marker of a kind that has no config of its own. */
 export function liveOf(kind: Kind, address: Address, body: Body, hosted?: Marker): Live {
