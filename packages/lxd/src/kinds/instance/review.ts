@@ -43,9 +43,11 @@ function reviewNew(draft: Draft, declared: Declared): void {
       mend: 'Add rootDisk: { pool: "default" } to one of them.',
     });
   }
-  if (draft.action === "create" && image !== undefined) {
-    draft.edits.unshift({ id: "image", after: image, cause: "code", impact: "none", virtual: true });
-  }
+  if (draft.action !== "create") return;
+  // The plan calls it a container or a virtual machine already.
+  draft.edits = draft.edits.filter(({ id }) => id !== "type");
+  if (image === undefined) return;
+  draft.edits.unshift({ id: "image", after: image, cause: "code", impact: "none", virtual: true });
 }
 
 function reviewExisting(draft: Draft, declared: Declared, live: Live): void {
