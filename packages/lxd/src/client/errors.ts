@@ -10,9 +10,13 @@ export class ServerError extends LxdcdkError {
     /** The server's own words. */
     readonly reason: string,
   ) {
-    super(`The server said: ${reason}`);
+    super({ message: `The server said: ${reason}`, mend: MEMBER_LOST.test(reason) ? AWAIT_MEMBER : undefined });
   }
 }
+
+const MEMBER_LOST =
+  /Missing event connection|Server isn't ready yet|Failed (to connect|connecting) to (cluster )?member|peer .* is down/i;
+const AWAIT_MEMBER = "A cluster member seems to be down, and `cluster list` shows which. Deploy again once it is back.";
 
 /** There was no usable reply, so a write may or may not have happened. */
 export class ConnectionError extends LxdcdkError {

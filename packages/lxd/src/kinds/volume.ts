@@ -1,6 +1,7 @@
 import { apiPath } from "../client/index.js";
 import { configField, configKeyOf, labelOf } from "../model/fields.js";
 import { placeVolume } from "./cluster/local-volume.js";
+import { refuseWhileDown } from "./cluster/members.js";
 import { defineKind } from "./define.js";
 import { type Draft, isNew, titlesOf } from "./draft.js";
 import type { Kind } from "./kind.js";
@@ -95,6 +96,10 @@ export const volume: Kind = defineKind({
     }
     if (draft.action === "rename") refuseWhileMounted(draft, "name", "rename");
     if (draft.action === "move") refuseWhileMounted(draft, "pool", "move");
+  },
+
+  verify(draft) {
+    if (draft.address.member !== undefined) refuseWhileDown(draft, draft.address.member);
   },
 
   async post({ client, draft }, body) {

@@ -18,6 +18,8 @@ export function draftDeclared(cast: Cast, draft: Draft, declared: Declared): voi
     draft.after = declared.wanted;
     return;
   }
+  // The plan's checks say so, and there is nothing to compare.
+  if (live?.unreadable) return;
   if (kind.complete) declared.wanted = kind.complete(draft, declared);
 
   const parent = scene.parentOf(draft);

@@ -1,6 +1,6 @@
 import type { Draft } from "../draft.js";
 import { isOnLocalPool, layoutOf, locationOf } from "./layout.js";
-import { checkMember, membersOf, refuseUnlessClustered, refuseWhileDown } from "./members.js";
+import { checkMember, membersOf, refuseUnlessClustered } from "./members.js";
 
 /** Gives a volume on a local pool its member. `original` is the volume that a new one is a copy of. */
 export function placeVolume(draft: Draft, original: Draft | undefined): void {
@@ -22,7 +22,6 @@ export function placeVolume(draft: Draft, original: Draft | undefined): void {
   if (member === undefined) return;
   draft.address = { ...draft.address, member };
   draft.marker &&= { ...draft.marker, at: draft.address };
-  if (draft.action) refuseWhileDown(draft, member);
 
   if (location === undefined) {
     draft.edits.push({ id: "target", after: member, cause: "code", impact: "none", virtual: true });

@@ -63,7 +63,10 @@ export function defineSpreadKind({ isMemberKey, hasMemberKeys, ...definition }: 
     review(draft) {
       alone.review?.(draft);
       if (draft.action === "create" && draft.live?.gone) reviewLeftover(draft, draft.live);
-      if (draft.action && draft.scene.world.server.clustered) refuseWhileMemberIsDown(draft);
+    },
+    verify(draft) {
+      alone.verify?.(draft);
+      refuseWhileMemberIsDown(draft);
     },
 
     async read(client, address) {

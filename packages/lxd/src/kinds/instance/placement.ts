@@ -35,7 +35,7 @@ export function reviewPlacement(draft: Draft): void {
   const open = layout.openTo(draft);
   const member = layout.pick(layout.having(open, volumes));
   if (member === undefined) {
-    if (draft.action || moves) refuseSeparation(draft, open, volumes);
+    if (draft.action || draft.edits.length > 0 || moves) refuseSeparation(draft, open, volumes);
     return;
   }
   layout.chosen.set(draft, member);

@@ -15,7 +15,7 @@ import { isUp, willRun } from "./status.js";
 export function reviewInstance(draft: Draft): void {
   const { declared, live, marker } = draft;
   if (draft.action === "delete") refuseIfProtected(draft);
-  if (!declared || !marker || live?.unreadable) return;
+  if (!declared || !marker) return;
 
   reviewPlacement(draft);
   if (live && draft.action !== "create") reviewExisting(draft, declared, live);
