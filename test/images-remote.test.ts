@@ -3,6 +3,7 @@ import type { ApplyEvent } from "@lxdcdk/lxd";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { startCluster } from "./rigs/cluster.js";
 import { type ImageServer, startSimplestreams } from "./rigs/image-server.js";
+import { exposeTo } from "./rigs/ports.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { describeFlavors, describeServers, type TestServer } from "./support/servers.js";
 
@@ -12,9 +13,14 @@ function deployerFor(server: TestServer, { url, certificate }: ImageServer): Dep
   return new Deployer({ env: server.sandbox.env, remotes: { images } }, "fleet");
 }
 
-async function launchFifteen(server: TestServer, members: readonly string[] = []): Promise<void> {
+async function launchFifteen(server: TestServer, others: readonly TestServer[] = []): Promise<void> {
+  const members = others.length > 0 ? ["m1", "m2", "m3"] : [];
   const images = await startSimplestreams(server);
   onTestFinished(() => images.stop());
+  for (const { sandbox } of others) {
+    const exposed = await exposeTo(sandbox, Number(new URL(images.url).port));
+    onTestFinished(() => void exposed.close());
+  }
   const fingerprint = await images.publish("tiny");
   const fleet: Define = (stack) => {
     for (let index = 0; index < 15; index++) {
@@ -35,7 +41,7 @@ describeFlavors("launching on a cluster", (flavor) => {
   it("downloads an image once for fifteen containers on three members", async () => {
     const cluster = await startCluster(flavor);
     onTestFinished(() => cluster.stop());
-    await launchFifteen(cluster.m1, ["m1", "m2", "m3"]);
+    await launchFifteen(cluster.m1, [cluster.m2, cluster.m3]);
   });
 });
 
@@ -114,7 +120,7 @@ describeServers("images from a remote", (server) => {
       (image: string): Define =>
       (stack) => {
         const project = new Project(stack, "lab");
-        new Container(stack, "web", { project, image, running: false, rootDisk: { pool: "default" } });
+        new Container(stack, "web", { project, profiles: [], image, running: false, rootDisk: { pool: "default" } });
       };
     await deployer.deploy(app("images:one"));
     const { plan } = await deployer.deploy(app("images:two"), { allowDataLoss: ["**"] });

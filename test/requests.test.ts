@@ -65,7 +65,7 @@ describeServers("requests for what cannot run here", (server) => {
     proxy.writes.filter(({ url }) => HELD_BACK.test(url)).map(({ method, url, body }) => [`${method} ${url}`, body]);
   /** The first request that a deploy makes for an instance or an image. */
   async function firstCall(define: Define, ...extensions: string[]): Promise<[string, any] | undefined> {
-    pretend(extensions, () => refusal(500, "held back"));
+    pretend(extensions, (call) => (call.startsWith("POST") ? refusal(500, "held back") : undefined));
     await deployer.attempt(define);
     return calls()[0];
   }

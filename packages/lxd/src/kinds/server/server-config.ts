@@ -9,6 +9,7 @@ import type { Job } from "../job.js";
 import type { Kind } from "../kind.js";
 import { planned } from "../procedures.js";
 import { recordedAddresses } from "../recorded.js";
+import { inTurn } from "../turns.js";
 import { reviewKeys, settleSharedKeys } from "./server-keys.js";
 
 type Settings = { readonly config?: Readonly<Record<string, unknown>> | null };
@@ -64,15 +65,21 @@ export const serverConfig: Kind = defineKind({
   },
 
   // Not a PATCH: when Incus refuses one, it forgets the address that it listens on.
-  write(client, address, body, etag) {
+  async write(client, address, body, etag) {
+    const url = serverConfig.url(address);
+    // A `user.*` key that is left out stays.
+    const keys = Object.keys((await client.get<Settings>(url)).config ?? {});
+    const cleared = keys.filter((key) => key.startsWith("user.")).map((key) => [key, ""]);
     const entries = Object.entries(body.config ?? {}).map(([key, value]) => [key, value === HIDDEN || value]);
-    return client.write("PUT", serverConfig.url(address), { config: Object.fromEntries(entries) }, { etag });
+    await client.write("PUT", url, { config: Object.fromEntries([...cleared, ...entries]) }, { etag });
   },
 
-  async update(job) {
-    await job.commit();
-    if (job.draft.declared) await recordRewrites(job);
-  },
+  // The server checks the ETag well before it writes, so two writes at once would lose one.
+  update: (job) =>
+    inTurn(job.client, serverConfig.name, async () => {
+      await job.commit();
+      if (job.draft.declared) await recordRewrites(job);
+    }),
 });
 
 /** A member that is down fails only the plans that would change it. */

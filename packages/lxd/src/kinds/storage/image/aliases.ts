@@ -1,16 +1,13 @@
-import pLimit, { type LimitFunction } from "p-limit";
 import { apiPath, type Client } from "../../../client/index.js";
 import type { Fields } from "../../../model/fields.js";
 import { unlessGone } from "../../procedures.js";
+import { inTurn } from "../../turns.js";
 import { imagePath } from "./store.js";
 
 interface Alias {
   readonly target: string;
   readonly description: string;
 }
-
-// The server cannot delete an alias on condition, and one deploy may move an alias between two images.
-const turns = new WeakMap<Client, LimitFunction>();
 
 /** The aliases of an image, other than the one that it goes by. */
 export function otherAliases(fields: Fields | undefined): string[] {
@@ -19,15 +16,10 @@ export function otherAliases(fields: Fields | undefined): string[] {
 
 /** The aliases of one project. */
 export class Aliases {
-  private readonly inTurn: LimitFunction;
-
   constructor(
     private readonly client: Client,
     private readonly project: string | undefined,
-  ) {
-    this.inTurn = turns.get(client) ?? pLimit(1);
-    turns.set(client, this.inTurn);
-  }
+  ) {}
 
   async targetOf(name: string): Promise<string | undefined> {
     return (await this.client.find<Alias>(this.path(name)))?.target;
@@ -54,6 +46,11 @@ export class Aliases {
   deleteImage(fingerprint: string): Promise<void> {
     const path = imagePath(fingerprint, this.project);
     return this.inTurn(() => unlessGone(this.client.write("DELETE", path)));
+  }
+
+  /** The server cannot delete an alias on condition, and one deploy may move an alias between two images. */
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    return inTurn(this.client, "image aliases", work);
   }
 
   private path(name: string): string {

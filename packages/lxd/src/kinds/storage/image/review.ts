@@ -20,7 +20,8 @@ export function reviewImage(draft: Draft): void {
   if (draft.action === "replace") draft.notes.push("Instances that were made from it stay as they are.");
   if (isNew(draft)) refuseBadSource(draft);
   // An automatic update is no reason to write the marker.
-  draft.marker = { ...marker, image: draft.action ? own : live?.marker?.image };
+  const isWritten = draft.action !== undefined || draft.edits.length > 0 || draft.hasWork;
+  draft.marker = { ...marker, image: isWritten ? own : live?.marker?.image };
 }
 
 function refuseBadSource(draft: Draft): void {
