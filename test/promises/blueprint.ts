@@ -1,0 +1,84 @@
+import { Container, type LifecycleProps, Network, Profile, Project, Stack, StoragePool, Volume } from "@lxdcdk/core";
+import type { Define } from "../support/deployer.js";
+
+export type Kind = "project" | "storage-pool" | "network" | "volume" | "profile" | "instance";
+export type Keys = Record<string, string>;
+
+/** One construct, as plain data. It refers to others by name. */
+export interface Item {
+  readonly kind: Kind;
+  stack: string;
+  id: string;
+  name: string;
+  project?: string;
+  pool?: string;
+  description?: string;
+  config: Keys;
+  devices?: Record<string, Keys>;
+  profiles?: string[];
+  image?: string;
+  running?: boolean | "unmanaged";
+  ephemeral?: boolean;
+  /** Keys to set in the `eth0` that a profile gives. */
+  nicOverrides?: Keys;
+  lifecycle: { -readonly [Key in keyof LifecycleProps]: LifecycleProps[Key] };
+}
+
+export const STACKS = ["one", "two"] as const;
+/** Two names for one image. */
+export const IMAGES = ["busybox", "busybox-too"] as const;
+
+/** Few, so that names are reused, swapped and found taken. */
+export const NAMES: Record<Kind, readonly string[]> = {
+  project: ["j1", "j2"],
+  "storage-pool": ["s1", "s2"],
+  network: ["n1", "n2", "n3"],
+  volume: ["v1", "v2", "v3", "v4"],
+  profile: ["p1", "p2", "p3", "p4"],
+  instance: ["c1", "c2", "c3", "c4", "c5"],
+};
+
+const USER_KEYS = { "user.a": ["1", "2", "yes"], "user.b c": ["zwölf: ☃\n", " padded "] };
+const INSTANCE_KEYS = {
+  ...USER_KEYS,
+  "limits.cpu": ["1", "2"],
+  "limits.memory": ["128MiB", "256MB"],
+  "environment.MODE": ["a", "b"],
+  "security.nesting": ["true", "false"],
+  "boot.autostart.priority": ["1", "2"],
+};
+
+/** Keys, and values that the servers accept for them. */
+export const VOCABULARY: Record<Kind, Record<string, readonly string[]>> = {
+  project: { ...USER_KEYS, "limits.instances": ["20", "30"], "features.profiles": ["true", "false"] },
+  "storage-pool": { ...USER_KEYS, "volume.snapshots.expiry": ["1d", "2d"], "volume.size": ["10MiB", "20MiB"] },
+  network: { ...USER_KEYS, "dns.domain": ["a.test", "b.test"], "bridge.mtu": ["1400", "1500"] },
+  volume: { ...USER_KEYS, "snapshots.expiry": ["1d", "3d"], size: ["10MiB", "30MiB"] },
+  profile: INSTANCE_KEYS,
+  instance: INSTANCE_KEYS,
+};
+
+export const pathOf = ({ stack, id }: Item): string => `${stack}/${id}`;
+
+export function defineApp(items: readonly Item[]): Define {
+  return (first, app) => {
+    const second = new Stack(app, STACKS[1]);
+    for (const item of items) construct(item.stack === first.name ? first : second, item);
+  };
+}
+
+function construct(stack: Stack, item: Item): unknown {
+  const { id, name, description, config, project, devices, profiles, image, running, ephemeral } = item;
+  const common = { name, description, config, ...item.lifecycle };
+  const settings = { ...common, project, devices: devices as Record<string, { type: string }> };
+  if (item.kind === "project") return new Project(stack, id, common);
+  if (item.kind === "storage-pool") return new StoragePool(stack, id, { ...common, driver: "dir" });
+  if (item.kind === "network") return new Network(stack, id, common);
+  if (item.kind === "volume") return new Volume(stack, id, { ...common, project, pool: item.pool! });
+  if (item.kind === "profile") return new Profile(stack, id, settings);
+  const container = new Container(stack, id, { ...settings, profiles, image, running, ephemeral, stopTimeout: 20 });
+  for (const [key, value] of Object.entries(item.nicOverrides ?? {})) {
+    container.addOverride(["devices", "eth0", key], value);
+  }
+  return container;
+}

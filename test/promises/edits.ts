@@ -1,0 +1,204 @@
+import { IMAGES, type Item, type Keys, type Kind, NAMES, pathOf, STACKS, VOCABULARY } from "./blueprint.js";
+import type { Dice } from "./dice.js";
+
+const MOST_RUNNING = 2;
+
+/** Edits the code of an app at random. Most edits make sense, and some are for the plan to refuse. */
+export class Author {
+  items: Item[] = [];
+  #ids = 0;
+
+  constructor(private readonly dice: Dice) {}
+
+  /** Writes a first version. */
+  begin(): void {
+    const chances = { project: [30], "storage-pool": [35], network: [40], volume: [80, 40], profile: [90, 50] };
+    for (const [kind, percents] of Object.entries({ ...chances, instance: [100, 60] })) {
+      for (const percent of percents) if (this.dice.chance(percent)) this.#add(kind as Kind);
+    }
+  }
+
+  /** Makes one edit, and says what it was. */
+  edit(): string {
+    for (;;) {
+      const item = this.dice.pick([...this.items, ...this.#all("instance"), ...this.#all("profile")]);
+      const before = JSON.stringify(this.items);
+      const [title, edit] = this.dice.weighted(this.#edits());
+      const subject = item && pathOf(item);
+      if (item) edit(item);
+      else this.#add("instance");
+      if (JSON.stringify(this.items) !== before) return title === "add" ? title : `${title} ${subject}`;
+    }
+  }
+
+  #edits(): [number, [string, (item: Item) => unknown]][] {
+    const { dice } = this;
+    const anyKind = (): Kind => dice.pick([...(Object.keys(NAMES) as Kind[]), "instance", "profile", "volume"])!;
+    return [
+      [4, ["add", () => this.#add(anyKind())]],
+      [3, ["remove", (item) => this.#remove(item)]],
+      [4, ["set a key of", (item) => this.#setKey(item)]],
+      [3, ["unset a key of", (item) => this.#unsetKey(item)]],
+      [1, ["describe", (item) => (item.description = dice.pick([undefined, "first", "second"]))]],
+      [4, ["rename", (item) => this.#rename(item)]],
+      [2, ["move in the code", (item) => this.#moveInCode(item)]],
+      [3, ["change the lifecycle of", (item) => this.#changeLifecycle(item)]],
+      [5, ["attach to", (item) => this.#attach(item)]],
+      [3, ["detach from", (item) => delete item.devices?.[dice.pick(Object.keys(item.devices)) ?? ""]]],
+      [3, ["change the profiles of", (item) => item.profiles && this.#chooseProfiles(item)]],
+      [3, ["change the image of", (item) => (item.image &&= dice.pick(IMAGES))]],
+      [3, ["change the power of", (item) => item.image && this.#choosePower(item)]],
+      [2, ["override the NIC of", (item) => item.profiles && this.#overrideNic(item)]],
+      [3, ["change the pool of", (item) => this.#changePool(item)]],
+    ];
+  }
+
+  #all(kind: Kind, near?: Item): Item[] {
+    return this.items.filter((item) => item.kind === kind && (!near || item.project === near.project));
+  }
+
+  #freeName(kind: Kind, project: string | undefined): string | undefined {
+    const taken = this.items.filter((item) => item.kind === kind && item.project === project).map(({ name }) => name);
+    return this.dice.pick(NAMES[kind].filter((name) => !taken.includes(name)));
+  }
+
+  #anyPool(): string {
+    return this.dice.pick(["default", ...this.#all("storage-pool").map(({ name }) => name)]);
+  }
+
+  #add(kind: Kind): void {
+    const { dice } = this;
+    const livesInProject = kind === "volume" || kind === "profile" || kind === "instance";
+    const project = livesInProject && dice.chance(70) ? dice.pick(this.#all("project"))?.name : undefined;
+    const name = kind === "profile" && dice.chance(25) ? "default" : this.#freeName(kind, project);
+    if (!name || this.#all(kind).some((other) => other.name === name && other.project === project)) return;
+    const item: Item = { kind, stack: STACKS[0], id: `r${this.#ids++}`, name, project, config: {}, lifecycle: {} };
+    this.items.push(item);
+    if (kind === "project") item.config["features.images"] = "false";
+    if (kind === "project" && dice.chance(30)) item.config["features.storage.volumes"] = "false";
+    if (kind === "network") {
+      item.config["ipv4.address"] = dice.chance(25) ? `10.70.${this.#ids}.1/24` : "none";
+      item.config["ipv6.address"] = "none";
+    }
+    if (kind === "volume") item.pool = this.#anyPool();
+    if (kind === "volume" && dice.chance(60)) item.lifecycle.removalPolicy = "delete";
+    if (kind === "profile" || kind === "instance") item.devices = {};
+    if (kind === "profile" && dice.chance(40)) item.devices = { root: this.#rootDisk() };
+    if (kind === "instance") this.#furnishInstance(item);
+    while (dice.chance(50)) this.#setKey(item);
+    while (dice.chance(40)) this.#attach(item);
+    if (dice.chance(20)) this.#changeLifecycle(item);
+  }
+
+  #rootDisk(): Keys {
+    return { type: "disk", path: "/", pool: this.#anyPool() };
+  }
+
+  #furnishInstance(item: Item): void {
+    this.#chooseProfiles(item);
+    const hasRoot = item.project === undefined && item.profiles?.includes("default");
+    if (!hasRoot || this.dice.chance(25)) item.devices = { root: this.#rootDisk() };
+    if (this.dice.chance(35)) return;
+    item.image = this.dice.pick(IMAGES);
+    item.ephemeral = this.dice.chance(8) || undefined;
+    this.#choosePower(item);
+  }
+
+  #choosePower(item: Item): void {
+    const running = this.items.filter((other) => other.running === true).length;
+    item.running = this.dice.pick([false, "unmanaged", running < MOST_RUNNING, running < MOST_RUNNING]);
+  }
+
+  #chooseProfiles(item: Item): void {
+    const own = this.#all("profile", item).filter(({ name }) => name !== "default" && this.dice.chance(60));
+    const names = [...(this.dice.chance(70) ? ["default"] : []), ...own.map(({ name }) => name)];
+    item.profiles = this.dice.chance(25) ? names.reverse() : names;
+  }
+
+  #setKey({ kind, config }: Item): void {
+    const [key, values] = this.dice.pick(Object.entries(VOCABULARY[kind]))!;
+    config[key] = this.dice.pick(values)!;
+  }
+
+  #unsetKey({ kind, config }: Item): void {
+    delete config[this.dice.pick(Object.keys(config).filter((key) => key in VOCABULARY[kind])) ?? ""];
+  }
+
+  #attach(item: Item): void {
+    const { dice } = this;
+    if (!item.devices) return;
+    const volume = dice.pick(this.#all("volume", item));
+    if (volume && dice.chance(65)) {
+      const name = dice.pick(["d1", "d2"]);
+      const readonly = dice.chance(20) && { readonly: "true" };
+      item.devices[name] = { type: "disk", pool: volume.pool!, source: volume.name, path: `/mnt/${name}`, ...readonly };
+    } else {
+      const name = dice.pick(["eth0", "eth1"]);
+      const network = dice.pick(this.#all("network"))?.name ?? (name === "eth0" ? "lxdbr0" : undefined);
+      if (network) item.devices[name] = { type: "nic", name, network };
+    }
+  }
+
+  #overrideNic(item: Item): void {
+    const givesNic = ({ name, devices }: Item) => item.profiles?.includes(name) && devices?.eth0;
+    const hasNic = (!item.project && item.profiles?.includes("default")) || this.#all("profile", item).some(givesNic);
+    item.nicOverrides = hasNic && this.dice.chance(80) ? { "boot.priority": this.dice.pick(["1", "2"]) } : undefined;
+  }
+
+  #changeLifecycle({ lifecycle }: Item): void {
+    const { dice } = this;
+    const ignorable = ["user.a", "limits.*", "image", "devices.d1", "description", "profiles", "size"] as const;
+    dice.pick<() => unknown>([
+      () => (lifecycle.removalPolicy = dice.pick(["retain", "delete"] as const)),
+      () => (lifecycle.protect = !lifecycle.protect),
+      () => (lifecycle.drift = lifecycle.drift ? undefined : "keep"),
+      () => (lifecycle.ignoreChanges = lifecycle.ignoreChanges ? undefined : [dice.pick(ignorable)]),
+    ])();
+  }
+
+  #moveInCode(item: Item): void {
+    item.lifecycle.movedFrom = this.dice.chance(70) ? pathOf(item) : undefined;
+    if (this.dice.chance(30)) item.stack = item.stack === STACKS[0] ? STACKS[1] : STACKS[0];
+    else item.id = `r${this.#ids++}`;
+    if (this.dice.chance(40)) this.#rename(item);
+  }
+
+  #rename(item: Item): void {
+    const name = this.#freeName(item.kind, item.project);
+    if (!name || item.name === "default") return;
+    this.#redirect(item, name);
+    item.name = name;
+  }
+
+  #changePool(item: Item): void {
+    if (item.devices && this.dice.chance(40)) item.devices.root = this.#rootDisk();
+    if (item.kind !== "volume") return;
+    item.pool = this.#anyPool();
+    this.#redirect(item, item.name);
+  }
+
+  #remove(item: Item): void {
+    this.items = this.items.filter((other) => other !== item);
+    if (item.name === "default" || this.dice.chance(8)) return;
+    const place = item.kind === "project" ? "project" : item.kind === "storage-pool" ? "pool" : undefined;
+    for (const content of this.items.filter((other) => place && other[place] === item.name)) this.#remove(content);
+    this.#redirect(item, undefined);
+  }
+
+  /** Gives every reference to an item another name, or takes it out. */
+  #redirect(target: Item, name: string | undefined): void {
+    const { kind, name: old } = target;
+    const key = { network: "network", volume: "source", "storage-pool": "pool" }[kind as string];
+    for (const user of this.items) {
+      if (kind === "project" && user.project === old) user.project = name;
+      if (kind === "storage-pool" && user.pool === old) user.pool = name;
+      if ((kind === "volume" || kind === "profile") && user.project !== target.project) continue;
+      if (kind === "profile") user.profiles &&= user.profiles.flatMap((each) => (each === old ? (name ?? []) : each));
+      for (const [deviceName, device] of Object.entries(user.devices ?? {})) {
+        if (!key || device[key] !== old) continue;
+        if (name === undefined) delete user.devices?.[deviceName];
+        else Object.assign(device, { [key]: name }, target.pool && { pool: target.pool });
+      }
+    }
+  }
+}

@@ -1,0 +1,136 @@
+import type { Change, Plan } from "@lxdcdk/lxd";
+import { expect } from "vitest";
+import type { ProxiedRequest } from "../support/proxy.js";
+import { type Item, pathOf, VOCABULARY } from "./blueprint.js";
+import { isRunning, landingOf, type Survey, settingsOf, type Thing, urlOf } from "./survey.js";
+
+/** One deploy or destroy, as it was seen from outside. */
+export interface Run {
+  readonly plan: Plan;
+  readonly before: Survey;
+  readonly after: Survey;
+  readonly writes: readonly ProxiedRequest[];
+}
+
+/** The name under which an instance's successor is made. */
+const SPARE = /\/lxdcdk-[0-9a-f]+\?/;
+
+/** Where the subject of a change was before it. */
+export function formerUrlOf(change: Change): string {
+  const moved = change.fields.filter(({ path }) => path.length === 1 && ["name", "pool"].includes(path[0]!));
+  return urlOf({ ...change, ...Object.fromEntries(moved.map(({ path, before }) => [path[0], before])) });
+}
+
+const changeAt = ({ changes }: Plan, url: string): Change | undefined =>
+  changes.find((change) => change.action !== "create" && formerUrlOf(change) === url);
+
+export function expectOnlyPlannedWrites({ plan, writes }: Run): void {
+  const planned = new Set(plan.changes.flatMap((change) => [urlOf(change), formerUrlOf(change)]));
+  const unplanned = writes.map(targetOf).filter((url) => !planned.has(url) && !SPARE.test(url));
+  expect(unplanned, "writes to what the plan does not name").toEqual([]);
+}
+
+function targetOf({ url, body }: ProxiedRequest): string {
+  const { pathname, searchParams } = new URL(url, "http://server");
+  const [, , list = "", first, , , volume] = pathname.split("/");
+  const project = searchParams.get("project");
+  if (pathname.includes("/volumes/")) return urlOf({ kind: "volume", project, pool: first, name: volume ?? body.name });
+  return urlOf({ kind: list.slice(0, -1), project, name: first ?? body.name });
+}
+
+/** The server is as it was, with exactly the plan's changes made. */
+export function expectPlanCarriedOut({ plan, before, after }: Run): void {
+  const expected = new Set(plan.changes.filter(({ action }) => action !== "delete").map(urlOf));
+  for (const thing of before.values()) {
+    const change = changeAt(plan, thing.url);
+    if (change?.action === "delete") continue;
+    const url = change ? urlOf(change) : thing.url;
+    expected.add(url);
+    const now = after.get(url);
+    if (!now || plan.changes.some((each) => each.action === "create" && urlOf(each) === url)) continue;
+    const settings = settingsOf(withRenames(thing, plan, before));
+    for (const { path, after: value } of change?.fields ?? []) {
+      if (["name", "pool", "image", "running"].includes(path[0]!)) continue;
+      if (value === null) settings.delete(path.join(" "));
+      else settings.set(path.join(" "), value);
+    }
+    expect(settingsOf(now.body), `the settings of ${url}`).toEqual(settings);
+    if (!change) expect(markerOf(now), `the marker of ${url}`).toBe(markerOf(thing));
+    const power = change?.fields.find(({ path }) => path[0] === "running");
+    expect(isRunning(now), `whether ${url} runs`).toBe(power ? power.after : isRunning(thing));
+  }
+  // A project's default profile comes and goes with it.
+  const standalone = (urls: Iterable<string>) => [...urls].filter((url) => !url.includes("/profiles/default?")).sort();
+  expect(standalone(after.keys()), "what exists").toEqual(standalone(expected));
+}
+
+const markerOf = ({ body }: Thing): string | undefined => body.config["user.lxdcdk"];
+
+/** The server rewrites references to a profile or a volume that is renamed or moved. */
+function withRenames({ body, project }: Thing, plan: Plan, before: Survey): unknown {
+  const moved = (kind: "profile" | "volume", name: string, pool?: string) =>
+    changeAt(plan, landingOf({ kind, name, pool, project } as Item, before));
+  const devices = Object.entries<any>(body.devices ?? {}).map(([name, device]) => {
+    const volume = device.source && moved("volume", device.source, device.pool);
+    return [name, volume ? { ...device, source: volume.name, pool: volume.pool } : device];
+  });
+  const profiles = body.profiles?.map((name: string) => moved("profile", name)?.name ?? name);
+  return { ...body, profiles, devices: Object.fromEntries(devices) };
+}
+
+/** `precious` is the data that the code protects or retains. */
+export function expectNoHarm({ plan, before, after }: Run, isDestroy: boolean, precious: ReadonlySet<string>): void {
+  for (const thing of before.values()) {
+    if (!thing.data) continue;
+    const change = changeAt(plan, thing.url);
+    const asks = (consent: string) =>
+      isDestroy ? change?.action === "delete" : change?.needs.includes(consent as never);
+    const places = [thing.url, ...(change ? [urlOf(change)] : [])];
+    const now = places.map((url) => after.get(url)).find((each) => each?.data === thing.data);
+    if (!now) {
+      expect(asks("allowDataLoss"), `consent to lose the data of ${thing.url}`).toBe(true);
+      expect(precious.has(thing.data), `${thing.url} is protected or retained`).toBe(false);
+    } else if (isRunning(thing) && (!isRunning(now) || now.body.last_used_at !== thing.body.last_used_at)) {
+      const isDeclaredStopped = change?.fields.some(({ path, after }) => path[0] === "running" && after === false);
+      expect(isDeclaredStopped || asks("restart") || asks("allowDataLoss"), `consent to stop ${thing.url}`).toBe(true);
+    }
+  }
+}
+
+export function expectForeignLeftOut({ changes }: Plan, foreign: ReadonlySet<string>): void {
+  const taken = changes.filter((change) => foreign.has(formerUrlOf(change)) && !change.needs.includes("adopt"));
+  expect(taken.map(formerUrlOf), "foreign resources in the plan").toEqual([]);
+}
+
+/** `inherited` are the resources on which keys that the code never declared have a right to stay. */
+export function expectDeclared(items: readonly Item[], after: Survey, inherited: ReadonlySet<string>): void {
+  for (const item of items) {
+    const thing = after.get(landingOf(item, after));
+    expect(thing?.url, `where ${pathOf(item)} is`).toBe(landingOf(item, after));
+    if (!thing) continue;
+    const { ignoreChanges: [ignored] = [], drift } = item.lifecycle;
+    const isManaged = ([id]: readonly [string, unknown]) =>
+      !ignored ||
+      !id
+        .replace(/^config /, "")
+        .replace(" ", ".")
+        .startsWith(ignored.replace("*", ""));
+    const declared = [...settingsOf(item)].filter(isManaged);
+    const actual = [...settingsOf(thing.body)].filter(isManaged);
+    expect(Object.fromEntries(actual), `the keys of ${pathOf(item)}`).toMatchObject(Object.fromEntries(declared));
+    if (item.nicOverrides)
+      expect(thing.body.expanded_devices.eth0).toMatchObject({ type: "nic", ...item.nicOverrides });
+    if (typeof item.running === "boolean") expect(isRunning(thing), `whether ${pathOf(item)} runs`).toBe(item.running);
+
+    if (drift === "keep" || item.name === "default" || inherited.has(thing.url)) continue;
+    const extra = actual.filter(([id]) => isOnlyEverDeclared(item, id) && !settingsOf(item).has(id));
+    expect(extra, `what ${pathOf(item)} has beyond its code`).toEqual([]);
+  }
+}
+
+/** Neither the server nor a pool nor an override fills this in. */
+function isOnlyEverDeclared({ kind, nicOverrides }: Item, id: string): boolean {
+  const key = id.replace(/^config /, "");
+  if (id.startsWith("devices ")) return !(nicOverrides && id.startsWith("devices eth0 "));
+  return key.startsWith("user.") || (kind !== "volume" && key in VOCABULARY[kind] && !key.startsWith("features."));
+}

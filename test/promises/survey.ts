@@ -1,0 +1,101 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { TestServer } from "../support/servers.js";
+import type { Item, Kind } from "./blueprint.js";
+
+// What is on a server, read without any of the engine's code.
+
+export interface Place {
+  readonly kind: string;
+  readonly project?: string | null;
+  readonly pool?: string | null;
+  readonly name: string;
+}
+
+export interface Thing extends Place {
+  readonly kind: Kind;
+  readonly url: string;
+  readonly body: any;
+  /** The content of a file on the disk of an instance or a volume, which tells it from any successor. */
+  readonly data?: string;
+}
+
+export type Survey = ReadonlyMap<string, Thing>;
+
+export function urlOf({ kind, project, pool, name }: Place): string {
+  const list = kind === "volume" ? `storage-pools/${pool}/volumes/custom` : `${kind}s`;
+  const isInProject = kind === "volume" || kind === "profile" || kind === "instance";
+  return `/1.0/${list}/${name}${isInProject ? `?project=${project ?? "default"}` : ""}`;
+}
+
+/** Where a declared item lands, given the features that its project has. */
+export function landingOf(item: Item, survey: Survey): string {
+  const feature = { profile: "features.profiles", volume: "features.storage.volumes" }[item.kind as string];
+  const config = survey.get(urlOf({ kind: "project", name: item.project ?? "default" }))?.body.config;
+  return urlOf(feature && config?.[feature] !== "true" ? { ...item, project: "default" } : item);
+}
+
+export async function survey(server: TestServer): Promise<Survey> {
+  const list = async (kind: Kind, project?: string, pool?: string): Promise<Thing[]> => {
+    const path = urlOf({ kind, project, pool, name: "" }).replace(/\/(\?|$)/, "?recursion=1&");
+    const bodies: any[] = (await server.api("GET", path)) ?? [];
+    return bodies
+      .filter(({ name, managed }) => managed !== false && !name.includes("/"))
+      .map((body) => {
+        const place = { kind, project, pool, name: body.name };
+        return { ...place, url: urlOf(place), body, data: dataOf(server, place, body) };
+      });
+  };
+  const [projects, pools, networks] = await Promise.all([list("project"), list("storage-pool"), list("network")]);
+  const contents = projects.flatMap(({ name, body: { config } }) => [
+    list("instance", name),
+    ...(config["features.profiles"] === "true" ? [list("profile", name)] : []),
+    ...(config["features.storage.volumes"] === "true" ? pools.map((pool) => list("volume", name, pool.name)) : []),
+  ]);
+  const things = [projects, pools, networks, ...(await Promise.all(contents))].flat();
+  return new Map(things.sort((one, other) => (one.url < other.url ? -1 : 1)).map((thing) => [thing.url, thing]));
+}
+
+/** Every pool here is a plain folder, so the file can be read and planted from outside. */
+function dataOf(server: TestServer, { kind, project, pool, name }: Place, body: any): string | undefined {
+  if (kind !== "volume" && kind !== "instance") return undefined;
+  const pools = join(server.sandbox.dir, "server", "storage-pools");
+  const root: any = Object.values(body.expanded_devices ?? {}).find((device: any) => device.path === "/");
+  const folder =
+    kind === "volume"
+      ? join(pools, pool!, "custom", `${project}_${name}`)
+      : join(pools, root.pool, "containers", project === "default" ? name : `${project}_${name}`, "rootfs");
+  // LXD gives an empty instance no rootfs.
+  if (!existsSync(folder)) mkdirSync(folder);
+  const file = join(folder, "witness");
+  if (!existsSync(file)) writeFileSync(file, randomUUID());
+  return readFileSync(file, "utf8");
+}
+
+/** What a user can set on a resource, by the paths that a plan uses, joined by spaces. */
+export function settingsOf({ description, config, devices, profiles, ephemeral }: any): Map<string, unknown> {
+  const entries: [string, unknown][] = [
+    ...Object.entries({ description, ephemeral, profiles: profiles?.length ? profiles : undefined }),
+    ...Object.entries(config ?? {}).map(([key, value]): [string, unknown] => [`config ${key}`, value]),
+    ...Object.entries(devices ?? {}).flatMap(([name, device]) =>
+      Object.entries(device as object).map(([key, value]): [string, unknown] => [`devices ${name} ${key}`, value]),
+    ),
+  ];
+  return new Map(entries.filter(([id, value]) => value && !/^config (volatile\.|image\.|user\.lxdcdk)/.test(id)));
+}
+
+export const isRunning = ({ body }: Thing): boolean => body.status === "Running";
+
+/** Brings a server back to how it was, whatever a sequence left on it. */
+export async function restore(server: TestServer, original: Survey): Promise<void> {
+  const things = [...(await survey(server)).values()];
+  for (const kind of ["instance", "profile", "volume", "network", "project", "storage-pool"]) {
+    for (const thing of things.filter((each) => each.kind === kind)) {
+      const kept = original.get(thing.url)?.body;
+      if (isRunning(thing)) await server.api("PUT", thing.url.replace("?", "/state?"), { action: "stop", force: true });
+      if (kind === "profile" && thing.name === "default") await server.api("PUT", thing.url, kept ?? {});
+      else if (!kept && !(isRunning(thing) && thing.body.ephemeral)) await server.api("DELETE", thing.url);
+    }
+  }
+}
