@@ -20,6 +20,9 @@ export interface UploadOptions {
   readonly onProgress?: (progress: Progress) => void;
 }
 
+/** Tells whether what a reply holds is what was asked for. A reply that fails it is malformed. */
+export type Shape = (value: unknown) => boolean;
+
 /** One LXD or Incus server. Reads are retried; writes never are. Paths come from `apiPath`. */
 export class Client {
   constructor(
@@ -37,18 +40,18 @@ export class Client {
     return origin.startsWith("https:") ? origin : undefined;
   }
 
-  async get<T>(path: string): Promise<T> {
-    return (await this.fetch<T>(path)).value;
+  async get<T>(path: string, shape?: Shape): Promise<T> {
+    return (await this.fetch<T>(path, shape)).value;
   }
 
   /** Like `get`, but `undefined` for what does not exist. */
-  find<T>(path: string): Promise<T | undefined> {
-    return unlessMissing(this.get<T>(path));
+  find<T>(path: string, shape?: Shape): Promise<T | undefined> {
+    return unlessMissing(this.get<T>(path, shape));
   }
 
   /** Like `find`, with the ETag to pass to `write`. */
-  read<T>(path: string): Promise<{ value: T; etag: string | undefined } | undefined> {
-    return unlessMissing(this.fetch<T>(path));
+  read<T>(path: string, shape?: Shape): Promise<{ value: T; etag: string | undefined } | undefined> {
+    return unlessMissing(this.fetch<T>(path, shape));
   }
 
   /** Returns the reply's metadata or, if the server starts an operation, that operation's once it has succeeded. */
@@ -103,9 +106,11 @@ export class Client {
     return this.transport.close();
   }
 
-  private fetch<T>(path: string): Promise<{ value: T; etag: string | undefined }> {
+  private fetch<T>(path: string, shape?: Shape): Promise<{ value: T; etag: string | undefined }> {
     return this.transport.retry(async () => {
-      const { envelope, etag } = accepted(await exchange(this.transport, { method: "GET", path }));
+      const request: Request = { method: "GET", path };
+      const { envelope, etag } = accepted(await exchange(this.transport, request));
+      if (shape && !shape(envelope.metadata)) throw this.transport.unusable(request, "sent a reply of the wrong shape");
       return { value: envelope.metadata as T, etag };
     });
   }

@@ -1,4 +1,4 @@
-export { Client, type UploadOptions, type WriteOptions } from "./client.js";
+export { Client, type Shape, type UploadOptions, type WriteOptions } from "./client.js";
 export { ConnectionError, ServerError } from "./errors.js";
 export { type ExecOptions, type ExecResult, exec } from "./exec.js";
 export {

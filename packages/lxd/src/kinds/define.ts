@@ -1,6 +1,7 @@
 import { apiPath } from "../client/index.js";
 import { configField, configKeyOf, labelOf } from "../model/fields.js";
 import { keyMatcher } from "../model/globs.js";
+import { isBody } from "../model/shapes.js";
 import { isNew } from "./draft.js";
 import type { Kind } from "./kind.js";
 import { listEverywhere } from "./listing.js";
@@ -52,7 +53,7 @@ export function defineKind({ noun, fixed, chosen, impacts, ...particular }: Kind
     unsettles: ({ attribute, key }, draft) =>
       isNew(draft) || draft.edits.some(({ id }) => id === (key === undefined ? attribute : configField(key))),
 
-    read: (client, address) => client.read(kind.url(address)),
+    read: (client, address) => client.read(kind.url(address), isBody),
     write: (client, address, body, etag) => client.write("PUT", kind.url(address), body, { etag }),
     post({ client, draft: { address } }, body) {
       const list = apiPath(kind.collection(address), { project: address.project, target: address.member });

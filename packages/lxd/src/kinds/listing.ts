@@ -1,6 +1,7 @@
 import { apiPath, type Client, ServerError } from "../client/index.js";
 import { type Address, DEFAULT_PROJECT } from "../model/address.js";
 import { type Body, isOn } from "../model/fields.js";
+import { bodiesBy } from "../model/shapes.js";
 import { featureOf } from "./feature.js";
 import type { Found, Kind, Listing } from "./kind.js";
 
@@ -10,7 +11,7 @@ type Place = Omit<Address, "name">;
 export async function listEverywhere(kind: Kind, listing: Listing, nameField = "name"): Promise<Found[]> {
   const lists = (await placesOf(kind, listing)).map(async ({ place, query }) => {
     const path = apiPath(kind.collection(place), { recursion: 1, ...query });
-    return (await listIfAllowed(listing.client, path)).map((body) => ({
+    return (await listIfAllowed(listing.client, path, nameField)).map((body) => ({
       address: {
         ...place,
         ...(query["all-projects"] && { project: String(body.project) }),
@@ -23,9 +24,9 @@ export async function listEverywhere(kind: Kind, listing: Listing, nameField = "
 }
 
 /** What a restricted certificate may not list, it cannot own either. A list may also have just been deleted. */
-export async function listIfAllowed(client: Client, path: string): Promise<Body[]> {
+export async function listIfAllowed(client: Client, path: string, nameField = "name"): Promise<Body[]> {
   try {
-    return (await client.find<Body[] | null>(path)) ?? [];
+    return (await client.find<Body[] | null>(path, bodiesBy(nameField))) ?? [];
   } catch (error) {
     if (isForbidden(error)) return [];
     throw error;

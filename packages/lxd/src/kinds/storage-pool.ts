@@ -1,5 +1,6 @@
 import { apiPath } from "../client/index.js";
 import { type Body, configField, labelOf } from "../model/fields.js";
+import { bodiesBy, isBody, isTextList } from "../model/shapes.js";
 import { withoutMember } from "./cluster/member-keys.js";
 import { defineSpreadKind } from "./cluster/spread.js";
 import { isNew } from "./draft.js";
@@ -33,12 +34,14 @@ export const storagePool = defineSpreadKind({
   },
 
   async list({ client }) {
-    const pools = await client.get<Body[]>(apiPath(COLLECTION, { recursion: 1 })).catch(async (error: unknown) => {
+    const detailed = apiPath(COLLECTION, { recursion: 1 });
+    const pools = await client.get<Body[] | null>(detailed, bodiesBy("name")).catch(async (error: unknown) => {
       if (!isForbidden(error)) throw error;
       // Incus shows a tenant each pool, but not the detailed list.
-      return Promise.all((await client.get<string[]>(apiPath(COLLECTION))).map((url) => client.get<Body>(url)));
+      const urls = await client.get<string[] | null>(apiPath(COLLECTION), isTextList);
+      return Promise.all((urls ?? []).map((url) => client.get<Body>(url, isBody)));
     });
-    return pools.map((body) => ({ address: { kind: "storage-pool", name: String(body.name) }, body }));
+    return (pools ?? []).map((body) => ({ address: { kind: "storage-pool", name: String(body.name) }, body }));
   },
 
   // Drivers rewrite the source: a device becomes a UUID or the name of a volume group.

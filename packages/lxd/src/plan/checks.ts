@@ -72,7 +72,10 @@ function refuseMissing(draft: Draft, needs: Needs): void {
   for (const { reference, target } of scene.links(draft, "after")) {
     // What is about to be deleted says so itself, and what another stack declares is reported below.
     if (reference.optional || target?.after || target?.declared || (target?.action && isUser(draft, target))) continue;
-    const noun = KINDS.get(reference.kind)?.noun() ?? reference.kind;
+    const kind = KINDS.get(reference.kind);
+    // What cannot be created comes with the project that holds it.
+    if (kind?.isShared(reference)) continue;
+    const noun = kind?.noun() ?? reference.kind;
     const where = reference.pool === undefined ? "" : ` in pool "${reference.pool}"`;
     const fate = target?.action ? "is deleted by this plan" : "is neither declared nor on the server";
     scene.refuse(draft, {

@@ -1,5 +1,6 @@
 import { apiPath, type Client } from "../../client/index.js";
 import type { Question } from "../../model/live.js";
+import { bodiesBy } from "../../model/shapes.js";
 import type { Draft, Scene } from "../draft.js";
 
 export const BRING_IT_BACK = "Bring the member back, or remove it from the cluster.";
@@ -16,8 +17,9 @@ interface MemberBody {
 }
 
 export async function listMembers(client: Client): Promise<Member[]> {
-  const members = await client.get<MemberBody[]>(apiPath(["cluster", "members"], { recursion: 1 }));
-  return members
+  const path = apiPath(["cluster", "members"], { recursion: 1 });
+  const members = await client.get<MemberBody[] | null>(path, bodiesBy("server_name"));
+  return (members ?? [])
     .map(({ server_name: name, status }) => ({ name, status }))
     .sort((one, other) => (one.name < other.name ? -1 : 1));
 }

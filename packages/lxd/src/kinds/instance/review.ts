@@ -34,7 +34,9 @@ function reviewNew(draft: Draft, declared: Declared): void {
   if (isVirtualMachine(draft) && !scene.world.server.drivers.includes("qemu")) {
     scene.refuse(draft, { message: "This server cannot run virtual machines: it has no qemu driver." });
   }
-  const hasAllProfiles = scene.links(draft, "after").every(({ target, reference }) => target || reference.optional);
+  const hasAllProfiles = scene
+    .links(draft, "after")
+    .every(({ target, reference }) => target || reference.optional || reference.name === "default");
   const image = declared.resource.options?.image;
   if (hasAllProfiles && !rootDiskOf(expandOver(draft, draft.after, "after"))) {
     scene.refuse(draft, {

@@ -1,5 +1,6 @@
 import { apiPath, type Client, type ImageSource } from "../../../client/index.js";
 import type { Body } from "../../../model/fields.js";
+import { bodiesBy } from "../../../model/shapes.js";
 import type { Job } from "../../job.js";
 
 /** An image as the server sends it. */
@@ -23,7 +24,8 @@ export function imagePath(fingerprint: string, project: string | undefined): str
 }
 
 export async function imagesIn(client: Client, project: string | undefined): Promise<StoredImage[]> {
-  return (await client.get<StoredImage[] | null>(apiPath(["images"], { project, recursion: 1 }))) ?? [];
+  const path = apiPath(["images"], { project, recursion: 1 });
+  return (await client.get<StoredImage[] | null>(path, bodiesBy("fingerprint"))) ?? [];
 }
 
 export function aliasesOf({ aliases }: StoredImage): string[] {
