@@ -17,6 +17,7 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ["outputs", () => import("./commands/outputs.js")],
   ["explain", () => import("./commands/explain.js")],
   ["graph", () => import("./commands/graph.js")],
+  ["import", () => import("./commands/import.js")],
   ["init", () => import("./commands/init.js")],
   ["sandbox", () => import("./commands/sandbox.js")],
 ]);

@@ -2,6 +2,7 @@ import { LxdcdkError, type Manifest } from "@lxdcdk/core/manifest";
 import type { ApplyOptions, ApplyResult, OutputValue } from "./apply/events.js";
 import { Executor, type Surroundings } from "./apply/executor.js";
 import type { ConnectOptions } from "./client/index.js";
+import type { ImportedApp, ImportOptions } from "./import/types.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
 import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
 import { type StackStatus, stacksOn } from "./inspect/status.js";
@@ -95,6 +96,15 @@ export class Engine {
   /** The live resources of a kind, such as `"instance"` or `"network"`. */
   async lookUp(kind: string, options: LookUpOptions = {}): Promise<LiveResource[]> {
     return lookUp(await this.#servers.observe(options.remote), kind, options);
+  }
+
+  /** The source of an app that declares what no stack owns yet. It writes nothing. */
+  async importApp(options: ImportOptions = {}): Promise<ImportedApp> {
+    const [{ importApp }, world] = await Promise.all([
+      import("./import/index.js"),
+      this.#servers.observe(options.remote),
+    ]);
+    return importApp(world, options, this.#env);
   }
 
   /** Ends all connections. */

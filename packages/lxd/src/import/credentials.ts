@@ -1,0 +1,68 @@
+import { looksLikeCredential } from "../kinds/baseline.js";
+
+/** Names that only mention a credential, as `DB_PASSWORD_FILE` and `core.remote_token_expiry` do. */
+const ABOUT_ONE =
+  /(^|[._-])pub(lic)?[._-]?key|[._-](file|path|dir|url|uri|expiry|ttl|length|name|type|authentication)$/i;
+/** Switches, public keys, and variables that a script reads. */
+const HARMLESS = /^((true|false|yes|no|on|off|none|null|random|[01]|[|>][+-]?)$|(ssh|ecdsa)-|\$[{(a-z_])/i;
+
+/** What is a credential wherever it stands. */
+const SHAPES = [
+  /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^-]*(?:-[^-]+)*?-----END [A-Z ]+-----/g,
+  /(?<=:\/\/[^\s:/@]*:)[^\s/]+(?=@)/g,
+  /\$(?:[156y]|2[aby])\$[\w$./=]{16,}/g,
+  /\b(?:gh[opsur]_|github_pat_|glpat-|xox[abpr]-|tskey-|sk_live_|AKIA)[\w-]{16,}/g,
+  /\beyJ[\w-]+\.[\w-]+\.[\w-]+/g,
+  /(?<=\bBearer )[\w.~+/=-]{16,}/g,
+  // The two ways in which first-boot data sets a user's password.
+  /(?<=\becho ["']?[\w.-]+:)[^\s"']+(?=["']? *\| *(?:sudo )?chpasswd)/g,
+  /(?<=^chpasswd:\s*\n(?:[ \t].*\n)*[ \t]+(?:- )?[\w.-]+:)\S+/gm,
+];
+
+/** `name: value`, `NAME=value` and `"name": "value"`. */
+const ASSIGNMENT = /(?<![\w.-])(?<name>[\w.-]+)["']?(?:[ \t]*=[ \t]*|:[ \t]+|:(?="))/g;
+const QUOTED = /^(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\n]|'')*')/;
+
+/** Where a credential starts and ends in a text. */
+export type Span = readonly [start: number, end: number];
+
+/** The parts of a key's value that look like credentials, in order. */
+export function credentialsIn(key: string, value: string): Span[] {
+  // A shell's $(…) drops the last line break, so that stays in the code.
+  if (isCredential(key, value)) return [[0, value.trimEnd().length]];
+  const shaped = SHAPES.flatMap((shape) => [...value.matchAll(shape)])
+    .filter(([text]) => !/^\$[{(A-Z_]/.test(text))
+    .map(({ 0: text, index }): Span => [index, index + text.length]);
+  const assigned = [...value.matchAll(ASSIGNMENT)].flatMap((match) => assignedAt(value, match));
+  return merged([...shaped, ...assigned]);
+}
+
+function namesCredential(name: string): boolean {
+  return (looksLikeCredential(name) || /[._-](key|pass|pwd|psk)$|authkey/i.test(name)) && !ABOUT_ONE.test(name);
+}
+
+function isCredential(name: string, value: string): boolean {
+  return namesCredential(name) && value.trim() !== "" && !HARMLESS.test(value);
+}
+
+function assignedAt(text: string, { 0: label, index, groups: { name = "" } = {} }: RegExpExecArray): Span[] {
+  if (!namesCredential(name)) return [];
+  const start = index + label.length;
+  const rest = text.slice(start);
+  const inQuotes = QUOTED.exec(rest)?.[0].slice(1, -1);
+  // YAML takes the rest of the line, and a shell one word.
+  const bare = (label.includes("=") ? /^[^\s"']*/ : /^.*?(?=[ \t]+#|[ \t]*$)/m).exec(rest)?.[0];
+  const value = inQuotes ?? bare ?? "";
+  const from = inQuotes === undefined ? start : start + 1;
+  return isCredential(name, value) ? [[from, from + value.length]] : [];
+}
+
+function merged(spans: readonly Span[]): Span[] {
+  const result: [number, number][] = [];
+  for (const [start, end] of spans.toSorted(([one], [other]) => one - other)) {
+    const last = result.at(-1);
+    if (last && start <= last[1]) last[1] = Math.max(last[1], end);
+    else result.push([start, end]);
+  }
+  return result;
+}

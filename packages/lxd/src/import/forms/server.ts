@@ -1,0 +1,117 @@
+import type { Found } from "../../kinds/kind.js";
+import { serverConfig as serverConfigKind } from "../../kinds/server/server-config.js";
+import { configField, textAt } from "../../model/fields.js";
+import { defaults, type Form } from "../form.js";
+import { asFlag, asNumber, asText } from "../keys.js";
+import type { Props } from "../syntax.js";
+
+const FEATURES = {
+  images: ["images", asFlag],
+  profiles: ["profiles", asFlag],
+  storageVolumes: ["storage.volumes", asFlag],
+  storageBuckets: ["storage.buckets", asFlag],
+  networks: ["networks", asFlag],
+  networkZones: ["networks.zones", asFlag],
+} as const;
+
+const LIMITS = {
+  instances: ["instances", asNumber],
+  containers: ["containers", asNumber],
+  virtualMachines: ["virtual-machines", asNumber],
+  networks: ["networks", asNumber],
+  cpu: ["cpu", asNumber],
+  memory: "memory",
+  disk: "disk",
+  processes: ["processes", asNumber],
+} as const;
+
+const ON_BY_DEFAULT = ["features.images", "features.profiles", "features.storage.volumes", "features.storage.buckets"];
+
+export const project: Form = {
+  construct: "Project",
+  isFilledIn: (label, value, { kind, address }) =>
+    kind.isShared(address) ? label.startsWith("features.") : ON_BY_DEFAULT.includes(label) && value === "true",
+  props({ config, draft: { before, scene } }) {
+    const hasBuckets = scene.world.server.extensions.has("storage_buckets");
+    // A feature that was unset is off. `false` would be a write, and saying nothing would mean on.
+    const unset = ON_BY_DEFAULT.filter(
+      (key) => !before?.has(configField(key)) && (hasBuckets || !key.endsWith("buckets")),
+    );
+    return {
+      features: config.mapped(FEATURES, "features."),
+      limits: config.mapped(LIMITS, "limits."),
+      restricted: config.take("restricted", asFlag),
+      config: Object.fromEntries(unset.map((key) => [key, ""])),
+    };
+  },
+};
+
+export const serverConfig: Form = {
+  construct: "ServerConfig",
+  nameless: true,
+  async unlisted(client) {
+    const address = { kind: serverConfigKind.name, name: "server" };
+    const found: Found[] = [{ address, body: (await serverConfigKind.lookUp?.(client, address)) ?? {} }];
+    return found;
+  },
+  props: ({ address }) => ({ target: address.parent }),
+};
+
+export const certificate: Form = {
+  construct: "TrustedCertificate",
+  isFilledIn: defaults({ type: "client" }),
+  // The members of a cluster trust each other.
+  isNoise: ({ before }) => before?.get("type") === "server",
+  props(reader) {
+    const [name, isRestricted] = [reader.field("name"), reader.field<boolean>("restricted")];
+    const projects = reader.refs("projects", "project");
+    // The construct always has a name, and has projects only if it is restricted to them.
+    const unsayable = [...(name ? [] : ["name"]), ...(projects && !isRestricted ? ["projects"] : [])];
+    return {
+      type: reader.field("type"),
+      projects: isRestricted && (projects ?? []),
+      ignoreChanges: unsayable.length > 0 ? unsayable : undefined,
+      certificate: String(reader.draft.live?.body.certificate),
+    };
+  },
+};
+
+export const clusterGroup: Form = {
+  construct: "ClusterGroup",
+  isFilledIn: (label, _value, { kind, address }) => kind.isShared(address) && label === "members",
+  props: (reader) => ({ members: reader.field<string[]>("members")?.toSorted() }),
+};
+
+export const authGroup: Form = {
+  construct: "AuthGroup",
+  isNoise: ({ kind, address }) => kind.isShared(address),
+  props: (reader) => ({
+    permissions: reader.entries("permissions", { entitlement: asText, entity_type: asText, url: asText })?.map(
+      ({ entitlement, entityType: type, url }): Props => ({
+        entitlement,
+        on: type === "server" ? undefined : { type, url },
+      }),
+    ),
+  }),
+};
+
+export const authIdentity: Form = {
+  construct: "AuthIdentity",
+  obstacle: ({ address, before }) =>
+    address.parent === "tls" && !textAt(before, "tls_certificate")
+      ? "the server shows no certificate for it"
+      : undefined,
+  props(reader) {
+    const method = String(reader.draft.live?.body.type).startsWith("DevLXD") ? "devlxd" : reader.address.parent;
+    return {
+      method: method === "tls" ? undefined : method,
+      groups: reader.refs("groups", "auth-group"),
+      certificate: reader.field("tls_certificate"),
+    };
+  },
+};
+
+export const identityProviderGroup: Form = {
+  construct: "IdentityProviderGroup",
+  props: (reader) => ({ groups: reader.refs("groups", "auth-group") ?? [] }),
+};

@@ -1,0 +1,52 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import type { Client } from "../client/index.js";
+import { survey } from "../inspect/survey.js";
+import { kindOf } from "../kinds/index.js";
+import { liveOf } from "../kinds/live.js";
+import { keyOf } from "../model/address.js";
+import type { Live, World } from "../model/live.js";
+import { choose, reachOf } from "./choose.js";
+import { FORMS } from "./forms/index.js";
+import { imageRemotes } from "./image-remotes.js";
+import { Program } from "./program.js";
+import type { ImportedApp, ImportOptions } from "./types.js";
+
+/** Writes an app that declares what no stack owns yet. It only reads. */
+export async function importApp(
+  world: World & { readonly client: Client },
+  { remote, project, stack = "imported" }: ImportOptions,
+  env: NodeJS.ProcessEnv,
+): Promise<ImportedApp> {
+  const { client, resources } = world;
+  const home = project ?? client.defaultProject;
+  if (project !== undefined) refuseUnknownProject(world, project);
+  refuseDeployedStack(world, stack, home);
+
+  const remotes = await imageRemotes(world.server, env);
+  const isInReach = reachOf(world, project);
+  const chooseFrom = (all: readonly Live[]) => choose(survey({ ...world, resources: all }).filter(isInReach), remotes);
+  const listed = chooseFrom(resources).chosen.map(({ draft }) => draft);
+  const known = new Set(resources.map(({ address }) => keyOf(address)));
+  const unlisted = (await Promise.all([...FORMS.values()].map((form) => form.unlisted?.(client, listed) ?? [])))
+    .flat()
+    .filter(({ address }) => !known.has(keyOf(address)))
+    .map(({ address, body }) => liveOf(kindOf(address.kind), address, body));
+
+  const { chosen, notices } = chooseFrom([...resources, ...unlisted]);
+  const app = new Program({ name: stack, home, props: { remote, project } }, remotes).write(chosen);
+  return { ...app, notices: [...notices, ...app.notices] };
+}
+
+function refuseUnknownProject({ resources }: World, project: string): void {
+  const projects = resources.flatMap(({ address }) => (address.kind === "project" ? address.name : []));
+  if (projects.includes(project)) return;
+  throw new LxdcdkError(`There is no project "${project}"; the known ones are: ${projects.sort().join(", ")}.`);
+}
+
+function refuseDeployedStack({ resources }: World, stack: string, home: string): void {
+  if (!resources.some(({ marker }) => marker?.stack === stack && marker.home === home)) return;
+  throw new LxdcdkError({
+    message: `The stack "${stack}" is deployed already, and deploying a new app under that name would delete what it owns.`,
+    mend: "Choose another name with --stack, or release that stack first.",
+  });
+}
