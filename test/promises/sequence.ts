@@ -4,7 +4,7 @@ import { setTimeout } from "node:timers/promises";
 import { type Consent, ConsentError, type Deployment, LxdcdkError, type Plan, type PlanOptions } from "@lxdcdk/lxd";
 import { expect } from "vitest";
 import { Deployer, expectSuccess, summaryOf } from "../support/deployer.js";
-import type { FaultProxy } from "../support/proxy.js";
+import type { Fault, FaultProxy } from "../support/proxy.js";
 import type { TestServer } from "../support/servers.js";
 import { defineApp, pathOf, STACKS } from "./blueprint.js";
 import { Dice } from "./dice.js";
@@ -14,6 +14,8 @@ import * as oracles from "./oracles.js";
 import { landingOf, type Survey, survey, urlOf } from "./survey.js";
 
 const STEPS = 5;
+/** A refusal, since reads that are merely cut would be tried again for seconds. */
+const UNREACHABLE: Fault = { reply: { status: 500, body: { type: "error", error: "cut off", error_code: 500 } } };
 
 export type Tally = Record<"sequences" | "steps" | "refused" | "cut" | "changes" | "byHand", number>;
 
@@ -184,12 +186,13 @@ export class Sequence {
     let writes = 0;
     let isCut = false;
     proxy.hook = ({ isWrite }) => {
-      if (isCut) return { cut: "before" };
+      if (isCut) return UNREACHABLE;
       isCut = isWrite && writes++ === cutAt;
       return isCut ? { cut: "after" } : undefined;
     };
     const result = await deployment.apply({ consent: consentTo(needs) });
     this.log.push(...proxy.writes.map(({ method, url }) => `  wrote: ${method} ${url}`), ...(isCut ? ["  cut"] : []));
+    for (const { change, reason } of result.outcomes) if (reason) this.log.push(`  ${change.path}: ${reason}`);
     if (isCut) await this.#untilIdle();
     else expectSuccess(result);
 

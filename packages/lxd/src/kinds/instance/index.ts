@@ -4,6 +4,7 @@ import { createInstance, removeInstance, updateInstance } from "./apply.js";
 import { instanceAttribute, unsettlesAttribute } from "./attributes.js";
 import { isSameCloudConfig } from "./cloud-config.js";
 import { ignoredCloudInit } from "./cloud-init.js";
+import { verifyDnsName } from "./dns-names.js";
 import { withDeviceOverrides } from "./expanded.js";
 import { settleReachability } from "./placement.js";
 import { replaceInstance } from "./replace.js";
@@ -39,6 +40,7 @@ export const instance = defineKind({
   },
 
   review: reviewInstance,
+  verify: verifyDnsName,
   attribute: instanceAttribute,
   unsettles: unsettlesAttribute,
   report: reportOnInstance,

@@ -1,6 +1,7 @@
 import { defineKind } from "../define.js";
 import { isSameCloudConfig } from "../instance/cloud-config.js";
 import { ignoredCloudInit } from "../instance/cloud-init.js";
+import { verifyDnsNamesOfUsers } from "../instance/dns-names.js";
 import { updateProfile } from "./apply.js";
 import { reviewProfile } from "./review.js";
 
@@ -17,5 +18,6 @@ export const profile = defineKind({
   ignored: ignoredCloudInit,
   storedAs: isSameCloudConfig,
   review: reviewProfile,
+  verify: verifyDnsNamesOfUsers,
   update: updateProfile,
 });

@@ -1,0 +1,65 @@
+import { groupBy } from "../../model/collections.js";
+import { configField, type Fields, textAt } from "../../model/fields.js";
+import { type Draft, isNew, type Scene, titleOf } from "../draft.js";
+import { expandOver } from "./expanded.js";
+
+// A managed bridge gives each NIC the DNS name of its instance, and the server takes no two NICs with one name.
+
+interface Attachment {
+  readonly instance: Draft;
+  readonly nic: string;
+  readonly network: Draft;
+  readonly vlan: string | undefined;
+}
+
+const instancesByName = new WeakMap<Scene, Map<string, Draft[]>>();
+const dnsNameOf = ({ address }: Draft): string => address.name.toLowerCase();
+const changesNics = ({ edits }: Draft): boolean =>
+  edits.some(({ id }) => id === "profiles" || /^devices \S+ (network|vlan)$/.test(id));
+
+export function verifyDnsName(instance: Draft): void {
+  if (isNew(instance) || instance.action === "rename" || changesNics(instance)) {
+    refuseSharedName(instance, instance, instance.after);
+  }
+}
+
+/** A profile changes before its instances do, so it must suit them as they are now. */
+export function verifyDnsNamesOfUsers(profile: Draft): void {
+  if (!changesNics(profile)) return;
+  for (const user of profile.scene.users(profile)) if (user.after) refuseSharedName(profile, user, user.before);
+}
+
+function refuseSharedName(subject: Draft, instance: Draft, fields: Fields | undefined): void {
+  const { scene } = instance;
+  const byName = instancesByName.get(scene) ?? groupBy(scene.all("instance"), dnsNameOf);
+  instancesByName.set(scene, byName);
+  const own = attachmentsOf(instance, fields);
+  const namesakes = byName.get(dnsNameOf(instance))?.filter((other) => other !== instance) ?? [];
+  const all = [...own, ...namesakes.flatMap((other) => attachmentsOf(other, other.after))];
+  for (const [index, { nic, network, vlan }] of own.entries()) {
+    const rival = all.slice(index + 1).find((other) => other.network === network && other.vlan === vlan);
+    if (!rival) continue;
+    const isOwn = rival.instance === instance;
+    const other = isOwn ? `its ${rival.nic}` : `its namesake in project "${rival.instance.address.project}"`;
+    scene.refuse(subject, {
+      field: `devices.${nic}`,
+      message: `The ${nic} of the ${titleOf(instance)} and ${other} would have one DNS name on the ${titleOf(network)}.`,
+      mend: `Use another ${isOwn ? "network" : "name or network"}, or give the network dns.mode: "none".`,
+    });
+  }
+}
+
+function attachmentsOf(instance: Draft, fields: Fields | undefined): Attachment[] {
+  if (!fields) return [];
+  const { scene, address } = instance;
+  return [...expandOver(instance, fields, "after").devices].flatMap(([nic, device]) => {
+    const name = device.get("type") === "nic" ? textAt(device, "network") : undefined;
+    const network = name === undefined ? undefined : scene.find({ kind: "network", project: address.project, name });
+    return network && namesItsNics(network) ? { instance, nic, network, vlan: textAt(device, "vlan") } : [];
+  });
+}
+
+function namesItsNics({ after, address }: Draft): boolean {
+  const type = textAt(after, "type") ?? (address.project === "default" ? "bridge" : "ovn");
+  return type === "bridge" && textAt(after, configField("dns.mode")) !== "none";
+}
