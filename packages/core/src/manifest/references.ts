@@ -48,7 +48,15 @@ function networkingReferences(keys: NonNullable<Spec["config"]>, field: readonly
     const kind = KIND_NAMED_BY_KEY.get(key);
     const value = keys[key];
     if (kind === undefined || typeof value !== "string") continue;
-    for (const name of splitList(value)) found.push({ kind, name, field: [...field, key], optional: key === "parent" });
+    // Whatever the project of a network or a NIC, a parent or an uplink is in the default one.
+    const isBeneath = key === "parent" || (key === "network" && field[0] === "config");
+    const common = {
+      kind,
+      field: [...field, key],
+      optional: key === "parent",
+      ...(isBeneath && { project: "default" }),
+    };
+    for (const name of splitList(value)) found.push({ ...common, name });
   }
   return found;
 }
