@@ -1,0 +1,112 @@
+import { type Sandbox, type SandboxServer, startSandbox } from "@lxdcdk/lxd/sandbox";
+import { startProxy } from "../test/support/proxy.js";
+import { printTable, ratio, Samples, seconds } from "./figures.js";
+import { ansible, clientLoop, PHASES, type Tool } from "./peers.js";
+import type { Env, Workshop } from "./workshop.js";
+
+export interface Settings {
+  readonly workshop: Workshop;
+  readonly servers: readonly SandboxServer[];
+  readonly runs: number;
+  readonly peers: boolean;
+}
+
+type Rows = (string | number)[][];
+
+const DEPLOY_FLEET = ["deploy", "--yes", "--app", "fleet.ts"];
+const DESTROY = ["destroy", "bench", "--yes"];
+
+async function onEachServer({ servers }: Settings, measure: (sandbox: Sandbox) => Promise<Rows>): Promise<Rows> {
+  const rows: Rows = [];
+  for (const server of servers) {
+    const sandbox = await startSandbox({ server });
+    rows.push(...(await measure(sandbox).finally(() => sandbox.stop())).map((row) => [server, ...row]));
+  }
+  return rows;
+}
+
+/** Creates, changes and destroys 50 running containers. */
+export async function lifecycle(settings: Settings): Promise<void> {
+  const { workshop, runs } = settings;
+  const count = 50;
+  const rows = await onEachServer(settings, async (sandbox) => {
+    const floor: Tool = (phase) => workshop.floor(sandbox.socket, phase, count);
+    const lxdcdk: Tool = (phase) => {
+      const env = { ...sandbox.env, COUNT: String(count), MEMORY: phase === "create" ? "64MiB" : "96MiB" };
+      return workshop.lxdcdk(phase === "destroy" ? DESTROY : DEPLOY_FLEET, env);
+    };
+    const samples = new Samples();
+    const measure = async (tools: Record<string, Tool | undefined>): Promise<void> => {
+      for (const [name, tool] of Object.entries(tools)) {
+        if (tool) for (const phase of PHASES) samples.add(`${name} ${phase}`, (await tool(phase)).seconds);
+      }
+    };
+    await measure({ warmUp: lxdcdk });
+    for (let run = 0; run < runs; run++) await measure(run % 2 ? { lxdcdk, floor } : { floor, lxdcdk });
+    if (settings.peers)
+      await measure({ loop: clientLoop(workshop, sandbox, count), ansible: ansible(workshop, sandbox, count) });
+    return PHASES.map((phase) => {
+      const of = (tool: string): number => samples.median(`${tool} ${phase}`);
+      const times = ["floor", "lxdcdk"].map(of).map(seconds);
+      return [phase, ...times, ratio(of("lxdcdk"), of("floor")), seconds(of("loop")), seconds(of("ansible"))];
+    });
+  });
+  printTable(["Server", `${count} containers`, "Floor", "lxdcdk", "Ratio", "Client loop", "Ansible"], rows);
+}
+
+/** An empty plan from `main.ts`, against one listing. */
+export async function emptyPlan(settings: Settings): Promise<void> {
+  const { workshop, runs } = settings;
+  const diff = (env: Env) => workshop.lxdcdk(["diff", "--exit-code", "--app", "fleet.ts"], env);
+  const rows = await onEachServer(settings, async (sandbox) => {
+    const rows: Rows = [];
+    for (const count of [10, 1000]) {
+      const env = { ...sandbox.env, COUNT: String(count) };
+      await workshop.lxdcdk(DEPLOY_FLEET, env);
+      const proxy = await startProxy(sandbox);
+      await diff({ ...env, ...proxy.env }).finally(() => proxy.close());
+      const samples = new Samples();
+      for (let run = 0; run < runs * 3; run++) {
+        samples.add("floor", (await workshop.floor(sandbox.socket, "list")).seconds);
+        samples.add("lxdcdk", (await diff(env)).seconds);
+      }
+      const [floor, ours] = [samples.median("floor"), samples.median("lxdcdk")];
+      rows.push([count, seconds(floor), seconds(ours), ratio(ours, floor), proxy.requests.length]);
+    }
+    return rows;
+  });
+  printTable(["Server", "Empty plan over", "Floor", "lxdcdk", "Ratio", "Requests"], rows);
+}
+
+/** How many round trips a deploy waits for: the time that a delay adds, divided by the delay. */
+export async function distance(settings: Settings): Promise<void> {
+  const { workshop, runs } = settings;
+  const delay = 50;
+  const shapes = [
+    { count: 4, depth: 4, concurrency: 16 },
+    { count: 16, depth: 4, concurrency: 16 },
+    { count: 64, depth: 4, concurrency: 16 },
+    { count: 64, depth: 4, concurrency: 64 },
+    { count: 4, depth: 16, concurrency: 16 },
+  ];
+  const rows = await onEachServer(settings, async (sandbox) => {
+    const proxy = await startProxy(sandbox);
+    const rows: Rows = [];
+    for (const { count, depth, concurrency } of shapes) {
+      const env = { COUNT: String(count), DEPTH: String(depth) };
+      const deploy = ["deploy", "--yes", "--app", "layers.ts", "--concurrency", String(concurrency)];
+      const samples = new Samples();
+      for (let run = 0; run < runs * 2; run++) {
+        proxy.reset();
+        proxy.latency = run % 2 ? delay : 0;
+        samples.add(`${proxy.latency}`, (await workshop.lxdcdk(deploy, { ...env, ...proxy.env })).seconds);
+        await workshop.lxdcdk(DESTROY, sandbox.env);
+      }
+      const trips = ((samples.median(`${delay}`) - samples.median("0")) * 1000) / delay;
+      rows.push([count * depth, depth, concurrency, proxy.requests.length, Math.round(trips)]);
+    }
+    await proxy.close();
+    return rows;
+  });
+  printTable(["Server", "Resources", "Depth", "Concurrency", "Requests", `Round trips of ${delay} ms`], rows);
+}
