@@ -15,7 +15,7 @@ export class ServerError extends LxdcdkError {
 }
 
 const MEMBER_LOST =
-  /Missing event connection|Server isn't ready yet|Failed (to connect|connecting) to (cluster )?member|peer .* is down/i;
+  /Missing event connection|Server isn't ready yet|member is unavailable|Failed (to connect|connecting) to (cluster )?member|peer .* is down/i;
 const AWAIT_MEMBER = "A cluster member seems to be down, and `cluster list` shows which. Deploy again once it is back.";
 
 /** There was no usable reply, so a write may or may not have happened. */

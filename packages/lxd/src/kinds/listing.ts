@@ -44,7 +44,7 @@ export function isUnfinished({ status }: Body): boolean {
 }
 
 /** A restricted client is refused a list of all projects, or given an empty one. Nor is it shown the server's address. */
-function maySeeAllProjects({ url, server }: Client): boolean {
+export function isUnrestricted({ url, server }: Client): boolean {
   return url === undefined || "core.https_address" in server.config;
 }
 
@@ -85,7 +85,7 @@ async function projectsOf(kind: Kind, listing: Listing): Promise<Request[]> {
   }
   const { allProjectsExtension = "" } = kind;
   const { client } = listing;
-  const takesOneList = maySeeAllProjects(client) && client.server.extensions.has(allProjectsExtension);
+  const takesOneList = isUnrestricted(client) && client.server.extensions.has(allProjectsExtension);
   if (seesDefault && through.size > 1 && takesOneList) {
     return [{ place: { kind: kind.name }, query: { "all-projects": true } }];
   }

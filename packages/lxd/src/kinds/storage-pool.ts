@@ -1,10 +1,11 @@
 import { apiPath } from "../client/index.js";
 import { type Body, configField, labelOf } from "../model/fields.js";
-import { bodiesBy, isBody, isTextList } from "../model/shapes.js";
+import { bodiesBy, isBody } from "../model/shapes.js";
 import { withoutMember } from "./cluster/member-keys.js";
 import { defineSpreadKind } from "./cluster/spread.js";
 import { isNew } from "./draft.js";
-import { isForbidden } from "./listing.js";
+import type { Listing } from "./kind.js";
+import { isForbidden, isUnrestricted } from "./listing.js";
 import { shrinks } from "./sizes.js";
 
 const COLLECTION = ["storage-pools"];
@@ -33,16 +34,16 @@ export const storagePool = defineSpreadKind({
     return key === "lvm.vg.force_reuse" ? scene.world.server.flavor === "incus" : MEMBER_KEYS.includes(key);
   },
 
-  async list({ client }) {
+  async list(listing) {
     const detailed = apiPath(COLLECTION, { recursion: 1 });
-    const pools = await client.get<Body[] | null>(detailed, bodiesBy("name")).catch(async (error: unknown) => {
+    const pools = await listing.client.get<Body[] | null>(detailed, bodiesBy("name")).catch((error: unknown) => {
       if (!isForbidden(error)) throw error;
-      // Incus shows a tenant each pool, but not the detailed list.
-      const urls = await client.get<string[] | null>(apiPath(COLLECTION), isTextList);
-      return Promise.all((urls ?? []).map((url) => client.get<Body>(url, isBody)));
+      return poolsInUse(listing);
     });
     return (pools ?? []).map((body) => ({ address: { kind: "storage-pool", name: String(body.name) }, body }));
   },
+  lookUp: async (client, { name }) =>
+    isUnrestricted(client) ? undefined : client.find<Body>(apiPath([...COLLECTION, name]), isBody),
 
   // Drivers rewrite the source: a device becomes a UUID or the name of a volume group.
   storedAs: (id, wanted, _actual, codeChanged, live) =>
@@ -65,3 +66,10 @@ export const storagePool = defineSpreadKind({
     }
   },
 });
+
+/** Incus 6.0 shows a tenant any pool that it asks for, but no list. Its projects tell which hold its volumes. */
+async function poolsInUse({ client, of }: Listing): Promise<Body[]> {
+  const used = (await of("project")).flatMap(({ body }) => (body.used_by ?? []) as string[]);
+  const paths = new Set(used.flatMap((url) => /^\/1\.0\/storage-pools\/[^/?]+/.exec(url) ?? []));
+  return Promise.all([...paths].map((path) => client.get<Body>(path, isBody)));
+}

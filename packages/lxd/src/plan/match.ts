@@ -5,12 +5,10 @@ import { featureOf } from "../kinds/feature.js";
 import { within } from "../kinds/hosting.js";
 import { KINDS, kindOf } from "../kinds/index.js";
 import type { Kind } from "../kinds/kind.js";
-import { liveOf } from "../kinds/live.js";
 import { type Address, keyOf } from "../model/address.js";
 import { append, groupBy } from "../model/collections.js";
 import { configKeyOf, deviceOf, flatten, labelOf, pathOf } from "../model/fields.js";
 import { keyMatcher, pathMatcher } from "../model/globs.js";
-import type { Live } from "../model/live.js";
 import type { Cast } from "./cast.js";
 import type { SitedStack } from "./request.js";
 import type { ServerScene } from "./scene.js";
@@ -110,14 +108,13 @@ function matchOnServer(cast: Cast, scene: ServerScene, kind: Kind, candidates: r
       .flatMap((path) => byPath.get(path) ?? [])
       .find((draft) => !draft.declared && (draft.live?.marker?.home === home || cast.ownerOf(draft)));
     const follows = former !== undefined && canFollow(cast, candidate, former);
-    bind(cast, scene, candidate, follows ? former : scene.add(kind, candidate.address, unlisted(scene, candidate)));
+    bind(
+      cast,
+      scene,
+      candidate,
+      follows ? former : scene.add(kind, candidate.address, scene.unlisted(kind, candidate.present)),
+    );
   }
-}
-
-function unlisted({ world }: ServerScene, { kind, present }: Candidate): Live | undefined {
-  const { lookUp } = kind;
-  const body = lookUp && world.ask({ id: keyOf(present), answer: (client) => lookUp(client, present) });
-  return body && liveOf(kind, present, body);
 }
 
 function byAddress(scene: ServerScene, { present, declared: { resource } }: Candidate): Draft | undefined {

@@ -4,6 +4,7 @@ import { constructPathOf, type Draft, isRunning, type Link, type Remark } from "
 import { enclosuresOf, landingProject } from "../kinds/enclosure.js";
 import { KINDS, kindOf } from "../kinds/index.js";
 import type { Kind } from "../kinds/kind.js";
+import { liveOf } from "../kinds/live.js";
 import { type Address, DEFAULT_PROJECT, keyOf } from "../model/address.js";
 import { append, closureOf } from "../model/collections.js";
 import { type Fields, unflatten } from "../model/fields.js";
@@ -56,6 +57,13 @@ export class ServerScene implements Scene {
   /** What is at exactly this address now. */
   presentAt(address: Address): readonly Draft[] {
     return this.#present.get(keyOf(address))?.filter(({ live }) => live?.address.name === address.name) ?? [];
+  }
+
+  /** What is at an address that its kind's list may have left out. */
+  unlisted(kind: Kind, address: Address): Live | undefined {
+    const { lookUp } = kind;
+    const body = lookUp && this.world.ask({ id: keyOf(address), answer: (client) => lookUp(client, address) });
+    return body && liveOf(kind, address, body);
   }
 
   all(kind: string): readonly Draft[] {
@@ -137,10 +145,21 @@ export class ServerScene implements Scene {
     if (!kind) return [];
     const project = landingProject(kind, address.project ?? DEFAULT_PROJECT, this.find);
     const found = this.#at(keyOf({ ...address, project }), when);
+    if (found.length === 0 && when === "after" && kind.scope === "server") return this.#lookUp(kind, address.name);
     if (found.length > 0 || !kind.namedServerWide) return found;
     return this.all(kind.name).flatMap((draft) =>
       draft.address.name === address.name ? this.#at(keyOf(draft.address), when) : [],
     );
+  }
+
+  /** What belongs to the whole server may be open to a client that is not allowed to list it. */
+  #lookUp(kind: Kind, name: string): Draft[] {
+    const address = { kind: kind.name, name };
+    const live = this.#present.has(keyOf(address)) ? undefined : this.unlisted(kind, address);
+    if (!live) return [];
+    const draft = this.add(kind, address, live);
+    index(this.#present, draft, live.fields);
+    return [draft];
   }
 
   #at(key: string, when: "before" | "after"): readonly Draft[] {
