@@ -81,13 +81,20 @@ describeServers("converging", (server) => {
       new Profile(stack, "unrelated");
     };
     const shop = deployer("mended");
-    const { ok, outcomes } = await shop.attempt(define({ "raw.lxc": "lxc.hook.pre-start=/bin/false" }));
+    // Not a failing pre-start hook: LXD 5.0 then waits 30 s for a lock that the start itself holds.
+    const { ok, outcomes } = await shop.attempt(define({ "raw.lxc": "lxc.init.cmd=/no-such-init" }));
     expect(ok).toBe(false);
     expect(Object.fromEntries(outcomes.map(({ change, status }) => [change.name, status]))).toEqual({
       ...{ broken: "failed", after: "skipped", unrelated: "done" },
     });
-    expect(outcomes.find(({ status }) => status === "failed")?.reason).toMatch(/could not start.*lxc\.log.*pre-start/s);
+    expect(outcomes.find(({ status }) => status === "failed")?.reason).toMatch(
+      /could not start.*lxc\.log.*no-such-init/s,
+    );
 
+    // The server calls it running while it cleans up after the attempt.
+    await expect
+      .poll(() => server.api("GET", "/1.0/instances/broken"), { timeout: 60_000 })
+      .toMatchObject({ status: "Stopped", config: { "volatile.last_state.power": "STOPPED" } });
     const { plan } = await shop.deploy(define({}));
     expect(summaryOf(plan)).toEqual(["create mended/after none", "update mended/broken none"]);
     expect(await server.sh("broken", "echo up")).toBe("up");

@@ -53,6 +53,10 @@ export class ServerJob implements Job {
     return shared.get(key) as Promise<T>;
   }
 
+  on(draft: Draft): Job {
+    return new ServerJob(draft, this.access, this.values, this);
+  }
+
   async read(): Promise<Live | undefined> {
     const { live, exists } = await this.access.store.read(this.draft);
     return exists ? live : undefined;

@@ -25,6 +25,9 @@ export interface Job {
   /** Runs `work` once in a deploy for each server and key. Later callers get its result. */
   once<T>(key: string, work: () => Promise<T>): Promise<T>;
 
+  /** The same means for another resource on the server, which this change has to act on too. */
+  on(draft: Draft): Job;
+
   read(): Promise<Live | undefined>;
   /** Reads the resource before a destructive step, and fails unless it is gone or is the one that was planned. */
   confirm(): Promise<Live | undefined>;

@@ -4,8 +4,10 @@ import { placeVolume } from "./cluster/local-volume.js";
 import { refuseWhileDown } from "./cluster/members.js";
 import { defineKind } from "./define.js";
 import { type Draft, isNew, titlesOf } from "./draft.js";
+import { planPause, withPause } from "./instance/pause.js";
 import type { Kind } from "./kind.js";
 import { listEverywhere } from "./listing.js";
+import { updateInPlace } from "./procedures.js";
 import { shrinks } from "./sizes.js";
 import { originalReferences, refuseMissingOriginal } from "./storage/original.js";
 
@@ -91,11 +93,11 @@ export const volume: Kind = defineKind({
         edit.note = "shrinks: writes fail if the data no longer fits";
       }
       if (field === "security.shifted" || field === "security.unmapped" || (field === "size" && isBlock)) {
-        refuseWhileMounted(draft, field, `change ${field} of`);
+        needUnmounted(draft, field, `change ${field} of`);
       }
     }
-    if (draft.action === "rename") refuseWhileMounted(draft, "name", "rename");
-    if (draft.action === "move") refuseWhileMounted(draft, "pool", "move");
+    if (draft.action === "rename") needUnmounted(draft, "name", "rename");
+    if (draft.action === "move") needUnmounted(draft, "pool", "move");
   },
 
   verify(draft) {
@@ -117,6 +119,8 @@ export const volume: Kind = defineKind({
     await client.write("POST", list, { name: address.name, type: "custom", source, ...body });
   },
 
+  update: (job) => withPause(job, () => updateInPlace(job)),
+
   relocate: ({ client, address, draft }) =>
     client.write("POST", volume.url(address), { name: draft.address.name, pool: draft.address.pool }),
 
@@ -131,9 +135,9 @@ function originalOf(draft: Draft): Draft | undefined {
   return draft.scene.links(draft, "after").find(({ reference }) => reference.kind === volume.name)?.target;
 }
 
-function refuseWhileMounted(draft: Draft, field: string, verb: string): void {
+function needUnmounted(draft: Draft, field: string, verb: string): void {
   const running = draft.scene.runningUsers(draft).filter((user) => user.action !== "delete");
-  if (running.length === 0) return;
+  if (running.length === 0 || planPause(draft, running, `volume ${draft.address.name}`)) return;
   draft.scene.refuse(draft, {
     field,
     message: `The server cannot ${verb} a volume that is attached to the running ${titlesOf(running)}.`,

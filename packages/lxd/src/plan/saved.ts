@@ -92,13 +92,15 @@ function statesOf(changes: ReadonlyMap<Draft, Change>): SavedPlan["states"] {
 
 /** Leaves out all wording, which a later release may change, and all that is secret or changes by itself. */
 function digestOf(
-  { live, marker }: Draft,
+  { live, marker, declared }: Draft,
   { kind, project, pool, name, action, impact, fields, reaches }: Change,
 ): string {
   const isSecret = (id: string): boolean => [live?.marker, marker].some((each) => each?.declared[id] === SECRET);
   const present = [...(live?.fields ?? [])].filter(([id]) => !isServersOwn(id) && !isSecret(id));
   const state = {
     ...{ kind, project, pool, name, action, impact, made: live?.body.created_at, owner: live?.marker?.path },
+    // A rebuild in place may change nothing else, and must not be repeated on what has run since.
+    started: declared?.mustReplace ? live?.body.last_used_at : undefined,
     present: Object.fromEntries(present),
     fields: Object.fromEntries(fields.map(({ path, before, after }) => [path.join(" "), [before, after]])),
     reaches: reaches.map((reach) => `${reach.project}/${reach.name}`).sort(),

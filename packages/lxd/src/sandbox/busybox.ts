@@ -4,11 +4,12 @@ import { join } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { execute } from "./execute.js";
 
-// Busybox's own init takes two seconds to stop.
+// Busybox's own init takes two seconds to stop. LXC sends signal 37 in place of PWR to an init that blocks it,
+// as a shell does for a moment whenever it waits.
 const INIT = `#!/bin/sh
 export PATH=/bin
 hook() { [ ! -f "$1" ] || sh "$1"; }
-trap 'hook /etc/rc.shutdown; exit 0' PWR USR1 USR2
+trap 'hook /etc/rc.shutdown; exit 0' PWR USR1 USR2 37
 trap 'hook /etc/rc.shutdown; reboot -f' TERM INT
 ip link set lo up
 hook /etc/rc.local &

@@ -10,6 +10,7 @@ import { deleteConfirmed, planned } from "../procedures.js";
 import { awaitHealthy } from "./health.js";
 import { moveIfPlanned, targetOf } from "./placement.js";
 import { awaitIdle, reboot, start, stop, thaw } from "./power.js";
+import { confirmWipe } from "./refusals.js";
 import { postFromSource } from "./source.js";
 import { hasNeverRun, isUp, lastStart, willRun } from "./status.js";
 
@@ -98,6 +99,7 @@ function awaitingRestart({ draft }: Job, live: Live): Partial<Marker> {
 export async function removeInstance(job: Job): Promise<void> {
   if (job.draft.live?.marker?.unfinished) await awaitIdle(job);
   await deleteConfirmed(job, async (live) => {
+    await confirmWipe(job, live);
     if (isUp(live)) await stop(job, "kill");
   });
 }

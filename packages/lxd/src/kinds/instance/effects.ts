@@ -10,6 +10,8 @@ import {
   CONTAINER_KEYS,
   DEVICE_KEYS,
   HOTPLUGGED_IN_VIRTUAL_MACHINES,
+  IGNORED_BY_VIRTUAL_MACHINES,
+  NEVER_HOTPLUGGED,
   VIRTUAL_MACHINE_KEYS,
 } from "./impacts.js";
 
@@ -21,6 +23,7 @@ export interface Effect extends Rating {
 export const isCloudInitKey = keyMatcher(CLOUD_INIT_KEYS);
 const rateContainerKey = rater(CONTAINER_KEYS, "next-boot");
 const rateVirtualMachineKey = rater(VIRTUAL_MACHINE_KEYS, "restart");
+const LET_THROUGH = IGNORED_BY_VIRTUAL_MACHINES.map((rule) => ({ ...rule, matches: keyMatcher(rule.keys) }));
 const rateDeviceKey = rater(DEVICE_KEYS, "interrupt");
 const NO_DEVICE: Device = new Map();
 
@@ -33,8 +36,9 @@ export function usesCloudInit({ config }: Expanded): boolean {
 }
 
 export function effectsOf(instance: Draft, before: Expanded, after: Expanded): Effect[] {
-  const rateKey = isVirtualMachine(instance) ? rateVirtualMachineKey : rateContainerKey;
-  const effects = changedKeys(before.config, after.config).map((key) => ({ id: configField(key), ...rateKey(key) }));
+  const effects = changedKeys(before.config, after.config).map((key) => {
+    return { id: configField(key), ...rateKey(instance, key) };
+  });
   for (const name of new Set([...before.devices.keys(), ...after.devices.keys()])) {
     const [old = NO_DEVICE, device = NO_DEVICE] = [before.devices.get(name), after.devices.get(name)];
     const keys = changedKeys(old, device);
@@ -45,6 +49,16 @@ export function effectsOf(instance: Draft, before: Expanded, after: Expanded): E
     }
   }
   return effects;
+}
+
+function rateKey(instance: Draft, key: string): Rating {
+  if (!isVirtualMachine(instance)) return rateContainerKey(key);
+  // No extension tells which keys a server lets through.
+  const { flavor, version } = instance.scene.world.server;
+  const isLetThrough = LET_THROUGH.some(
+    (rule) => rule.flavor === flavor && !rule.except.test(version) && rule.matches(key),
+  );
+  return isLetThrough ? { impact: "none" } : rateVirtualMachineKey(key);
 }
 
 function changedKeys(before: Device, after: Device): string[] {
@@ -60,9 +74,11 @@ function rateWholeDevice(
   after: Expanded,
 ): Rating | undefined {
   const type = String(device.get("type") ?? old.get("type"));
-  if (isVirtualMachine(instance)) {
-    if (!HOTPLUGGED_IN_VIRTUAL_MACHINES.includes(type)) return { impact: "restart" };
-    if (isRootDisk(device) && !sameValue(old.get("size"), device.get("size"))) return { impact: "next-boot" };
+  if ([old, device].some((each) => each !== NO_DEVICE && !isHotplugged(instance, each))) {
+    return { impact: "restart", note: "cannot be plugged in or out while the instance runs" };
+  }
+  if (isVirtualMachine(instance) && isRootDisk(device) && !sameValue(old.get("size"), device.get("size"))) {
+    return { impact: "next-boot" };
   }
   if (type === "disk" && [...before.devices.values()].some((former) => swapsVolume(former, device))) {
     return { impact: "restart", note: "another volume under the same mount" };
@@ -76,6 +92,14 @@ function rateWholeDevice(
     };
   }
   return { impact: device === NO_DEVICE ? "interrupt" : "live" };
+}
+
+function isHotplugged(instance: Draft, device: Device): boolean {
+  if (NEVER_HOTPLUGGED.includes(String(device.get("nictype") ?? device.get("gputype")))) return false;
+  if (!isVirtualMachine(instance)) return true;
+  // Newer servers can share a folder with a running machine, but not over every bus.
+  const isFolder = device.get("type") === "disk" && device.has("path") && !isRootDisk(device);
+  return !isFolder && HOTPLUGGED_IN_VIRTUAL_MACHINES.includes(String(device.get("type")));
 }
 
 function swapsVolume(former: Device, device: Device): boolean {

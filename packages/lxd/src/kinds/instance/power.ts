@@ -3,9 +3,11 @@ import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { apiPath, ServerError } from "../../client/index.js";
 import type { Job } from "../job.js";
 import { isVirtualMachine } from "./effects.js";
-import { isUp } from "./status.js";
+import { lastStart } from "./status.js";
 
 const DEFAULT_STOP_TIMEOUT = 60;
+const BOOT_MS = 60_000;
+const FIRST_REQUEST_TIMEOUT = 5;
 const LOG_LINES = 10;
 
 function setState(job: Job, request: object): Promise<void> {
@@ -23,8 +25,10 @@ async function attempt(job: Job, request: object, wantedUp: boolean): Promise<Se
     return undefined;
   } catch (error) {
     if (!(error instanceof ServerError)) throw error;
-    const live = await job.read();
-    return (live !== undefined && isUp(live)) === wantedUp ? undefined : error;
+    const state = await job.client.find<{ status: string; pid: number }>(job.draft.kind.url(job.address, "state"));
+    // While the server cleans up after a failed start, it says "Running" of an instance that has no process.
+    const isAsWanted = wantedUp ? (state?.pid ?? 0) > 0 : (state?.status ?? "Stopped") === "Stopped";
+    return isAsWanted ? undefined : error;
   }
 }
 
@@ -48,13 +52,20 @@ export function reboot(job: Job): Promise<void> {
 export async function stop(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   job.progress("stopping");
   const timeout = stopTimeoutOf(job);
-  let error = await attempt(job, { action: "stop", timeout }, false);
+  const first = mayBeBooting(job) && timeout > FIRST_REQUEST_TIMEOUT ? FIRST_REQUEST_TIMEOUT : timeout;
+  let error = await attempt(job, { action: "stop", timeout: first }, false);
+  if (error && first < timeout) error = await attempt(job, { action: "stop", timeout: timeout - first }, false);
   if (error && whenLate === "kill") error = await attempt(job, { action: "stop", force: true }, false);
   if (!error) return;
   throw new LxdcdkError({
     message: `It did not stop within ${timeout} s, and is still running: ${error.reason}`,
     mend: "Raise stopTimeout, or stop it yourself.",
   });
+}
+
+/** An init system that is still starting lets a request to stop pass, so it is asked twice. */
+function mayBeBooting({ draft: { live } }: Job): boolean {
+  return live !== undefined && Date.now() - Date.parse(lastStart(live)) < BOOT_MS;
 }
 
 async function logTail(job: Job): Promise<string> {

@@ -1,7 +1,10 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../client/index.js";
-import { isOn } from "../../model/fields.js";
-import type { Question } from "../../model/live.js";
+import type { Address } from "../../model/address.js";
+import { type Body, isOn } from "../../model/fields.js";
+import type { Live, Question } from "../../model/live.js";
 import type { Draft, Remark } from "../draft.js";
+import type { Job } from "../job.js";
 import { shrinks } from "../sizes.js";
 import { isVirtualMachine } from "./effects.js";
 import { type Expanded, expandOver, rootDiskOf } from "./expanded.js";
@@ -29,24 +32,46 @@ export function rootDiskObjection(instance: Draft, before: Expanded, after: Expa
   return undefined;
 }
 
+export const PROTECTION = "security.protection.delete";
+
+const PROTECTED: Remark = {
+  field: PROTECTION,
+  message: "The instance is protected, and this plan would wipe it.",
+  mend: "Lift the protection in a deploy of its own.",
+};
+
 export function refuseIfProtected(draft: Draft): void {
-  if (!isOn(expandOver(draft, draft.before, "before").config.get("security.protection.delete"))) return;
-  draft.scene.refuse(draft, {
-    field: "security.protection.delete",
-    message: "The instance is protected, and this plan would wipe it.",
-    mend: "Lift the protection in a deploy of its own.",
-  });
+  if (isOn(expandOver(draft, draft.before, "before").config.get(PROTECTION))) draft.scene.refuse(draft, PROTECTED);
 }
 
 export function refuseIfSnapshotted(draft: Draft): void {
-  const { project, name } = (draft.live ?? draft).address;
+  const objection = draft.scene.world.ask(snapshotObjection((draft.live ?? draft).address));
+  if (objection) draft.scene.refuse(draft, objection);
+}
+
+function snapshotObjection({ project, name }: Address): Question<Remark | undefined> {
   const path = apiPath(["instances", name, "snapshots"], { project });
-  const snapshots: Question<string[] | null | undefined> = { id: path, answer: (client) => client.find(path) };
-  const count = draft.scene.world.ask(snapshots)?.length ?? 0;
-  if (count === 0) return;
-  draft.scene.refuse(draft, {
-    field: "image",
-    message: `The instance has ${count === 1 ? "a snapshot" : `${count} snapshots`}, which cannot outlive a rebuild.`,
-    mend: "Delete the snapshots first.",
-  });
+  return {
+    id: `${path} before a rebuild`,
+    async answer(client) {
+      const count = (await client.find<string[] | null>(path))?.length ?? 0;
+      if (count === 0) return undefined;
+      return {
+        field: "image",
+        message: `The instance has ${count === 1 ? "a snapshot" : `${count} snapshots`}, which cannot outlive a rebuild.`,
+        mend: "Delete the snapshots first.",
+      };
+    },
+  };
+}
+
+/** Checks again, just before an instance is stopped to be wiped, what the plan checked. A rebuild checks none of it. */
+export async function confirmWipe({ draft, client, remotes }: Job, live: Live): Promise<void> {
+  if (isOn((live.body.expanded_config as Body["config"])?.[PROTECTION])) throw new LxdcdkError(PROTECTED);
+  const [planned, present] = [draft.live, live].map((each) => each?.body.config?.["volatile.base_image"]);
+  if (planned !== present) {
+    throw new LxdcdkError({ message: "The instance has been rebuilt since the plan was made.", mend: "Plan again." });
+  }
+  const objection = draft.action === "replace" && (await snapshotObjection(live.address).answer(client, remotes));
+  if (objection) throw new LxdcdkError(objection);
 }

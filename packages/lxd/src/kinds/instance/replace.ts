@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { apiPath } from "../../client/index.js";
+import { ConnectionError } from "../../client/index.js";
 import { keyOf } from "../../model/address.js";
 import { configField, configKeyOf, deviceField, deviceOf, type Fields, flatten } from "../../model/fields.js";
 import { isMarkerKey } from "../../model/marker.js";
@@ -10,6 +10,7 @@ import { planned } from "../procedures.js";
 import { bootOf, postInstance, proveHealthy, removeInstance } from "./apply.js";
 import { expandOver, rootDiskOf } from "./expanded.js";
 import { awaitIdle, start, stop } from "./power.js";
+import { confirmWipe, PROTECTION } from "./refusals.js";
 import { fetchedImage } from "./source.js";
 import { isUp, willRun } from "./status.js";
 
@@ -40,8 +41,9 @@ function canRebuild({ client, draft, address }: Job): boolean {
 async function rebuild(job: Job, image: string): Promise<void> {
   const source = await fetchedImage(job, image);
   const boot = bootOf(job);
-  await job.intend({ boot });
   const live = await job.confirm();
+  if (live) await confirmWipe(job, live);
+  await job.intend({ boot });
   if (live && isUp(live)) await stop(job, "kill");
   // The files and commands recorded on the instance go with its root disk.
   await job.revise(job.draft, ({ body, marker }) => ({
@@ -73,14 +75,20 @@ async function swap(job: Job): Promise<void> {
     ...marker,
     at: spare,
     declared,
+    // Nothing may keep the next deploy from clearing away a successor that was left behind.
+    lifecycle: undefined,
     unfinished,
   });
   await postInstance(job, { ...body, name: spare.name, profiles: [] });
 
-  await removeInstance(job);
-  await client.write("POST", apiPath(["instances", spare.name], { project: spare.project }), {
-    name: draft.address.name,
-  });
+  try {
+    await removeInstance(job);
+  } catch (error) {
+    // Without a reply, the old one may be gone.
+    if (!(error instanceof ConnectionError)) await client.write("DELETE", draft.kind.url(spare));
+    throw error;
+  }
+  await client.write("POST", draft.kind.url(spare), { name: draft.address.name });
   job.arrived();
   const wanted = flatten(await job.bodyOf(final, marker));
   await job.revise(draft, () => ({
@@ -98,7 +106,7 @@ function withoutAttachments(draft: Draft, final: Fields): Fields {
     ...[...merged.config]
       .filter(([key]) => key.startsWith("limits."))
       .map(([key, value]) => [configField(key), value] as const),
-    ...[...final].filter(([id]) => deviceOf(id) === undefined && id !== "profiles"),
+    ...[...final].filter(([id]) => deviceOf(id) === undefined && id !== "profiles" && id !== configField(PROTECTION)),
     ...[...(root?.device ?? [])].map(([key, value]) => [deviceField(root?.name ?? "", key), value] as const),
   ]);
 }

@@ -1,0 +1,213 @@
+import {
+  type ContainerProps,
+  Network,
+  NetworkAcl,
+  Profile,
+  type Stack,
+  StoragePool,
+  Volume,
+  type VolumeProps,
+} from "@lxdcdk/core";
+import { ConsentError } from "@lxdcdk/lxd";
+import { beforeAll, expect, it } from "vitest";
+import { ALL_CONSENT, Deployer, summaryOf } from "./support/deployer.js";
+import { describeServers } from "./support/servers.js";
+import { addImage, container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
+import { exists, identityOf } from "./support/witness.js";
+
+describeServers("renames and rebuilds", (server) => {
+  const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
+  let next: string;
+  beforeAll(async () => {
+    next = await addImage(server, "next");
+  });
+
+  it("renames an attached profile, an unused ACL and a detached volume with its data", async () => {
+    const define = (suffix: string, isMounted: boolean) => (stack: Stack) => {
+      const profile = new Profile(stack, "profile", { name: `profile${suffix}`, limits: { processes: 200 } });
+      new NetworkAcl(stack, "acl", { name: `acl${suffix}` });
+      const volume = new Volume(stack, "volume", { name: `volume${suffix}`, pool: "default" });
+      const mounts = isMounted ? { data: { volume, path: "/data" } } : {};
+      container("user", { profiles: ["default", profile], mounts })(stack);
+    };
+    const app = deployer("names");
+    await app.deploy(define("1", true));
+    await server.sh("user", "echo kept >/data/file");
+    const before = await identityOf(server, "user");
+    await server.cli("launch", "busybox", "lodger");
+    await server.cli("storage", "volume", "attach", "default", "volume1", "lodger", "/data");
+    await expect(app.plan(define("2", true))).rejects.toThrow(
+      /names\/volume name: The server cannot rename a volume that is attached to the running .*"lodger"/,
+    );
+    await server.cli("delete", "--force", "lodger");
+
+    await app.deploy(define("1", false));
+    const { plan } = await app.deploy(define("2", false));
+    const changes = plan.changes.filter(({ markerOnly }) => !markerOnly);
+    expect(summaryOf({ ...plan, changes })).toEqual(
+      ["acl", "profile", "volume"].map((id) => `rename names/${id} none`),
+    );
+    await app.deploy(define("2", true));
+    expect([await server.sh("user", "cat /data/file"), await identityOf(server, "user")]).toEqual(["kept", before]);
+    expect((await instanceOn(server, "user")).profiles).toEqual(["default", "profile2"]);
+    expect(await exists(server, "/1.0/network-acls/acl2")).toBe(true);
+  });
+
+  it("refuses in the plan the renames and moves that the server forbids", async () => {
+    const define = (changed: string) => (stack: Stack) => {
+      const nameOf = (id: string) => (id === changed ? `${id}2` : id);
+      const acl = new NetworkAcl(stack, "rules", { name: nameOf("rules") });
+      const pool = new StoragePool(stack, "tank", { name: nameOf("tank"), driver: "dir" });
+      const config = { "ipv4.address": "10.63.1.1/24", "ipv6.address": "none", "security.acls": acl.name };
+      const network = new Network(stack, "usedbr", { name: nameOf("usedbr"), config });
+      const rootDisk = { pool: changed === "root" ? "default" : pool };
+      container("pinned", { image: undefined, rootDisk, nics: { eth0: { network } } })(stack);
+    };
+    const app = deployer("stuck");
+    await app.deploy(define(""));
+    await expect(app.plan(define("rules"))).rejects.toThrow(/stuck\/rules name: .*cannot rename.*"usedbr"/);
+    await expect(app.plan(define("usedbr"))).rejects.toThrow(/stuck\/usedbr name: .*cannot rename.*"pinned"/);
+    await expect(app.plan(define("tank"))).rejects.toThrow("stuck/tank name: The server cannot change the name");
+    await expect(app.plan(define("root"))).rejects.toThrow("stuck/pinned devices.root.pool");
+    await app.deploy(define("root"), { replace: ["stuck/pinned"], allowDataLoss: ["stuck/pinned"] });
+    expect((await instanceOn(server, "pinned")).devices.root.pool).toBe("default");
+  });
+
+  it("rebuilds for a new image with consent, and keeps the MAC, the address and the volume", async () => {
+    const define =
+      (image: string, fixed: ContainerProps = {}) =>
+      (stack: Stack) => {
+        const mounts = { data: { volume: new Volume(stack, "rows", { pool: "default" }), path: "/data" } };
+        container("db", { image, mounts, waitFor: { ipv4: true }, ...fixed })(stack);
+      };
+    const address = () => server.sh("db", "ip -4 -o address show eth0 | awk '{ print $4 }'");
+    const [app, proxy] = await watched(server, "images");
+    await app.deploy(define("busybox"));
+    await server.sh("db", "echo kept >/data/file; touch /lost");
+    const [{ mac }, leased] = [await identityOf(server, "db"), await address()];
+    proxy.reset();
+    await expect(app.attempt(define("next"), { restart: ["**"] })).rejects.toThrow(ConsentError);
+    await expect(app.attempt(define("absent"), ALL_CONSENT)).rejects.toThrow('has no image "absent"');
+    expect(proxy.writes).toEqual([]);
+
+    const { plan } = await app.deploy(define("next"), { allowDataLoss: ["images/db"] });
+    expect(summaryOf(plan)).toEqual(["replace images/db data-loss"]);
+    expect((await instanceOn(server, "db")).config["volatile.base_image"]).toBe(next);
+    expect(await server.sh("db", "cat /data/file; test ! -e /lost")).toBe("kept");
+    expect([(await identityOf(server, "db")).mac, await address()]).toEqual([mac, leased]);
+
+    const fixed = {
+      nics: { eth0: { network: "lxdbr0", name: "eth0", ipv4Address: "10.99.0.7" } },
+      proxies: { sql: { listen: "tcp:127.0.0.1:5432", connect: "tcp:127.0.0.1:5432" } },
+    };
+    await app.deploy(define("next", fixed));
+    await app.deploy(define("busybox", fixed), { allowDataLoss: ["images/db"] });
+    expect([(await identityOf(server, "db")).mac, await address()]).toEqual([mac, "10.99.0.7/24"]);
+    expect((await instanceNames(server)).filter((name) => name.startsWith("lxdcdk"))).toEqual([]);
+  });
+
+  it("refuses to rebuild a container that has a snapshot or is protected, whatever the consent", async () => {
+    const app = deployer("guarded");
+    const guarded = (props: ContainerProps) => container("guarded", { running: false, ...props });
+    const rebuild = () => app.attempt(guarded({ image: "next" }), ALL_CONSENT);
+    await app.deploy(guarded({}));
+    await server.api("POST", "/1.0/instances/guarded/snapshots", { name: "precious" });
+    await expect(rebuild()).rejects.toThrow("guarded/guarded image: The instance has a snapshot");
+    await server.api("DELETE", "/1.0/instances/guarded/snapshots/precious");
+
+    for (const [props, complaint] of [
+      [{ config: { "security.protection.delete": true } }, "security.protection.delete: The instance is protected"],
+      [{ protect: true }, 'protect: The container "guarded" is protected'],
+    ] as const) {
+      await app.deploy(guarded(props));
+      await expect(rebuild()).rejects.toThrow(complaint);
+      await expect(app.attempt(guarded(props), { ...ALL_CONSENT, replace: ["**"] })).rejects.toThrow(complaint);
+      await expect(app.attempt(() => {}, ALL_CONSENT)).rejects.toThrow(complaint);
+      await expect(app.destroy()).rejects.toThrow(complaint);
+    }
+    await app.deploy(guarded({}));
+    await app.destroy();
+  });
+
+  it("does not wipe a container that got a snapshot or protection after the plan was made", async () => {
+    const app = deployer("late");
+    await app.deploy(container("late"));
+    const before = await identityOf(server, "late");
+    const rebuildAfter = (meanwhile: () => Promise<unknown>) =>
+      app.withDeployment(container("late", { image: "next" }), {}, async (deployment) => {
+        await meanwhile();
+        return (await deployment.apply({ consent: ALL_CONSENT })).outcomes[0]?.reason;
+      });
+    const snapshots = "/1.0/instances/late/snapshots";
+    expect(await rebuildAfter(() => server.api("POST", snapshots, { name: "new" }))).toContain("has a snapshot");
+    await server.api("DELETE", `${snapshots}/new`);
+    const protect = () => server.cli("config", "set", "late", "security.protection.delete=true");
+    expect(await rebuildAfter(protect)).toContain("is protected");
+    expect(await identityOf(server, "late")).toEqual(before);
+    expect((await instanceNames(server)).filter((name) => name.startsWith("lxdcdk"))).toEqual([]);
+  });
+
+  it("only mentions an alias that has moved, and replaces a container without touching its dependent", async () => {
+    const define = (stack: Stack) => {
+      const first = container("first", { image: "moving", waitFor: { ipv4: true } })(stack);
+      container("second", { environment: { PEER: first.ipv4Address } })(stack);
+    };
+    const app = deployer("alias");
+    await addImage(server, "moving");
+    await app.deploy(define);
+    const [first, second] = [await identityOf(server, "first"), await identityOf(server, "second")];
+    await server.api("PUT", "/1.0/images/aliases/moving", { target: next });
+    expect(await app.plan(define)).toMatchObject({
+      changes: [],
+      notices: [{ path: "alias/first", message: expect.stringContaining("now names another image") }],
+    });
+
+    await expect(app.plan(define, { replace: ["first"] })).rejects.toThrow("--replace first matches no resource");
+    const { plan } = await app.deploy(define, { replace: ["alias/first"], allowDataLoss: ["alias/first"] });
+    expect(summaryOf(plan)).toEqual(["replace alias/first data-loss"]);
+    expect((await identityOf(server, "first")).container).not.toBe(first.container);
+    expect(await identityOf(server, "second")).toEqual(second);
+    expect((await app.plan(define)).notices).toEqual([]);
+  });
+
+  it("grows a block volume, refuses to shrink it, and moves a volume to another pool", async () => {
+    const define =
+      (block: Partial<VolumeProps>, home = "default") =>
+      (stack: Stack) => {
+        new StoragePool(stack, "annex", { driver: "dir" });
+        new Volume(stack, "block", { pool: "default", contentType: "block", ...block });
+        new Volume(stack, "moved", { pool: home });
+      };
+    const pools = `${server.sandbox.dir}/server/storage-pools`;
+    const app = deployer("sizes");
+    await app.deploy(define({ size: "8MiB" }));
+    await server.sandbox.run(["touch", `${pools}/default/custom/default_moved/file`]);
+    await app.deploy(define({ size: "16MiB" }, "annex"));
+    const size = await server.sandbox.run(["stat", "-c", "%s", `${pools}/default/custom/default_block/root.img`]);
+    expect(Number(size)).toBe(16 * 2 ** 20);
+    expect(await server.sandbox.run(["ls", `${pools}/annex/custom/default_moved`])).toBe("file\n");
+    await expect(app.plan(define({ size: "16MB" }, "annex"))).rejects.toThrow("cannot shrink from 16MiB");
+  });
+
+  it("snapshots what it changes in place, and gives commands that go back", async () => {
+    const define = (version: string, name: string) => (stack: Stack) => {
+      const config = { "user.version": version };
+      const volume = new Volume(stack, "ledger", { pool: "default", config });
+      container("app", { name, config, mounts: { data: { volume, path: "/data" } } })(stack);
+      new Volume(stack, "untouched", { pool: "default" });
+      new Volume(stack, `new${version}`, { pool: "default" });
+    };
+    const app = deployer("safety");
+    await app.deploy(define("1", "old"));
+    await server.sh("old", "echo good | tee /file /data/file");
+    const { snapshots } = await app.deploy(define("2", "new"), { snapshot: true, restart: ["**"] });
+    expect(snapshots.map(({ path }) => path).sort()).toEqual(["safety/app", "safety/ledger"]);
+
+    await server.sh("new", "echo bad | tee /file /data/file");
+    await server.cli("stop", "new");
+    for (const { restore } of snapshots) await server.sandbox.run(restore);
+    expect((await instanceOn(server, "new")).config["user.version"]).toBe("1");
+    await app.deploy(define("1", "new"));
+    expect(await server.sh("new", "cat /file /data/file")).toBe("good\ngood");
+  });
+});
