@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { ClusterGroup, Container, Project, ServerConfig, TrustedCertificate, Volume } from "@lxdcdk/core";
+import { ClusterGroup, Container, Project, Secret, ServerConfig, TrustedCertificate, Volume } from "@lxdcdk/core";
 import { afterEach, beforeAll, describe, expect, it } from "vitest";
 import { type Certificate, makeCertificate, trust } from "./rigs/https.js";
 import { conforms } from "./support/conformance.js";
@@ -98,6 +98,21 @@ describeServers("conformance of a server's own kinds", (server) => {
       await deployerOf().deploy(keys({ "user.fine": 1 }));
       expect(await settings()).toEqual({ ...before, "user.fine": "1" });
     });
+
+    // Incus hides no key.
+    if (server.flavor === "lxd") {
+      it("sends a hidden value once, and again when it is replaced", async () => {
+        const define = keys({ "core.trust_password": Secret.fromEnv("PASSWORD") });
+        const query = ["lxd", "sql", "global", "SELECT value FROM config WHERE key = 'core.trust_password'"];
+        const deploy = async (PASSWORD: string, replace?: string[]) => {
+          await new Deployer({ env: { ...server.sandbox.env, PASSWORD } }, "host").deploy(define, { replace });
+          return server.sandbox.run(["env", `LXD_SOCKET=${server.sandbox.socket}`, ...query]);
+        };
+        const first = await deploy("first");
+        expect(await deploy("first")).toBe(first);
+        expect(await deploy("second", ["host/set0"])).not.toBe(first);
+      });
+    }
 
     it("is set after the volume that it names, and unset before that goes", async () => {
       await deployerOf().deploy((stack) => {

@@ -58,7 +58,11 @@ describeServers("images from files and instances", (server) => {
     const [file, rootfs] = [join(folder, "metadata.tar.gz"), join(folder, "rootfs.tar.gz")];
     await execute(["tar", "-czf", file, "-C", join(folder, "source"), "metadata.yaml"]);
     await execute(["tar", "-I", "gzip -1", "-cf", rootfs, "-C", join(folder, "source/rootfs"), "."]);
-    await deployer().deploy(image({ file, rootfs }));
+    const percents: (number | undefined)[] = [];
+    await deployer().deploy(image({ file, rootfs }), {
+      onEvent: (event) => event.type === "progress" && percents.push(event.percent),
+    });
+    expect(percents.at(-1)).toBe(100);
     const hash = createHash("sha256").update(await readFile(file));
     expect(await store()).toEqual({ [hash.update(await readFile(rootfs)).digest("hex")]: ["base"] });
   });

@@ -29,13 +29,15 @@ export const instance = defineKind({
   storedAs: isSameCloudConfig,
   complete: withDeviceOverrides,
 
-  references(_spec, resource) {
+  references(spec, resource) {
     const image = resource?.options?.image;
-    const group = resource?.target?.startsWith("@") ? resource.target.slice(1) : undefined;
+    const group = resource?.target?.startsWith("@")
+      ? resource.target.slice(1)
+      : spec.config?.["volatile.cluster.group"];
     return [
       ...originalReferences(resource),
       ...(image === undefined ? [] : [{ kind: "image", name: image, field: ["image"], optional: true }]),
-      ...(group === undefined ? [] : [{ kind: "cluster-group", name: group, field: ["target"], optional: true }]),
+      ...(typeof group !== "string" ? [] : [{ kind: "cluster-group", name: group, field: ["target"], optional: true }]),
     ];
   },
 

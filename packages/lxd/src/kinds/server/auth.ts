@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Reference } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../client/index.js";
+import { serverLacks } from "../absence.js";
 import { defineKind } from "../define.js";
 import { isNew } from "../draft.js";
 import type { Kind } from "../kind.js";
@@ -108,7 +109,9 @@ export const authIdentity: Kind = defineKind({
     if (!declared || !isNew(draft)) return;
     if (address.parent === "oidc") {
       const message = `The server knows no OIDC identity "${address.name}".`;
-      return scene.refuse(draft, { message, mend: "Have its owner log in once, or use an IdentityProviderGroup." });
+      const mend = "Have its owner log in once, or use an IdentityProviderGroup.";
+      if (serverLacks(scene, authIdentity, address)) scene.refuse(draft, { message, mend });
+      return;
     }
     const isGuests = String(declared.wanted.get("type")).startsWith("DevLXD");
     const needed = address.parent === "tls" ? "access_management_tls" : isGuests ? "auth_bearer_devlxd" : "auth_bearer";

@@ -1,5 +1,5 @@
 import { configKeyOf } from "../../model/fields.js";
-import { checkMember, refuseUnlessClustered } from "../cluster/members.js";
+import { checkMember, membersOf, refuseUnlessClustered } from "../cluster/members.js";
 import { defineKind } from "../define.js";
 import type { Kind } from "../kind.js";
 import { listEverywhere } from "../listing.js";
@@ -34,6 +34,8 @@ export const clusterGroup: Kind = defineKind({
   },
 
   verify(draft) {
+    // Without a server, the groups that the app does not declare are unknown.
+    if (!membersOf(draft.scene)) return;
     const kept = new Set(draft.scene.all(clusterGroup.name).flatMap(({ after }) => namesIn(after?.get("members"))));
     for (const member of namesIn(draft.before?.get("members")).filter((name) => !kept.has(name))) {
       const message = `Member "${member}" would be in no group, which the server does not allow.`;

@@ -5,6 +5,7 @@ import { type Body, configKeyOf, textAt } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
 import { type Marker, SECRET } from "../../model/marker.js";
 import { defineKind } from "../define.js";
+import type { Draft } from "../draft.js";
 import type { Job } from "../job.js";
 import type { Kind } from "../kind.js";
 import { planned } from "../procedures.js";
@@ -15,7 +16,7 @@ import { reviewKeys, settleSharedKeys } from "./server-keys.js";
 type Settings = { readonly config?: Readonly<Record<string, unknown>> | null };
 
 /** What stands for a value that LXD does not show, such as the trust password. */
-const HIDDEN = "(hidden)";
+export const HIDDEN = "(hidden)";
 
 /**
  * Some keys of the server. Each of these resources is the whole of the server's config under a name of its own,
@@ -48,6 +49,7 @@ export const serverConfig: Kind = defineKind({
 
   review(draft) {
     reviewKeys(draft);
+    if (draft.declared?.mustReplace) sendHiddenAgain(draft);
     const { marker, live, edits } = draft;
     const kept = Object.entries(live?.marker?.stored ?? {}).filter(
       ([id]) => marker?.declared[id] !== undefined && !edits.some((edit) => edit.id === id),
@@ -81,6 +83,14 @@ export const serverConfig: Kind = defineKind({
       if (job.draft.declared) await recordRewrites(job);
     }),
 });
+
+/** A new value of a secret cannot be told from the old one where the server hides it. */
+function sendHiddenAgain({ declared, before, edits }: Draft): void {
+  for (const [id, after] of declared?.wanted ?? []) {
+    if (before?.get(id) !== HIDDEN || edits.some((edit) => edit.id === id)) continue;
+    edits.push({ id, before: HIDDEN, after, cause: "code", impact: "none", secret: true });
+  }
+}
 
 /** A member that is down fails only the plans that would change it. */
 async function look(client: Client, address: Address): Promise<Body> {

@@ -1,10 +1,10 @@
 import { configKeyOf, labelOf } from "../../model/fields.js";
 import { keyMatcher } from "../../model/globs.js";
-import { checkMember, refuseUnlessClustered } from "../cluster/members.js";
+import { checkMember, membersOf, refuseUnlessClustered } from "../cluster/members.js";
 import { constructPathOf, type Draft } from "../draft.js";
 
 /** The keys that each member of a cluster has for itself. */
-const isMemberKey = keyMatcher([
+export const isMemberKey = keyMatcher([
   "core.{https,bgp,debug,dns,metrics,storage_buckets}_address",
   "core.bgp_routerid",
   "core.syslog_socket",
@@ -27,7 +27,7 @@ export function reviewKeys(draft: Draft): void {
   for (const edit of edits) {
     const key = configKeyOf(edit.id) ?? "";
     if (key === "core.https_address" && edit.before !== undefined) edit.note = "clients on the old address are cut off";
-    if (!declared || address.parent !== undefined || !scene.world.server.clustered || !isMemberKey(key)) continue;
+    if (!declared || address.parent !== undefined || !isMemberKey(key) || !membersOf(scene)) continue;
     scene.refuse(draft, { field: key, message: "Each cluster member has this key for itself.", mend: "Set `target`." });
   }
 }

@@ -1,7 +1,8 @@
 import type { Reference, ResourceManifest } from "@lxdcdk/core/manifest";
-import type { Question } from "../../model/live.js";
-import type { Draft } from "../draft.js";
-import { landingProject } from "../enclosure.js";
+import type { Address } from "../../model/address.js";
+import { serverLacks } from "../absence.js";
+import type { Draft, Scene } from "../draft.js";
+import type { Kind } from "../kind.js";
 
 /** What a declared instance or volume starts as a copy of. */
 export function originalReferences(resource: ResourceManifest | undefined): Reference[] {
@@ -15,25 +16,24 @@ export function originalReferences(resource: ResourceManifest | undefined): Refe
 
 /** The original of an instance or a volume must be there when the copy is made, and may go afterwards. */
 export function refuseMissingOriginal(draft: Draft): void {
-  const message = whatIsMissing(draft);
-  if (message) draft.scene.refuse(draft, { field: "copyOf", message });
-}
-
-function whatIsMissing({ scene, kind, address, declared }: Draft): string | undefined {
+  const { scene, kind, address, declared } = draft;
   const copyOf = declared?.resource.options?.copyOf;
-  if (!copyOf) return undefined;
-  const { name, snapshot, pool = address.pool } = copyOf;
-  const project = landingProject(kind, copyOf.project ?? declared.project, (place) => scene.find(place));
-  const original = scene.find({ kind: kind.name, project, pool, name });
-  if (!original?.after) return `There is no ${kind.name} "${name}" to copy.`;
-  if (snapshot === undefined) return undefined;
-
-  const known = scene.find({ kind: `${kind.name}-snapshot`, project, pool, parent: name, name: snapshot });
-  const path = original.live && kind.url(original.live.address, "snapshots", snapshot);
-  const isMissing = known ? !known.after : !path || scene.world.ask(lacks(path));
-  return isMissing ? `The ${kind.name} "${name}" has no snapshot "${snapshot}".` : undefined;
+  if (!copyOf) return;
+  const { name, snapshot, pool = address.pool, project = declared.project } = copyOf;
+  const message = whatIsMissing(scene, kind, { kind: kind.name, project, pool, name }, snapshot);
+  if (message) scene.refuse(draft, { field: "copyOf", message });
 }
 
-function lacks(path: string): Question<boolean> {
-  return { id: `lacks ${path}`, answer: async (client) => (await client.find(path)) === undefined };
+/** Says so if an instance or a volume, or its snapshot, will not be there once the plan is applied. */
+export function whatIsMissing(scene: Scene, kind: Kind, address: Address, snapshot?: string): string | undefined {
+  const { name } = address;
+  const original = scene.find(address);
+  if (original ? !original.after : serverLacks(scene, kind, address))
+    return `There is no ${kind.name} "${name}" to copy.`;
+  if (snapshot === undefined || !original) return undefined;
+
+  const known = scene.find({ ...address, kind: `${kind.name}-snapshot`, parent: name, name: snapshot });
+  const { live } = original;
+  const isMissing = known ? !known.after : !live || serverLacks(scene, kind, live.address, "snapshots", snapshot);
+  return isMissing ? `The ${kind.name} "${name}" has no snapshot "${snapshot}".` : undefined;
 }

@@ -13,7 +13,7 @@ export function ownFingerprint(live: Live | undefined): string | undefined {
   const marker = live?.marker;
   if (!live || live.gone) return marker?.image;
   const isFollowing = live.body.auto_update === true && marker?.declared.auto_update !== undefined;
-  return isFollowing || marker?.image === undefined ? String(live.body.fingerprint) : marker.image;
+  return isFollowing || marker?.image === undefined ? (live.body.fingerprint as string | undefined) : marker.image;
 }
 
 /** A project holds any content once, so taking it would take it from whoever put it there. */

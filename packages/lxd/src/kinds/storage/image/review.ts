@@ -1,6 +1,8 @@
 import { type Draft, isNew, titleOf } from "../../draft.js";
+import { instance as instanceKind } from "../../instance/index.js";
 import { imageObjection } from "../../instance/source.js";
 import { willRun } from "../../instance/status.js";
+import { whatIsMissing } from "../original.js";
 import { otherAliases } from "./aliases.js";
 import { ownFingerprint, takenObjection } from "./apply.js";
 import { declaredSource } from "./source.js";
@@ -11,7 +13,7 @@ export function reviewImage(draft: Draft): void {
   const own = ownFingerprint(live);
   // Each alias is a request of its own.
   draft.edits = draft.edits.map((edit) => (edit.id === "aliases" ? { ...edit, virtual: true } : edit));
-  if (live && !live.gone && own !== live.body.fingerprint) {
+  if (live && !live.gone && own !== undefined && own !== live.body.fingerprint) {
     // The other edits are differences from an image that is someone else's.
     const before = String(live.body.fingerprint);
     draft.edits = [{ id: "fingerprint", before, after: own, cause: "drift", impact: "none", virtual: true }];
@@ -32,10 +34,11 @@ function refuseBadSource(draft: Draft): void {
     const message = scene.world.ask(imageObjection(source.image, draft.address.project, "elsewhere"));
     if (message) scene.refuse(draft, { field: "from", message });
   } else if ("instance" in source) {
-    const instance = scene.find({ kind: "instance", project: declared?.project, name: source.instance });
-    if (!instance?.after) {
-      scene.refuse(draft, { field: "instance", message: `There is no instance "${source.instance}" to publish.` });
-    } else if (source.snapshot === undefined && willRun(instance)) {
+    const address = { kind: instanceKind.name, project: declared?.project, name: source.instance };
+    const missing = whatIsMissing(scene, instanceKind, address, source.snapshot);
+    const instance = scene.find(address);
+    if (missing) scene.refuse(draft, { field: "instance", message: missing });
+    else if (instance && source.snapshot === undefined && willRun(instance)) {
       const message = `The server cannot publish the running ${titleOf(instance)}.`;
       scene.refuse(draft, { field: "instance", message, mend: "Publish a snapshot of it, or stop it." });
     }
