@@ -23,7 +23,8 @@ describeServers("the core kinds", (server) => {
     byHand: ["/1.0/storage-pools", { name: "spare", driver: "dir" }],
   });
 
-  const subnet = { "ipv4.address": "10.70.0.1/24", "ipv6.address": "none" };
+  // Without addresses there is no dnsmasq to wait for.
+  const subnet = { "ipv4.address": "none", "ipv6.address": "none" };
   conforms(server, "a bridge", {
     declare: (stack, edited) => new Network(stack, "br0", { config: subnet, dnsDomain: edited ? "two" : "one" }),
     url: "/1.0/networks/br0",

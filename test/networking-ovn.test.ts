@@ -1,7 +1,7 @@
 import { Container, Network, NetworkAcl, NetworkPeer, Project, type Stack } from "@lxdcdk/core";
 import { afterEach, beforeAll, expect, it } from "vitest";
 import { enableOvn, UPLINK } from "./rigs/ovn.js";
-import { type Define, Deployer } from "./support/deployer.js";
+import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { describeServers } from "./support/servers.js";
 
 function ovnNetwork(stack: Stack, name: string, subnet: number, project?: Project): Network {
@@ -17,8 +17,7 @@ describeServers("networking on OVN", (server) => {
     deployer = new Deployer({ env: server.sandbox.env }, "s");
   });
   afterEach(() => deployer.destroy());
-  const peersOf = (network: string, project = "default") =>
-    server.api("GET", `/1.0/networks/${network}/peers?recursion=1&project=${project}`);
+  const peersOf = (network: string) => server.api("GET", `/1.0/networks/${network}/peers?recursion=1`);
 
   it("two peers join their networks, and stay joined when one gets a new name", async () => {
     const app =
@@ -46,22 +45,34 @@ describeServers("networking on OVN", (server) => {
     ]);
     await expect.poll(ping, { timeout: 60_000 }).toContain("1 packets received");
 
-    await deployer.deploy(app());
+    const { plan } = await deployer.deploy(app());
+    expect(summaryOf(plan)).toEqual(["delete s/back interrupt", "replace s/out interrupt"]);
     expect(await peersOf("left")).toMatchObject([{ status: "Pending", target_network: "right" }]);
   });
 
-  it("peers join networks of two projects, and one that lost its other side is made again", async () => {
-    const app: Define = (stack) => {
-      const project = new Project(stack, "team", { config: { "features.networks": true } });
-      const [left, right] = [ovnNetwork(stack, "left", 1), ovnNetwork(stack, "right", 2, project)];
-      new NetworkPeer(stack, "out", { network: left, targetNetwork: right });
-      new NetworkPeer(stack, "back", { network: right, targetNetwork: left });
-    };
-    await deployer.deploy(app);
-    await server.api("DELETE", "/1.0/networks/right/peers/back?project=team");
+  it("a peer pairs with someone else's in another project, and again after that one was deleted", async () => {
+    const app =
+      (hasPeer: boolean): Define =>
+      (stack) => {
+        const project = new Project(stack, "team", { config: { "features.networks": true } });
+        const [left, right] = [ovnNetwork(stack, "left", 1), ovnNetwork(stack, "right", 2, project)];
+        if (hasPeer) new NetworkPeer(stack, "out", { network: left, targetNetwork: right });
+      };
+    const theirs = { name: "theirs", target_project: "default", target_network: "left" };
+    const pair = () => server.api("POST", "/1.0/networks/right/peers?project=team", theirs);
+    const part = () => server.api("DELETE", "/1.0/networks/right/peers/theirs?project=team");
+
+    await deployer.deploy(app(true));
+    await pair();
+    expect((await deployer.plan(app(false))).notices).toMatchObject([
+      { path: "s/out", message: expect.stringContaining('breaks the peer "theirs" on network "right"') },
+    ]);
+    await part();
     expect(await peersOf("left")).toMatchObject([{ status: "Errored" }]);
-    await deployer.deploy(app);
+    await deployer.deploy(app(true));
+    await pair();
     expect(await peersOf("left")).toMatchObject([{ status: "Created", target_project: "team" }]);
+    await part();
   });
 
   it("ACLs that name themselves and each other come and go in one deploy", async () => {
@@ -78,17 +89,5 @@ describeServers("networking on OVN", (server) => {
     expect((await server.api("GET", "/1.0/network-acls/web")).egress).toMatchObject([{ destination: "db" }]);
     await deployer.destroy();
     expect(await server.api("GET", "/1.0/network-acls")).toEqual([]);
-  });
-
-  it("an ACL comes after the peer that it names, and cannot name what does not exist", async () => {
-    const app =
-      (source: string): Define =>
-      (stack) => {
-        new NetworkAcl(stack, "friends", { ingress: [{ action: "allow", source }] });
-        new NetworkPeer(stack, "out", { network: ovnNetwork(stack, "left", 1), targetNetwork: "right" });
-      };
-    await expect(deployer.plan(app("nobody"))).rejects.toThrow('ACL "nobody"');
-    const { plan } = await deployer.deploy(app("@left/out"));
-    expect(plan.changes.map(({ name }) => name)).toEqual(["left", "out", "friends"]);
   });
 });

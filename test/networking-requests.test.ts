@@ -1,4 +1,5 @@
 import {
+  Network,
   NetworkAcl,
   NetworkAddressSet,
   NetworkForward,
@@ -7,7 +8,7 @@ import {
   NetworkPeer,
 } from "@lxdcdk/core";
 import { afterEach, beforeAll, expect, it } from "vitest";
-import { type Define, Deployer, expectSuccess } from "./support/deployer.js";
+import { type Define, Deployer, expectSuccess, summaryOf } from "./support/deployer.js";
 import { type Fault, type FaultProxy, type Hook, startProxy } from "./support/proxy.js";
 import { describeServers } from "./support/servers.js";
 
@@ -68,6 +69,19 @@ describeServers("networking on other versions of the server", (server) => {
   ])("the plan names the missing extension %s", async (missing, app) => {
     advertise((extensions) => extensions.filter((extension) => extension !== missing));
     await expect(deployer.plan(app)).rejects.toThrow(new RegExp(`\\b${missing}\\b`));
+  });
+
+  it("a tenant may name an uplink that it is not shown", async () => {
+    const app: Define = (stack) => new Network(stack, "lan", { type: "ovn", uplink: "unseen", project: "team" });
+    await server.api("POST", "/1.0/projects", { name: "team", config: { "features.networks": "true" } });
+    await expect(deployer.plan(app)).rejects.toThrow('"unseen" is neither declared nor on the server');
+    const withoutDefault = (projects: { name: string }[]) => projects.filter(({ name }) => name !== "default");
+    proxy.hook = ({ url }) =>
+      url.startsWith("/1.0/projects?")
+        ? { rewrite: ({ body }) => Object.assign(body, { metadata: withoutDefault(body.metadata) }) }
+        : undefined;
+    expect(summaryOf(await deployer.plan(app))).toEqual(["create s/lan none"]);
+    await server.api("DELETE", "/1.0/projects/team");
   });
 
   it("an address set is created, compared, updated, renamed and deleted", async () => {

@@ -23,16 +23,17 @@ describeServers("networking on bridges", (server) => {
 
   it("a forward to a container's address carries traffic, and outlasts an edit and a stop", async () => {
     const app =
-      (note: string, running = true): Define =>
+      (note: string, running = true, listenPort = 80): Define =>
       (stack) => {
         const web = new Container(stack, "web", { image: "busybox", running, config: { "user.note": note } });
-        const ports = [{ listenPort: 80, targetPort: 8080, targetAddress: web.ipv4Address }];
+        const ports = [{ listenPort, targetPort: 8080, targetAddress: web.ipv4Address }];
         new NetworkForward(stack, "public", { network: "lxdbr0", listenAddress: LISTEN, ports });
       };
     await deployer.deploy(app("one"));
     await server.sh("web", "echo hello >/srv/index.html; httpd -p 8080 -h /srv");
     await server.sandbox.run(["ip", "route", "add", LISTEN, "dev", "lxdbr0"]);
     expect(await server.sandbox.run(["busybox", "wget", "-qO-", `http://${LISTEN}/`])).toBe("hello\n");
+    expect(summaryOf(await deployer.plan(app("one", true, 81)))).toEqual(["update s/public live"]);
 
     proxy.reset();
     expect(summaryOf((await deployer.deploy(app("two"))).plan)).toEqual(["update s/web none"]);

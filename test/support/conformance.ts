@@ -1,8 +1,8 @@
 import type { Resource, Stack } from "@lxdcdk/core";
 import type { Plan } from "@lxdcdk/lxd";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { type Define, Deployer } from "./deployer.js";
-import { type FaultProxy, startProxy } from "./proxy.js";
+import { expect, it, onTestFinished } from "vitest";
+import { type Define, Deployer, expectSuccess } from "./deployer.js";
+import { startProxy } from "./proxy.js";
 import type { TestServer } from "./servers.js";
 
 /** What a kind says about itself in order to be held to the promises that all kinds make. */
@@ -11,7 +11,7 @@ export interface Conformance {
   readonly needs?: Define;
   /** Declares the resource. `edited` asks for a version that the server can reach in place, if there is one. */
   declare(stack: Stack, edited: boolean): Resource;
-  /** Where the server shows it. */
+  /** Where the server shows it. It is read only once the test runs, so it may be a getter. */
   readonly url: string;
   /** Part of what the server shows once it is created. */
   readonly created: object;
@@ -33,88 +33,75 @@ export interface Conformance {
 
 const NOTHING: Define = () => {};
 
-/** Adds the conformance tests of one kind to a `describeServers` block. They leave the server as they found it. */
+/** Adds the conformance test of one kind to a `describeServers` block. It leaves the server as it found it. */
 export function conforms(server: TestServer, title: string, subject: Conformance): void {
+  const { needs, byHand, edited } = subject;
   const first: Define = (stack) => subject.declare(stack, false);
-  const last: Define = (stack) => subject.declare(stack, subject.edited !== undefined);
+  const second: Define = (stack) => subject.declare(stack, true);
   const read = () => server.api("GET", subject.url);
-  const expectGone = () => expect(read()).rejects.toMatchObject({ status: 404 });
-  const deleteByHand = subject.deleteByHand ?? (() => server.api("DELETE", subject.url));
 
-  async function prepare(): Promise<{ deployer: Deployer; proxy: FaultProxy }> {
+  it(`${title} is left alone while foreign, then adopted, created, updated, put right and removed`, async () => {
     const name = title.replace(/\W+/g, "-");
-    const direct = { env: server.sandbox.env };
-    const [surroundings, leftovers] = [new Deployer(direct, `${name}-needs`), new Deployer(direct, name)];
     const proxy = await startProxy(server.sandbox);
-    onTestFinished(async () => {
+    const deployer = new Deployer({ env: proxy.env }, name);
+    const surroundings = new Deployer({ env: proxy.env }, `${name}-needs`);
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state === "fail") await deployer.destroy();
+      if (needs) await surroundings.destroy();
       await proxy.close();
-      await leftovers.destroy();
-      if (subject.needs) await surroundings.destroy();
     });
-    if (subject.needs) await surroundings.deploy(subject.needs);
-    return { deployer: new Deployer({ env: proxy.env }, name), proxy };
-  }
+    if (needs) await surroundings.deploy(needs);
 
-  async function drift(): Promise<unknown> {
-    const { drift = { description: "changed by hand" } } = subject;
-    if (typeof drift === "function") return drift();
-    const [body, changes] = [await read(), drift as { config?: object }];
-    const config = changes.config && { config: { ...body.config, ...changes.config } };
-    return server.api("PUT", subject.url, { ...body, ...changes, ...config });
-  }
-
-  describe(title, () => {
-    it("is created, left alone, updated, put right after drift, and removed", async () => {
-      const { deployer, proxy } = await prepare();
-      expect(actionsOf((await deployer.deploy(first)).plan)).toEqual(["create"]);
-      expect(await read()).toMatchObject(subject.created);
-
-      proxy.reset();
-      await deployer.deploy(first);
-      expect(proxy.writes).toEqual([]);
-
-      if (subject.edited) {
-        const { plan } = await deployer.deploy(last);
-        expect([actionsOf(plan), causesOf(plan)]).toEqual([["update"], ["code"]]);
-        expect(await read()).toMatchObject(subject.edited);
-
-        const undisturbed = await read();
-        await drift();
-        const repair = (await deployer.deploy(last)).plan;
-        expect([actionsOf(repair), causesOf(repair)]).toEqual([["update"], ["drift"]]);
-        expect(await read()).toEqual(undisturbed);
-      }
-
-      expect(actionsOf((await deployer.deploy(NOTHING, { allowDataLoss: ["**"] })).plan)).toEqual(["delete"]);
-      await expectGone();
+    await (typeof byHand === "function" ? byHand() : server.api("POST", ...byHand));
+    const foreign = await read();
+    proxy.reset();
+    expect((await deployer.attempt(NOTHING)).plan.changes).toEqual([]);
+    await deployer.withDeployment(first, {}, async (deployment) => {
+      expect(deployment.plan.changes).toMatchObject([{ action: "adopt", needs: ["adopt"] }]);
+      await expect(deployment.apply()).rejects.toMatchObject({ name: "ConsentError" });
     });
+    expect(proxy.writes).toEqual([]);
+    expect(await read()).toEqual(foreign);
 
-    it("is not touched while it is foreign, and is owned once adopted", async () => {
-      const { deployer, proxy } = await prepare();
-      const { byHand } = subject;
-      await (typeof byHand === "function" ? byHand() : server.api("POST", ...byHand));
-      const foreign = await read();
+    await deployer.deploy(first, { adopt: ["**"] });
+    expect(await read()).toMatchObject(subject.created);
 
-      expect((await deployer.destroy()).changes).toEqual([]);
-      expect((await deployer.plan(first)).changes).toMatchObject([{ action: "adopt", needs: ["adopt"] }]);
-      await expect(deployer.attempt(first)).rejects.toMatchObject({ name: "ConsentError" });
-      expect(proxy.writes).toEqual([]);
-      expect(await read()).toEqual(foreign);
+    await (subject.deleteByHand?.() ?? server.api("DELETE", subject.url));
+    const creation = await deployer.attempt(first);
+    expectSuccess(creation);
+    expect(actionsOf(creation.plan)).toEqual(["create"]);
+    expect(await read()).toMatchObject(subject.created);
 
-      await deployer.deploy(first, { adopt: ["**"] });
-      expect(await read()).toMatchObject(subject.created);
-      expect(actionsOf(await deployer.destroy())).toEqual(["delete"]);
-      await expectGone();
-    });
+    proxy.reset();
+    expect((await deployer.attempt(first)).plan.changes).toEqual([]);
+    expect(proxy.writes).toEqual([]);
 
-    it("is made again after it was deleted by hand", async () => {
-      const { deployer } = await prepare();
-      await deployer.deploy(first);
-      await deleteByHand();
-      expect(actionsOf((await deployer.deploy(first)).plan)).toEqual(["create"]);
-      expect(await read()).toMatchObject(subject.created);
-    });
+    if (edited) {
+      const update = (await deployer.deploy(second)).plan;
+      expect([actionsOf(update), causesOf(update)]).toEqual([["update"], ["code"]]);
+      const undisturbed = await read();
+      expect(undisturbed).toMatchObject(edited);
+
+      await causeDrift(server, subject, undisturbed);
+      const repair = (await deployer.deploy(second)).plan;
+      expect([actionsOf(repair), causesOf(repair)]).toEqual([["update"], ["drift"]]);
+      expect(await read()).toEqual(undisturbed);
+    }
+
+    expect(actionsOf((await deployer.deploy(NOTHING, { allowDataLoss: ["**"] })).plan)).toEqual(["delete"]);
+    await expect(read()).rejects.toMatchObject({ status: 404 });
   });
+}
+
+interface Configured {
+  readonly config?: object;
+}
+
+function causeDrift(server: TestServer, subject: Conformance, body: Configured): Promise<unknown> {
+  const { url, drift = { description: "changed by hand" } } = subject;
+  if (typeof drift === "function") return drift();
+  const { config }: Configured = drift;
+  return server.api("PUT", url, { ...body, ...drift, ...(config && { config: { ...body.config, ...config } }) });
 }
 
 function actionsOf({ changes }: Plan): string[] {

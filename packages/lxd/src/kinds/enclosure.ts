@@ -1,6 +1,6 @@
 import type { Reference } from "@lxdcdk/core/manifest";
 import { type Address, DEFAULT_PROJECT } from "../model/address.js";
-import type { Draft } from "./draft.js";
+import type { Draft, Scene } from "./draft.js";
 import { featureOf } from "./feature.js";
 import type { Kind } from "./kind.js";
 import { hasFeature, project } from "./project.js";
@@ -37,4 +37,9 @@ export function landingProject(
 
 export function isEnclosure({ field }: Reference): boolean {
   return field.length === 1 && ["project", "pool", "parent"].includes(field[0] ?? "");
+}
+
+/** A tenant may use what is in the default project, such as an uplink, without being shown it. */
+export function isOutOfSight(reference: Reference, scene: Scene): boolean {
+  return reference.project === DEFAULT_PROJECT && !scene.find({ kind: project.name, name: DEFAULT_PROJECT });
 }

@@ -23,6 +23,14 @@ export async function listEverywhere(kind: Kind, listing: Listing, nameField = "
   return (await Promise.all(lists)).flat();
 }
 
+/** Adds to their addresses the cluster member of those that are on only one. */
+export function withMembers({ server }: Client, found: readonly Found[]): Found[] {
+  return found.map(({ address, body }) => {
+    const isLocal = server.clustered && body.location;
+    return { address: isLocal ? { ...address, member: String(body.location) } : address, body };
+  });
+}
+
 /** What a restricted certificate may not list, it cannot own either. A list may also have just been deleted. */
 export async function listIfAllowed(client: Client, path: string, nameField = "name"): Promise<Body[]> {
   try {

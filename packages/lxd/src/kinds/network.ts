@@ -5,6 +5,7 @@ import { configField, deviceField, type Fields, pathOf, textAt } from "../model/
 import { membersOf } from "./cluster/members.js";
 import { defineSpreadKind } from "./cluster/spread.js";
 import { type Draft, isNew, titleOf, titlesOf } from "./draft.js";
+import { lastingUsers } from "./networking/refusals.js";
 import { refuseStrandedTargets } from "./networking/targets.js";
 
 const FAMILIES = ["ipv4", "ipv6"] as const;
@@ -53,7 +54,7 @@ export const network = defineSpreadKind({
       const mend = "Keep its name, or declare a second network.";
       return scene.refuse(draft, { field: "name", message: "A cluster cannot rename a network.", mend });
     }
-    const attached = scene.users(draft).filter((user) => scene.parentOf(user) !== draft && user.action !== "delete");
+    const attached = lastingUsers(draft);
     if (attached.length === 0) return;
     scene.refuse(draft, {
       field: "name",

@@ -6,7 +6,7 @@ import { defineKind } from "./define.js";
 import { type Draft, isNew, titlesOf } from "./draft.js";
 import { planPause, withPause } from "./instance/pause.js";
 import type { Kind } from "./kind.js";
-import { listEverywhere } from "./listing.js";
+import { listEverywhere, withMembers } from "./listing.js";
 import { updateInPlace } from "./procedures.js";
 import { shrinks } from "./sizes.js";
 import { originalReferences, refuseMissingOriginal } from "./storage/original.js";
@@ -33,12 +33,8 @@ export const volume: Kind = defineKind({
 
   async list(listing) {
     const found = await listEverywhere(volume, listing);
-    return found
-      .filter(({ address }) => !address.name.includes("/"))
-      .map(({ address, body }) => {
-        const isLocal = listing.client.server.clustered && body.location;
-        return { address: isLocal ? { ...address, member: String(body.location) } : address, body };
-      });
+    const volumes = found.filter(({ address }) => !address.name.includes("/"));
+    return withMembers(listing.client, volumes);
   },
 
   references: (_spec, resource) => originalReferences(resource),

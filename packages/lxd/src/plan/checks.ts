@@ -1,8 +1,6 @@
 import { type Draft, isMarkerOnly, titleOf, titlesOf } from "../kinds/draft.js";
-import { isEnclosure } from "../kinds/enclosure.js";
+import { isEnclosure, isOutOfSight } from "../kinds/enclosure.js";
 import { KINDS } from "../kinds/index.js";
-import { project } from "../kinds/project.js";
-import { DEFAULT_PROJECT } from "../model/address.js";
 import { idOf, labelOf } from "../model/fields.js";
 import { formatMarker, MARKER_LIMIT } from "../model/marker.js";
 import type { Cast } from "./cast.js";
@@ -77,8 +75,7 @@ function refuseMissing(draft: Draft, needs: Needs): void {
     const kind = KINDS.get(reference.kind);
     // What cannot be created comes with the project that holds it.
     if (kind?.isShared(reference)) continue;
-    // A tenant may use what is in the default project, such as an uplink, without being shown it.
-    if (reference.project === DEFAULT_PROJECT && !scene.find({ kind: project.name, name: DEFAULT_PROJECT })) continue;
+    if (isOutOfSight(reference, scene)) continue;
     const noun = kind?.noun() ?? reference.kind;
     const where = reference.pool === undefined ? "" : ` in pool "${reference.pool}"`;
     const fate = target?.action ? "is deleted by this plan" : "is neither declared nor on the server";

@@ -3,7 +3,7 @@ import { textAt } from "../../model/fields.js";
 import { defineKind, type KindDefinition } from "../define.js";
 import { type Draft, titleOf } from "../draft.js";
 import type { Kind, Listing } from "../kind.js";
-import { listEverywhere } from "../listing.js";
+import { listEverywhere, withMembers } from "../listing.js";
 import { network } from "../network.js";
 
 export interface OnNetworkDefinition extends Omit<KindDefinition, "scope" | "collection"> {
@@ -27,11 +27,7 @@ export function defineOnNetwork({ segment, networkTypes, nameField, review, ...r
       // Other networks answer with an error, not with an empty list.
       const capable: Listing["of"] = async (parentKind) =>
         (await of(parentKind)).filter(({ body }) => networkTypes.includes(String(body.type)));
-      const found = await listEverywhere(kind, { client, of: capable }, nameField);
-      return found.map(({ address, body }) => {
-        const isLocal = client.server.clustered && body.location;
-        return { address: isLocal ? { ...address, member: String(body.location) } : address, body };
-      });
+      return withMembers(client, await listEverywhere(kind, { client, of: capable }, nameField));
     },
 
     review(draft) {

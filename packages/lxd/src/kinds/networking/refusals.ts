@@ -12,9 +12,7 @@ export function requireExtension(draft: Draft, extension: string, field: string,
 /** What will still use a resource when the plan has run, other than what lives in it. */
 export function lastingUsers(draft: Draft): Draft[] {
   const { scene } = draft;
-  return scene
-    .users(draft)
-    .filter((user) => user !== draft && scene.parentOf(user) !== draft && user.action !== "delete");
+  return scene.users(draft).filter((user) => scene.parentOf(user) !== draft && user.action !== "delete");
 }
 
 export function refuseRenameInUse(draft: Draft): void {
