@@ -55,7 +55,7 @@ function checkVersion(data: unknown): void {
   });
 }
 
-function isDeeperThan(levels: number, data: unknown): boolean {
+export function isDeeperThan(levels: number, data: unknown): boolean {
   if (typeof data !== "object" || data === null) return false;
   return levels === 0 || Object.values(data).some((item) => isDeeperThan(levels - 1, item));
 }

@@ -1,8 +1,16 @@
 import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
-import { type Json, type Lifecycle, lifecycleSchema, type Value } from "@lxdcdk/core/manifest";
+import {
+  isDeeperThan,
+  type Json,
+  type Lifecycle,
+  lifecycleSchema,
+  MANIFEST_LIMITS,
+  type Value,
+} from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
 import { type Address, keyOf, sameAddress } from "./address.js";
+import type { Body } from "./fields.js";
 
 export const MARKER_KEY = "user.lxdcdk";
 export const MARKER_VERSION = 1;
@@ -55,7 +63,12 @@ export interface Unfinished {
 const text = z.string();
 const optionalText = z.optional(text);
 const flag = z.optional(z.literal(true));
-const values = z.optional(z.record(text, z.custom<Json>()));
+const values = z.optional(
+  z.record(
+    text,
+    z.custom<Json>((value) => !isDeeperThan(MANIFEST_LIMITS.depth, value)),
+  ),
+);
 const addressSchema = z.object({
   kind: text,
   project: optionalText,
@@ -94,12 +107,25 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
 
 /** Gives `undefined` for anything but a marker of a known version. */
 export function parseMarker(stored: string | undefined): Marker | undefined {
+  return parseAs(markerSchema, stored);
+}
+
+function parseAs<Parsed>(schema: z.ZodMiniType<Parsed>, stored: string | undefined): Parsed | undefined {
   if (stored === undefined || stored.length > MARKER_LIMIT) return undefined;
   try {
-    return markerSchema.safeParse(JSON.parse(stored)).data;
+    return schema.safeParse(JSON.parse(stored)).data;
   } catch {
     return undefined;
   }
+}
+
+/** What every version of the marker keeps. */
+const newerSchema = z.object({ v: z.number().check(z.gt(MARKER_VERSION)), stack: optionalText, home: optionalText });
+
+/** The markers of a later version that a resource carries, for itself or for others. */
+export function newerMarkersIn({ body, marker }: { body: Body; marker?: Marker }): z.infer<typeof newerSchema>[] {
+  const keys = Object.keys(body.config ?? {}).filter((key) => isMarkerKey(key) && !(marker && key === MARKER_KEY));
+  return keys.flatMap((key) => parseAs(newerSchema, body.config?.[key]) ?? []);
 }
 
 /** Equal markers give equal text. */

@@ -5,7 +5,7 @@ import type { Found, Listing } from "../kinds/kind.js";
 import { hostedMarkers, knownByMarker, liveOf } from "../kinds/live.js";
 import { keyOf } from "../model/address.js";
 import type { Live } from "../model/live.js";
-import type { Marker } from "../model/marker.js";
+import { type Marker, newerMarkersIn } from "../model/marker.js";
 
 /** Reads every resource that the client may see. */
 export async function observe(client: Client): Promise<Live[]> {
@@ -17,7 +17,8 @@ export async function observe(client: Client): Promise<Live[]> {
     found.filter((each) => !keepsOwnMarker(each)),
     hosts.flatMap(hostedMarkers),
   );
-  return [...hosts.filter(({ address }) => !isLedger(address)), ...hosted];
+  // A ledger is no resource, but the plan must learn of markers on it that cannot be read.
+  return [...hosts.filter((host) => !isLedger(host.address) || newerMarkersIn(host).length > 0), ...hosted];
 }
 
 function listingOf(client: Client): Listing {

@@ -13,6 +13,7 @@ import type { PlanRequest } from "./request.js";
 import { select } from "./select.js";
 import { orderSteps, type Step } from "./steps.js";
 import { type Change, PLAN_VERSION, type Plan } from "./types.js";
+import { refuseNewerMarkers } from "./versions.js";
 
 export interface Drafted {
   readonly cast: Cast;
@@ -33,6 +34,7 @@ export function draftAll(request: PlanRequest): Drafted {
   matchDeclared(cast);
   const needs = declaredNeeds(cast);
   select(cast, needs);
+  refuseNewerMarkers(cast);
 
   const selected = [...cast.declared.values()].filter((draft) => draft.selected);
   selected.forEach(carryRenameToUsers);
