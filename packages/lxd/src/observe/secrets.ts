@@ -26,15 +26,20 @@ export class Secrets {
 
   readonly lookUp = (token: SecretToken): string | undefined => this.#values.get(describeSecret(token));
 
-  /** Has `redact` take these out too, as they are and as an error message would quote them. */
+  /** Has `redact` take these out too, as they are and as a message, a shell script or YAML would quote them. */
   hide(texts: readonly string[]): void {
-    const forms = texts.flatMap((text) => [text, JSON.stringify(text).slice(1, -1)]).filter((text) => text.trim());
+    const forms = texts.flatMap(spellingsOf).filter((text) => text.trim());
     this.#hidden = [...new Set([...this.#hidden, ...forms])].sort((one, other) => other.length - one.length);
   }
 
   redact(text: string): string {
     return this.#hidden.reduce((rest, hidden) => rest.replaceAll(hidden, HIDDEN), text);
   }
+}
+
+function spellingsOf(text: string): string[] {
+  const inSingleQuotes = ["'\\''", "''"].map((quote) => text.replaceAll("'", quote));
+  return [text, JSON.stringify(text).slice(1, -1), ...inSingleQuotes, Buffer.from(text).toString("base64")];
 }
 
 /** The line break that an editor puts after a password is no part of it. Text of several lines stays as it is. */
