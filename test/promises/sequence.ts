@@ -1,6 +1,5 @@
 import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import { type Consent, ConsentError, type Deployment, LxdcdkError, type Plan, type PlanOptions } from "@lxdcdk/lxd";
 import { expect } from "vitest";
 import { Deployer, expectSuccess, summaryOf } from "../support/deployer.js";
@@ -11,7 +10,7 @@ import { Dice } from "./dice.js";
 import { Author } from "./edits.js";
 import { meddle } from "./meddler.js";
 import * as oracles from "./oracles.js";
-import { landingOf, type Survey, survey, urlOf } from "./survey.js";
+import { landingOf, type Survey, survey, untilIdle, urlOf } from "./survey.js";
 
 const STEPS = 5;
 /** A refusal, since reads that are merely cut would be tried again for seconds. */
@@ -193,7 +192,7 @@ export class Sequence {
     const result = await deployment.apply({ consent: consentTo(needs) });
     this.log.push(...proxy.writes.map(({ method, url }) => `  wrote: ${method} ${url}`), ...(isCut ? ["  cut"] : []));
     for (const { change, reason } of result.outcomes) if (reason) this.log.push(`  ${change.path}: ${reason}`);
-    if (isCut) await this.#untilIdle();
+    if (isCut) await untilIdle(this.server);
     else expectSuccess(result);
 
     const run = { plan, before: this.#now, after: await survey(this.server), writes: proxy.writes };
@@ -213,13 +212,6 @@ export class Sequence {
       if (isAdopted) this.#foreign.delete(urlOf(change));
       if (isAdopted || isCut || this.#inherited.has(oracles.formerUrlOf(change))) this.#inherited.add(urlOf(change));
     }
-  }
-
-  /** The daemon goes on with what it was asked before the cut, and a survey needs it to stand still. */
-  async #untilIdle(): Promise<void> {
-    const projects: { name: string }[] = await this.server.api("GET", "/1.0/projects?recursion=1");
-    const operations = () => projects.map(({ name }) => this.server.api("GET", `/1.0/operations?project=${name}`));
-    while ((await Promise.all(operations())).some(({ running, pending }) => running || pending)) await setTimeout(50);
   }
 }
 

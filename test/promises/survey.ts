@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import type { TestServer } from "../support/servers.js";
 import type { Item, Kind } from "./blueprint.js";
 
@@ -86,6 +87,13 @@ export function settingsOf({ description, config, devices, profiles, ephemeral }
 }
 
 export const isRunning = ({ body }: Thing): boolean => body.status === "Running";
+
+/** A daemon goes on with what it was asked before its client was cut off. */
+export async function untilIdle(server: TestServer): Promise<void> {
+  const projects: { name: string }[] = await server.api("GET", "/1.0/projects?recursion=1");
+  const operations = () => projects.map(({ name }) => server.api("GET", `/1.0/operations?project=${name}`));
+  while ((await Promise.all(operations())).some(({ running, pending }) => running || pending)) await setTimeout(50);
+}
 
 /** Brings a server back to how it was, whatever a sequence left on it. */
 export async function restore(server: TestServer, original: Survey): Promise<void> {
