@@ -44,7 +44,7 @@ export function compareDeclared(draft: Draft, id: string, wanted: Value, stamps:
     return edit && isDrift ? { ...edit, cause: "drift" } : edit;
   }
   if (!resolution.later && actual !== undefined && (!codeChanged || (resolution.secret && draft.declared?.adopts))) {
-    scene.notice(draft, { field: labelOf(id), message: `Not compared. ${resolution.missing}` });
+    scene.notice(draft, { field: labelOf(id), message: `It is not compared. ${resolution.missing}` });
     return undefined;
   }
   return codeEdit(draft, id, wanted);
