@@ -111,7 +111,11 @@ describeServers("images from a remote", (server) => {
       b: "done",
     });
     await deployer.deploy(app({}));
+
+    // What is only cached is no one's, so an Image may take it.
+    await deployer.deploy((stack) => new Image(stack, "base", { from: image }), { allowDataLoss: ["**"] });
     await deployer.destroy();
+    await expect(read(image.replace("images:", ""))).rejects.toMatchObject({ status: 404 });
   });
 
   it("leaves nothing from a launch or a rebuild that keeps a project from being deleted", async () => {
