@@ -1,7 +1,7 @@
 import { apiPath, type Client, ConnectionError, connectSocket, exec, type Progress } from "@lxdcdk/lxd/client";
 import { beforeAll, expect, test } from "vitest";
 import { type Fault, type FaultProxy, type ProxiedRequest, startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { sideBySide } from "./support/servers.js";
 
 const isWait = ({ url }: ProxiedRequest) => url.includes("/wait");
 const refusal = (status: number, error: string) => ({ status, body: { type: "error", error, error_code: status } });
@@ -27,7 +27,7 @@ function once(proxy: FaultProxy, fault: Fault, when = (_: ProxiedRequest) => tru
   };
 }
 
-describeServers("client under faults", (server) => {
+sideBySide.describeServers("client under faults", (server) => {
   let count = 0;
   const profile = apiPath(["profiles", "default"]);
   const create = (client: Client) =>

@@ -19,11 +19,11 @@ import {
   writeFile,
 } from "@lxdcdk/lxd/client";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { describeServers } from "./support/servers.js";
+import { sideBySide } from "./support/servers.js";
 
 const guest = { project: "default", name: "guest" };
 
-describeServers("client", (server) => {
+sideBySide.describeServers("client", (server) => {
   let client: Client;
   const sh = (script: string, options = {}) => exec(client, guest, { command: ["sh", "-c", script], ...options });
 

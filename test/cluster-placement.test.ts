@@ -1,9 +1,10 @@
 import { ClusterGroup, Container, type ContainerProps, Profile, type Stack, Volume } from "@lxdcdk/core";
 import { beforeAll, expect, it } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
+import { makeCertificate, trust } from "./rigs/https.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
-import { describeFlavors } from "./support/servers.js";
+import { sideBySide } from "./support/servers.js";
 
 const container = (stack: Stack, name: string, props: ContainerProps = {}) =>
   new Container(stack, name, { image: "busybox", ...props });
@@ -12,7 +13,7 @@ const mounting = (...volumes: Volume[]) => ({
   mounts: Object.fromEntries(volumes.map((volume, index) => [`v${index}`, { volume, path: `/mnt/${index}` }])),
 });
 
-describeFlavors("placement on a cluster", (flavor) => {
+sideBySide.describeFlavors("placement on a cluster", (flavor) => {
   let cluster: Cluster;
   const deployer = (name: string) => new Deployer({ env: cluster.m1.sandbox.env }, name);
   const instance = (name: string) => cluster.m1.api("GET", `/1.0/instances/${name}`);
@@ -141,6 +142,32 @@ describeFlavors("placement on a cluster", (flavor) => {
     );
     expect(await volumeLocations()).toEqual(["copy m3", "first m3"]);
     await copies.destroy();
+  });
+
+  it("leaves an evacuated container where it is", async () => {
+    const define = (stack: Stack) => container(stack, "guest", { target: "m3", running: false });
+    await deployer("evacuated").deploy(define);
+    await cluster.m1.cli("cluster", "evacuate", "m3", "--force");
+    expect((await instance("guest")).location).not.toBe("m3");
+    expect((await deployer("evacuated").plan(define)).changes).toEqual([]);
+    await deployer("evacuated").destroy();
+    await cluster.m1.cli("cluster", "restore", "m3", "--force");
+  });
+
+  it("places a tenant's volume with its container", async () => {
+    const config = { restricted: "true", "restricted.cluster.target": "allow" };
+    await cluster.m1.api("POST", "/1.0/projects", { name: "team", config });
+    const [{ url, fingerprint }, certificate] = await Promise.all([cluster.https(), makeCertificate(cluster.m1)]);
+    await trust(cluster.m1, certificate, ["team"]);
+    const { cert: clientCertificate, key: clientKey } = certificate;
+    const remotes = { prod: { address: url, serverFingerprint: fingerprint, clientCertificate, clientKey } };
+    const team = new Deployer({ env: cluster.m1.sandbox.env, remotes }, "team", { remote: "prod", project: "team" });
+    await team.deploy((stack) => {
+      const props = { running: false, target: "m2", rootDisk: { pool: "default" } };
+      new Container(stack, "db", { ...props, ...mounting(volume(stack, "data")) });
+    });
+    const data = await cluster.m1.api("GET", "/1.0/storage-pools/default/volumes/custom/data?project=team");
+    expect(data.location).toBe("m2");
   });
 
   it("refuses a target that the cluster does not have", async () => {

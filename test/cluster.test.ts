@@ -1,12 +1,12 @@
 import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Container, Network, type Stack, StoragePool, type StoragePoolProps } from "@lxdcdk/core";
-import { beforeAll, beforeEach, expect, it } from "vitest";
+import { beforeAll, beforeEach, expect, it, vi } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
 import { type FaultProxy, startProxy } from "./support/proxy.js";
-import { describeFlavors } from "./support/servers.js";
+import { sideBySide } from "./support/servers.js";
 
 const MEMBERS = ["m1", "m2", "m3"] as const;
 type Member = (typeof MEMBERS)[number];
@@ -15,7 +15,7 @@ const byMember = <Value>(of: (member: Member) => Value) => ({ m1: of("m1"), m2: 
 // Without addresses there is no dnsmasq to wait for.
 const BRIDGE = { ipv4: "none", ipv6: "none" } as const;
 
-describeFlavors("pools and networks on a cluster", (flavor) => {
+sideBySide.describeFlavors("pools and networks on a cluster", (flavor) => {
   let cluster: Cluster;
   let proxy: FaultProxy;
   const deployer = (name: string) => new Deployer({ env: proxy.env }, name);
@@ -49,10 +49,10 @@ describeFlavors("pools and networks on a cluster", (flavor) => {
 
   it("makes each from one declaration, and changes and restores a member's own keys", async () => {
     const site = deployer("site");
-    const version = (port: string) => (stack: Stack) => {
+    const version = (port: string, ignoreChanges?: string[]) => (stack: Stack) => {
       pool(stack, "fast", { config: { "volume.snapshots.expiry": "1d" } });
       const memberConfig = { m1: { "bridge.external_interfaces": "m1a" }, m2: { "bridge.external_interfaces": port } };
-      new Network(stack, "lan", { ...BRIDGE, description: "The office", memberConfig });
+      new Network(stack, "lan", { ...BRIDGE, description: "The office", memberConfig, ignoreChanges });
     };
     const ports = () => keyOnEach("networks/lan", "bridge.external_interfaces");
     await site.deploy(version("m2a"));
@@ -72,6 +72,9 @@ describeFlavors("pools and networks on a cluster", (flavor) => {
     const reverted = await site.deploy(version("m2b"));
     expect(editsOf(reverted.plan)).toEqual(["site/lan bridge.external_interfaces@m3: m3a -> null (drift)"]);
     expect(await ports()).toEqual(["m1a", "m2b", undefined]);
+    for (const key of ["bridge.external_interfaces", "bridge.external_interfaces@m2"]) {
+      expect(editsOf(await site.plan(version("m2a", [key])))).toEqual([]);
+    }
 
     await site.destroy();
     await expect(get("storage-pools/fast")).rejects.toMatchObject({ status: 404 });
@@ -79,10 +82,15 @@ describeFlavors("pools and networks on a cluster", (flavor) => {
 
   it("gives every member a key that is declared once, unless it has its own", async () => {
     const shared = deployer("shared");
-    await shared.deploy((stack) => {
+    const version = (size?: string) => (stack: Stack) => {
       new Network(stack, "uplink", { type: "macvlan", parent: "rig0", memberConfig: { m3: { parent: "m3b" } } });
-    });
+      new StoragePool(stack, "looped", { driver: "btrfs", size, memberConfig: { m2: { size: "192MiB" } } });
+    };
+    await shared.deploy(version("128MiB"));
     expect(await keyOnEach("networks/uplink", "parent")).toEqual(["rig0", "rig0", "m3b"]);
+    await expect(shared.plan(version("120MiB"))).rejects.toThrow("size@m1: A pool cannot shrink");
+    await shared.deploy(version(undefined));
+    expect(await keyOnEach("storage-pools/looped", "size")).toEqual(["128MiB", "192MiB", "128MiB"]);
     await shared.destroy();
   });
 
@@ -180,6 +188,15 @@ describeFlavors("pools and networks on a cluster", (flavor) => {
     await wrong.destroy();
   });
 
+  it("declares for each member what a newer server keeps apart", async () => {
+    const memberConfig = byMember((member) => ({ "tunnel.t.local": `192.0.2.${member[1]}` }));
+    const plan = () => deployer("newer").plan((stack) => new Network(stack, "newer", { memberConfig }));
+    await expect(plan()).rejects.toThrow("tunnel.t.local is the same for every member");
+    proxy.hook = ({ url }) =>
+      url === "/1.0" ? { rewrite: ({ body }) => body.metadata.api_extensions.push("disk_wwn") } : undefined;
+    expect(editsOf(await plan())).toContain("newer/newer tunnel.t.local@m2: null -> 192.0.2.2");
+  });
+
   it("says so when a member is lost in mid-deploy, and converges once it is back", async () => {
     const fleet = deployer("fleet");
     const version = (description: string, members: readonly Member[]) => (stack: Stack) => {
@@ -191,8 +208,6 @@ describeFlavors("pools and networks on a cluster", (flavor) => {
       if (url.includes("on-m3/state")) await cluster.m3.sandbox.killDaemon();
       return undefined;
     };
-    // The least that the daemons take, so that the loss and the return are noticed soon.
-    await cluster.m1.cli("config", "set", "cluster.offline_threshold=11");
     await fleet.deploy(version("old", []));
     const { outcomes } = await fleet.attempt(version("old", MEMBERS));
     expect(outcomes.filter(({ status }) => status !== "done")).toMatchObject([
@@ -217,7 +232,8 @@ describeFlavors("pools and networks on a cluster", (flavor) => {
     expect(proxy.writes).toEqual([]);
 
     await cluster.m3.sandbox.restartDaemon();
-    await expect.poll(async () => (await get("cluster/members/m3")).status, { timeout: 90_000 }).toBe("Online");
+    const isBack = async () => (await get("cluster/members/m3")).status === "Online";
+    await vi.waitUntil(isBack, { timeout: 90_000, interval: 500 });
     const { plan } = await fleet.deploy(version("old", MEMBERS));
     expect(summaryOf(plan)).toEqual(["update fleet/on-m3 none"]);
     expect(await get("instances/on-m3")).toMatchObject({ status: "Running", location: "m3" });

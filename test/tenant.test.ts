@@ -6,9 +6,9 @@ import { beforeAll, expect, it } from "vitest";
 import { enableHttps, type HttpsEndpoint, trustToken } from "./rigs/https.js";
 import { Deployer } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
-import { describeServers } from "./support/servers.js";
+import { sideBySide } from "./support/servers.js";
 
-describeServers("tenants and projects", (server) => {
+sideBySide.describeServers("tenants and projects", (server) => {
   let endpoint: HttpsEndpoint;
   const emptyFolder = () => mkdtempSync(join(server.sandbox.dir, "client-"));
   /** Deploys from a machine that has nothing but this client folder. */

@@ -6,11 +6,11 @@ import { enableHttps, trustToken } from "./rigs/https.js";
 import { link } from "./rigs/link.js";
 import { REPOSITORY, useCli } from "./support/cli.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
-import { describeServers, startServer, type TestServer } from "./support/servers.js";
+import { sideBySide, startServer, type TestServer } from "./support/servers.js";
 
 const cli = useCli();
 
-describeServers("an app on two servers", (hub) => {
+sideBySide.describeServers("an app on two servers", (hub) => {
   let edge: TestServer;
   const env = () => ({
     ...hub.sandbox.env,

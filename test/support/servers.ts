@@ -19,34 +19,49 @@ export interface TestServer {
 
 const FLAVORS: readonly SandboxServer[] = ["lxd", "incus"];
 
+type DefineOnServer = (server: TestServer) => void;
+type DefineForFlavor = (flavor: SandboxServer) => void;
+
 /** Runs a block of tests for LXD and again for Incus, each with one sandbox. */
-export function describeServers(
-  title: string,
-  define: (server: TestServer) => void,
-  options: Omit<SandboxOptions, "server"> = {},
-): void {
-  describeFlavors(title, (flavor) => {
+export function describeServers(title: string, define: DefineOnServer, options?: Omit<SandboxOptions, "server">): void {
+  describeFlavors(title, withSandbox(define, options));
+}
+
+/** Like `describeServers`, for tests that start their own sandboxes. */
+export function describeFlavors(title: string, define: DefineForFlavor): void {
+  describeEach(title, define, false);
+}
+
+/** The same, with both daemons' blocks running at once. Their tests cannot use `onTestFinished` or `expect.poll`. */
+export const sideBySide = {
+  describeServers: (title: string, define: DefineOnServer) => describeEach(title, withSandbox(define), true),
+  describeFlavors: (title: string, define: DefineForFlavor) => describeEach(title, define, true),
+};
+
+function withSandbox(define: DefineOnServer, options: SandboxOptions = {}): DefineForFlavor {
+  return (flavor) => {
     let sandbox: Sandbox | undefined;
     beforeAll(async () => {
       sandbox = await startSandbox({ ...options, server: flavor });
     });
     afterAll(() => sandbox?.stop());
-    define(serverOf(flavor, () => {
+    const started = () => {
       if (!sandbox) throw new Error("The sandbox has not started yet: use it in a test or a hook.");
       return sandbox;
-    }));
-  });
+    };
+    define(serverOf(flavor, started));
+  };
 }
 
-/** Like `describeServers`, for tests that start their own sandboxes. */
-export function describeFlavors(title: string, define: (flavor: SandboxServer) => void): void {
+function describeEach(title: string, define: DefineForFlavor, concurrent: boolean): void {
   const inCi = Boolean(process.env.CI);
   const only = inCi ? undefined : process.env.LXDCDK_TEST_SERVER;
   const flavors = FLAVORS.filter((flavor) => !only || flavor === only);
   if (flavors.length === 0) throw new Error(`LXDCDK_TEST_SERVER is "${only}", but must be "lxd" or "incus".`);
   for (const flavor of flavors) {
-    describe(`${title} (${flavor})`, () => {
+    describe(`${title} (${flavor})`, { concurrent }, () => {
       const obstacle = whyNoSandbox(flavor);
+      if (!obstacle && concurrent) return void describe("in order", { sequential: true }, () => define(flavor));
       if (!obstacle) return define(flavor);
       it("needs a daemon", (context) => {
         const reason = `${obstacle.message} ${obstacle.mend ?? ""}`;
