@@ -65,14 +65,13 @@ export function choose(drafts: readonly Draft[], remotes: ImageRemotes): Choice 
 function setByPeople(draft: Draft, form: Form): Fields {
   const { kind, address, before = new Map() } = draft;
   const handedDown = kind.inherited?.(draft).fields;
-  return new Map(
-    [...before].filter(([id, value]) => {
-      // What a cluster's members have for themselves counts as inherited only so that a new member is no drift.
-      const isInherited = id === withoutMember(id) && sameValue(handedDown?.get(id), value);
-      const isStock = id === "description" && kind.isShared(address) && /^Default (LXD|Incus|cluster) /.test(value);
-      return !isServersOwn(id) && !isInherited && !isStock && !form.isFilledIn?.(labelOf(id), value, draft);
-    }),
-  );
+  const said = [...before].filter(([id, value]) => {
+    // What a cluster's members have for themselves counts as inherited only so that a new member is no drift.
+    const isInherited = id === withoutMember(id) && sameValue(handedDown?.get(id), value);
+    const isStock = id === "description" && kind.isShared(address) && /^Default (LXD|Incus|cluster) /.test(value);
+    return !isServersOwn(id) && !isInherited && !isStock && !form.isUnsaid?.(labelOf(id), value, draft);
+  });
+  return new Map(said.map(([id, value]) => [id, form.asGiven?.(id, before) ?? value]));
 }
 
 function inOrder(drafts: readonly Draft[]): Draft[] {

@@ -3,8 +3,10 @@ import { looksLikeCredential } from "../kinds/baseline.js";
 /** Names that only mention a credential, as `DB_PASSWORD_FILE` and `core.remote_token_expiry` do. */
 const ABOUT_ONE =
   /(^|[._-])pub(lic)?[._-]?key|[._-](file|path|dir|url|uri|expiry|ttl|length|name|type|authentication)$/i;
-/** Switches, public keys, and variables that a script reads. */
-const HARMLESS = /^((true|false|yes|no|on|off|none|null|random|[01]|[|>][+-]?)$|(ssh|ecdsa)-|\$[{(a-z_])/i;
+/** Switches, YAML's block indicators, and public keys. */
+const HARMLESS = /^((true|false|yes|no|on|off|none|null|random|[01]|[|>][+-]?)$|(ssh|ecdsa)-)/i;
+/** In a script, this only says where the credential is. */
+const SUBSTITUTION = /^\$[{(A-Z_]/;
 
 /** What is a credential wherever it stands. */
 const SHAPES = [
@@ -31,7 +33,7 @@ export function credentialsIn(key: string, value: string): Span[] {
   // A shell's $(…) drops the last line break, so that stays in the code.
   if (isCredential(key, value)) return [[0, value.trimEnd().length]];
   const shaped = SHAPES.flatMap((shape) => [...value.matchAll(shape)])
-    .filter(([text]) => !/^\$[{(A-Z_]/.test(text))
+    .filter(([text]) => !SUBSTITUTION.test(text))
     .map(({ 0: text, index }): Span => [index, index + text.length]);
   const assigned = [...value.matchAll(ASSIGNMENT)].flatMap((match) => assignedAt(value, match));
   return merged([...shaped, ...assigned]);
@@ -54,7 +56,7 @@ function assignedAt(text: string, { 0: label, index, groups: { name = "" } = {} 
   const bare = (label.includes("=") ? /^[^\s"']*/ : /^.*?(?=[ \t]+#|[ \t]*$)/m).exec(rest)?.[0];
   const value = inQuotes ?? bare ?? "";
   const from = inQuotes === undefined ? start : start + 1;
-  return isCredential(name, value) ? [[from, from + value.length]] : [];
+  return isCredential(name, value) && !SUBSTITUTION.test(value) ? [[from, from + value.length]] : [];
 }
 
 function merged(spans: readonly Span[]): Span[] {

@@ -2,6 +2,7 @@ import type { Value } from "@lxdcdk/core/manifest";
 import type { Client } from "../client/index.js";
 import type { Draft } from "../kinds/draft.js";
 import type { Found } from "../kinds/kind.js";
+import type { Fields } from "../model/fields.js";
 import type { Reader } from "./reader.js";
 import type { Props } from "./syntax.js";
 
@@ -13,8 +14,10 @@ export interface Form {
   props(reader: Reader): Props;
   /** The construct takes no `name`, or needs none. */
   readonly nameless?: true;
-  /** Whether the server would have put this value here by itself. */
-  isFilledIn?(label: string, value: Value, draft: Draft): boolean;
+  /** Whether a value stays out of the code, as one does that the server would fill in by itself. */
+  isUnsaid?(label: string, value: Value, draft: Draft): boolean;
+  /** A field's value as it was given, where the server has rewritten it. */
+  asGiven?(id: string, fields: Fields): Value | undefined;
   /** Whether this is nobody's work, and is passed over without a word. */
   isNoise?(draft: Draft): boolean;
   /** Why this one cannot be declared. It completes "It is left out, because …". */
@@ -26,7 +29,7 @@ export interface Form {
 /** Gives the name of the remote that has this address. */
 export type ImageRemotes = (address: string) => string | undefined;
 
-/** The `isFilledIn` of a kind with fixed defaults. */
+/** The `isUnsaid` of a kind with fixed defaults. */
 export function defaults(values: Readonly<Record<string, string>>): (label: string, value: Value) => boolean {
   return (label, value) => values[label] === value;
 }

@@ -17,7 +17,9 @@ export async function importApp(
   { remote, project, stack = "imported" }: ImportOptions,
   env: NodeJS.ProcessEnv,
 ): Promise<ImportedApp> {
-  const { client, resources } = world;
+  const { client } = world;
+  // A list that leaves out what no stack owns may still show some of it, which is for the form to judge.
+  const resources = world.resources.filter(({ marker, address }) => marker || !FORMS.get(address.kind)?.unlisted);
   const home = project ?? client.defaultProject;
   if (project !== undefined) refuseUnknownProject(world, project);
   refuseDeployedStack(world, stack, home);

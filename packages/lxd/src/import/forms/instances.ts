@@ -77,7 +77,7 @@ function deviceOf(reader: Reader, name: string, keys: Keys): Device {
     return typed("rootDisk", keys.mapped({ pool: ["pool", reader.refTo("storage-pool")], size: "size" }));
   }
   // A slash in a volume's name leads to a folder inside it.
-  if (type === "disk" && path && source && !(pool && source.includes("/"))) {
+  if (type === "disk" && source && !(pool && source.includes("/"))) {
     const common = {
       source: "source",
       path: "path",

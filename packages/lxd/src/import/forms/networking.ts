@@ -36,7 +36,7 @@ function tunnelOf(config: Keys, prefix: string): Props | undefined {
 export const network: Form = {
   construct: "Network",
   isNoise: ({ live }) => live?.body.managed === false,
-  isFilledIn: defaults({ type: "bridge" }),
+  isUnsaid: defaults({ type: "bridge" }),
   props(reader) {
     const { config } = reader;
     const ip = (family: string) => config.take(`${family}.address`, oneOf("none")) ?? config.mapped(IP, `${family}.`);
@@ -114,7 +114,7 @@ export const loadBalancer: Form = {
 
 export const peer: Form = {
   construct: "NetworkPeer",
-  isFilledIn: (label, value, { address }) =>
+  isUnsaid: (label, value, { address }) =>
     label === "type" || (label === "target_project" && value === address.project),
   obstacle: ({ before }) =>
     before?.has("target_network") || before?.has("target_integration") ? undefined : "its other side is gone",
@@ -142,7 +142,7 @@ const INTEGRATION = {
 
 export const integration: Form = {
   construct: "NetworkIntegration",
-  isFilledIn: defaults({ type: "ovn" }),
+  isUnsaid: defaults({ type: "ovn" }),
   props: (reader) => ({ type: reader.field("type"), ...reader.config.mapped(INTEGRATION, "ovn.") }),
 };
 

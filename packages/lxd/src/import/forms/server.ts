@@ -1,5 +1,6 @@
-import type { Found } from "../../kinds/kind.js";
-import { serverConfig as serverConfigKind } from "../../kinds/server/server-config.js";
+import { listMembers } from "../../kinds/cluster/members.js";
+import { HIDDEN, serverConfig as serverConfigKind } from "../../kinds/server/server-config.js";
+import { isMemberKey } from "../../kinds/server/server-keys.js";
 import { configField, textAt } from "../../model/fields.js";
 import { defaults, type Form } from "../form.js";
 import { asFlag, asNumber, asText } from "../keys.js";
@@ -29,7 +30,7 @@ const ON_BY_DEFAULT = ["features.images", "features.profiles", "features.storage
 
 export const project: Form = {
   construct: "Project",
-  isFilledIn: (label, value, { kind, address }) =>
+  isUnsaid: (label, value, { kind, address }) =>
     kind.isShared(address) ? label.startsWith("features.") : ON_BY_DEFAULT.includes(label) && value === "true",
   props({ config, draft: { before, scene } }) {
     const hasBuckets = scene.world.server.extensions.has("storage_buckets");
@@ -50,16 +51,33 @@ export const serverConfig: Form = {
   construct: "ServerConfig",
   nameless: true,
   async unlisted(client) {
-    const address = { kind: serverConfigKind.name, name: "server" };
-    const found: Found[] = [{ address, body: (await serverConfigKind.lookUp?.(client, address)) ?? {} }];
-    return found;
+    const { clustered, config } = client.server;
+    if (Object.keys(config).length === 0) return [];
+    const members = clustered ? (await listMembers(client)).map(({ name }) => name) : [];
+    return Promise.all(
+      [undefined, ...members].map(async (parent) => {
+        const address = { kind: serverConfigKind.name, parent, name: "server settings" };
+        return { address, body: (await serverConfigKind.lookUp?.(client, address)) ?? {} };
+      }),
+    );
+  },
+  // Every set of keys shows all of them: another stack's, a member's own, and those that the server hides.
+  isUnsaid(key, value, { kind, scene, address }) {
+    const isForMember = scene.world.server.clustered && isMemberKey(key);
+    const isOwned = scene
+      .all(kind.name)
+      .some(
+        ({ live }) =>
+          live?.marker?.declared[configField(key)] && (!isForMember || live.address.parent === address.parent),
+      );
+    return value === HIDDEN || isOwned || isForMember !== (address.parent !== undefined);
   },
   props: ({ address }) => ({ target: address.parent }),
 };
 
 export const certificate: Form = {
   construct: "TrustedCertificate",
-  isFilledIn: defaults({ type: "client" }),
+  isUnsaid: defaults({ type: "client" }),
   // The members of a cluster trust each other.
   isNoise: ({ before }) => before?.get("type") === "server",
   props(reader) {
@@ -78,7 +96,7 @@ export const certificate: Form = {
 
 export const clusterGroup: Form = {
   construct: "ClusterGroup",
-  isFilledIn: (label, _value, { kind, address }) => kind.isShared(address) && label === "members",
+  isUnsaid: (label, _value, { kind, address }) => kind.isShared(address) && label === "members",
   props: (reader) => ({ members: reader.field<string[]>("members")?.toSorted() }),
 };
 

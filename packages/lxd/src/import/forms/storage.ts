@@ -5,7 +5,7 @@ import { within } from "../../kinds/hosting.js";
 import { kindOf } from "../../kinds/index.js";
 import type { Found } from "../../kinds/kind.js";
 import { listIfAllowed } from "../../kinds/listing.js";
-import { configField, textAt } from "../../model/fields.js";
+import { configField } from "../../model/fields.js";
 import { defaults, type Form, namesWithout } from "../form.js";
 import type { Reader } from "../reader.js";
 
@@ -14,20 +14,17 @@ const isPoolDefault = defaults({ "ceph.cluster_name": "ceph", "ceph.user.name": 
 export const pool: Form = {
   construct: "StoragePool",
   obstacle: namesWithout(/\s/),
-  isFilledIn(label, value, { address: { name } }) {
+  isUnsaid(label, value, { address: { name } }) {
     const [key, text] = [withoutMember(label), String(value)];
     if (key === "source") return text.endsWith(`/storage-pools/${name}`) || text.endsWith(`/disks/${name}.img`);
     if (key === "lvm.thinpool_name") return /^(LXD|Incus)ThinPool$/.test(text);
     return /^(zfs\.pool|lvm\.vg|ceph\.osd\.pool)_name$/.test(key) ? text === name : isPoolDefault(key, value);
   },
-  props(reader) {
-    // Drivers rewrite the source, and keep what they were given.
-    const given = textAt(reader.draft.before, configField("volatile.initial_source"));
-    return {
-      driver: reader.field("driver"),
-      ...reader.config.mapped({ source: ["source", (source) => given ?? source], size: "size" }),
-    };
-  },
+  asGiven: (id, fields) =>
+    withoutMember(id) === configField("source")
+      ? fields.get(id.replace("source", "volatile.initial_source"))
+      : undefined,
+  props: (reader) => ({ driver: reader.field("driver"), ...reader.config.mapped({ source: "source", size: "size" }) }),
 };
 
 const isVolumeDefault = defaults({
@@ -44,16 +41,16 @@ const inPool = (reader: Reader) => ({
 
 export const volume: Form = {
   construct: "Volume",
-  isFilledIn: isVolumeDefault,
+  isUnsaid: isVolumeDefault,
   obstacle: ({ before }) => (before?.get("content_type") === "iso" ? "an ISO volume cannot hold a marker" : undefined),
   props: (reader) => ({ ...inPool(reader), contentType: reader.field("content_type") }),
 };
 
-export const bucket: Form = { construct: "StorageBucket", isFilledIn: isVolumeDefault, props: inPool };
+export const bucket: Form = { construct: "StorageBucket", isUnsaid: isVolumeDefault, props: inPool };
 
 export const bucketKey: Form = {
   construct: "StorageBucketKey",
-  isFilledIn: (label, value) => label.endsWith("-key") || (label === "role" && value === "read-only"),
+  isUnsaid: (label, value) => label.endsWith("-key") || (label === "role" && value === "read-only"),
   props: (reader) => ({ bucket: reader.parent("StorageBucket"), role: reader.field("role") }),
 };
 
