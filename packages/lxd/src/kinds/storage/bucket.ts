@@ -2,7 +2,7 @@ import { ServerError } from "../../client/index.js";
 import { defineKind } from "../define.js";
 import { isNew } from "../draft.js";
 import type { Found, Kind, Listing } from "../kind.js";
-import { listEverywhere } from "../listing.js";
+import { listEverywhere, withMembers } from "../listing.js";
 import { volume } from "../volume.js";
 
 /** The drivers that hold buckets on some server. Newer versions of LXD keep only the first. */
@@ -25,10 +25,7 @@ export const bucket: Kind = defineKind({
   async list(listing) {
     const pools = (await listing.of("storage-pool")).filter(({ body }) => DRIVERS.includes(String(body.driver)));
     const found = (await Promise.all(pools.map((pool) => bucketsOn(pool, listing)))).flat();
-    return found.map(({ address, body }) => {
-      const isLocal = listing.client.server.clustered && body.location;
-      return { address: isLocal ? { ...address, member: String(body.location) } : address, body };
-    });
+    return withMembers(listing.client, found);
   },
 
   review(draft) {
