@@ -3,6 +3,7 @@ import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Container, GuestCommand, GuestDirectory, GuestFile, type GuestFileProps, Volume } from "@lxdcdk/core";
 import { expect, it, onTestFinished } from "vitest";
+import { enableHttps, makeCertificate, trust } from "./rigs/https.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { changedFields, failuresOf, inside } from "./support/guest.js";
 import { startProxy } from "./support/proxy.js";
@@ -190,5 +191,25 @@ describeServers("files in a guest", (server) => {
     expect(await server.sh("odd", "cd /srv; ls -A | xargs; cat target link under")).toBe(
       "link pipe point target under\na\nminemine",
     );
+  });
+
+  it("works over HTTPS, and turns a file into a directory and back", async () => {
+    const { url, fingerprint } = await enableHttps(server);
+    const client = await makeCertificate(server);
+    await trust(server, client);
+    const env = {
+      ...server.sandbox.env,
+      LXDCDK_REMOTE_FAR_ADDRESS: url,
+      LXDCDK_REMOTE_FAR_SERVER_FINGERPRINT: fingerprint,
+      LXDCDK_REMOTE_FAR_CLIENT_CERTIFICATE: client.certFile,
+      LXDCDK_REMOTE_FAR_CLIENT_KEY: client.keyFile,
+    };
+    const app = new Deployer({ env }, "far", { remote: "far" });
+    for (const file of ["conf", "conf/main", "conf"]) {
+      const source = folderWith({ [file]: "here" });
+      await app.deploy(inside((container) => new GuestDirectory(container, "tree", { path: "/srv", source })));
+      expect(await server.sh("far", "grep -r here /srv")).toBe(`/srv/${file}:here`);
+    }
+    await app.destroy();
   });
 });
