@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { type Stack, Volume } from "@lxdcdk/core";
-import { expect, it } from "vitest";
+import { beforeAll, expect, it } from "vitest";
 import { ALL_CONSENT, Deployer, expectSuccess } from "./support/deployer.js";
 import { describeServers } from "./support/servers.js";
 import { addImage, container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
@@ -11,9 +12,12 @@ const fleet = (prefix: string, size: number) => (stack: Stack) => {
 
 describeServers("a deploy that is cut short", (server) => {
   const namesLike = async (prefix: string) => (await instanceNames(server)).filter((name) => name.startsWith(prefix));
+  let images: string[];
+  beforeAll(async () => {
+    images = [await addImage(server, "even"), await addImage(server, "odd")];
+  });
 
   it("is finished by the next, after whichever write the connection is cut", async () => {
-    const images = [await addImage(server, "even"), await addImage(server, "odd")];
     let nextCut = 1;
     let writesOfWholeDeploy = Number.POSITIVE_INFINITY;
 
@@ -49,7 +53,9 @@ describeServers("a deploy that is cut short", (server) => {
         const moment = `cut after write ${cut}: ${proxy.writes.at(-1)?.method} ${proxy.writes.at(-1)?.url}`;
 
         proxy.reset();
-        await app.deploy(define(version), ALL_CONSENT).catch((error) => expect.fail(`${moment}: ${error.message}`));
+        await app.deploy(define(version), ALL_CONSENT).catch((error) => {
+          throw Object.assign(error, { message: `${moment}: ${error.message}` });
+        });
         expect(await lasting(version), moment).toEqual(original);
         const names = [`passing${version}`, "rebuilt", `renamed${version}`, "restarted"];
         expect(await namesLike(lane), moment).toEqual(names.map((name) => `${lane}-${name}`));
@@ -84,7 +90,7 @@ describeServers("a deploy that is cut short", (server) => {
       const volume = new Volume(stack, "twice-data", { pool: "default", config: { "user.version": version } });
       container("renamed", { name: `twice-renamed${version}` })(stack);
       const mounts = { data: { volume, path: "/data" } };
-      container("twice-rebuilt", { image: version === 1 ? "busybox" : "second", mounts })(stack);
+      container("twice-rebuilt", { image: version === 1 ? "busybox" : "odd", mounts })(stack);
     };
     const race = async (version: number) => {
       await app.withDeployment(define(version), {}, (one) =>
@@ -94,17 +100,30 @@ describeServers("a deploy that is cut short", (server) => {
       );
       await app.deploy(define(version), ALL_CONSENT);
       const renamed = await identityOf(server, `twice-renamed${version}`);
-      const rebuilt = await server.sh(
-        "twice-rebuilt",
-        "cp -n /witness /data; cat /sys/class/net/eth0/address; ls /data",
-      );
+      const rebuilt = await server.sh("twice-rebuilt", "cat /sys/class/net/eth0/address; ls /data");
       return [renamed.container, rebuilt];
     };
-    await addImage(server, "second");
     const [renamed, rebuilt] = await race(1);
     await server.sh("twice-rebuilt", "touch /data/file");
     expect(await race(2)).toEqual([renamed, `${rebuilt}\nfile`]);
     expect([await namesLike("twice"), await namesLike("lxdcdk")]).toEqual([["twice-rebuilt", "twice-renamed2"], []]);
+  });
+
+  it("finishes a rebuild in the middle of which the daemon died", async () => {
+    const app = new Deployer({ env: server.sandbox.env }, "wiped");
+    await app.deploy(container("wiped"));
+    const { mac } = await identityOf(server, "wiped");
+    const witness = `${server.sandbox.dir}/server/storage-pools/default/containers/wiped/rootfs/witness`;
+    expect(existsSync(witness)).toBe(true);
+    const rebuilding = app.attempt(container("wiped", { image: "odd" }), ALL_CONSENT);
+    await expect.poll(() => existsSync(witness), { interval: 1, timeout: 120_000 }).toBe(false);
+    await server.sandbox.killDaemon();
+    await rebuilding;
+
+    await server.sandbox.restartDaemon();
+    await app.deploy(container("wiped", { image: "odd" }), ALL_CONSENT);
+    expect((await identityOf(server, "wiped")).mac).toBe(mac);
+    expect((await instanceOn(server, "wiped")).config["volatile.base_image"]).toBe(images[1]);
   });
 
   it("makes again what a daemon that died during twenty creates left half-made, and nothing else", async () => {

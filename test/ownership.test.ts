@@ -56,7 +56,10 @@ describeServers("ownership", (server) => {
     proxy.hook = ({ method, url }) =>
       method === "POST" && url.includes("/volumes/") ? { cut: "after", stayDead: true } : undefined;
     const { plan } = await app.attempt(define("archive"), { restart: ["wrap/files"] });
-    expect(plan.changes).toMatchObject([{ action: "rename", reaches: [{ name: "reader", impact: "restart" }] }]);
+    expect(plan.changes[0]).toMatchObject({
+      action: "rename",
+      reaches: [{ name: "reader", fields: ["devices.data"] }],
+    });
     expect((await instanceOn(server, "reader")).status).toBe("Stopped");
     proxy.reset();
     await app.deploy(define("archive"));

@@ -123,9 +123,11 @@ describeServers("restarts", (server) => {
     const { plan } = await app.deploy(container("manual", { running: "unmanaged", limits: { processes: 200 } }));
     expect(summaryOf(plan)).toEqual(["update manual/manual live"]);
 
-    // What the server records when a guest reports that it is ready.
-    await server.cli("config", "set", "manual", "volatile.last_state.ready=true");
-    expect((await instanceOn(server, "manual")).status).toBe("Ready");
+    // What the server records when a guest reports that it is ready. LXD 5.0 has no such state.
+    if ((await server.api("GET", "/1.0")).api_extensions.includes("instance_ready_state")) {
+      await server.cli("config", "set", "manual", "volatile.last_state.ready=true");
+      expect((await instanceOn(server, "manual")).status).toBe("Ready");
+    }
     const ready = await app.deploy(container("manual", { limits: { processes: 300 } }));
     expect(ready.plan.changes.flatMap(({ fields }) => fields)).toMatchObject([{ after: "300", impact: "live" }]);
     expect(await identityOf(server, "manual")).toEqual(before);

@@ -133,7 +133,7 @@ function originalOf(draft: Draft): Draft | undefined {
 
 function needUnmounted(draft: Draft, field: string, verb: string): void {
   const running = draft.scene.runningUsers(draft).filter((user) => user.action !== "delete");
-  if (running.length === 0 || planPause(draft, running, `volume ${draft.address.name}`)) return;
+  if (running.length === 0 || planPause(draft, running)) return;
   draft.scene.refuse(draft, {
     field,
     message: `The server cannot ${verb} a volume that is attached to the running ${titlesOf(running)}.`,

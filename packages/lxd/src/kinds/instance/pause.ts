@@ -1,14 +1,16 @@
+import { textAt } from "../../model/fields.js";
 import { type Draft, titleOf } from "../draft.js";
 import type { Job } from "../job.js";
 import { proveHealthy } from "./apply.js";
+import { expandOver } from "./expanded.js";
 import { start, stop } from "./power.js";
 import { isUp, willRun } from "./status.js";
 
 /**
- * Plans to have the running users of a resource stopped while it changes, and tells whether that can be done.
+ * Plans to have the running users of a volume stopped while it changes, and tells whether that can be done.
  * It takes a single user, since instances go down one at a time, and one that this plan may change.
  */
-export function planPause(draft: Draft, users: readonly Draft[], field: string): boolean {
+export function planPause(draft: Draft, users: readonly Draft[]): boolean {
   const [instance, ...others] = users;
   if (!instance?.declared || !instance.selected || others.length > 0) return false;
   const { declared, live } = instance;
@@ -16,7 +18,9 @@ export function planPause(draft: Draft, users: readonly Draft[], field: string):
   if (draft.reaches.length > 0) return true;
   draft.impact = "restart";
   draft.rolling = true;
-  draft.reaches.push({ instance, impact: "restart", fields: [field] });
+  const { devices } = expandOver(instance, instance.before, "before");
+  const mounts = [...devices].filter(([, device]) => textAt(device, "source")?.split("/")[0] === draft.address.name);
+  draft.reaches.push({ instance, impact: "restart", fields: mounts.map(([name]) => `devices.${name}`) });
   draft.notes.push(`The ${titleOf(instance)} is stopped meanwhile.`);
   return true;
 }

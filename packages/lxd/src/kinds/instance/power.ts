@@ -86,15 +86,19 @@ interface Operation {
 /** A deploy that was killed leaves its operations running, and an instance takes one at a time. */
 export async function awaitIdle(job: Job): Promise<void> {
   const { project, name } = job.address;
-  const own = apiPath(["instances", name]);
+  const { at, unfinished } = job.draft.live?.marker ?? {};
+  // A rename is listed under the former name.
+  const own = [name, at?.name ?? name].map((each) => apiPath(["instances", each]));
   const isOnIt = ({ class: type, resources, metadata }: Operation): boolean =>
     type === "task" &&
-    [...(resources?.instances ?? []), metadata?.entity_url].some((url) => url?.split("?")[0] === own);
+    [...(resources?.instances ?? []), metadata?.entity_url].some((url) => own.includes(url?.split("?")[0] ?? ""));
   for (const deadline = Date.now() + stopTimeoutOf(job) * 1000; Date.now() < deadline; await sleep(200)) {
     const operations = await job.client.get<{ running?: Operation[] }>(
       apiPath(["operations"], { project, recursion: 1 }),
     );
-    if (!operations.running?.some(isOnIt)) return;
+    if (!operations.running?.some(isOnIt)) break;
     job.progress("waiting for an earlier operation");
   }
+  // The rename may have gone through since the plan was made.
+  if (unfinished?.movingTo?.name === job.draft.address.name && !(await job.read())) job.arrived();
 }

@@ -8,6 +8,7 @@ import type { Job } from "../job.js";
 import { shrinks } from "../sizes.js";
 import { isVirtualMachine } from "./effects.js";
 import { type Expanded, expandOver, rootDiskOf } from "./expanded.js";
+import { lastStart } from "./status.js";
 
 /** What the server would say to this change of an existing instance's root disk. */
 export function rootDiskObjection(instance: Draft, before: Expanded, after: Expanded): Remark | undefined {
@@ -68,9 +69,12 @@ function snapshotObjection({ project, name }: Address): Question<Remark | undefi
 /** Checks again, just before an instance is stopped to be wiped, what the plan checked. A rebuild checks none of it. */
 export async function confirmWipe({ draft, client, remotes }: Job, live: Live): Promise<void> {
   if (isOn((live.body.expanded_config as Body["config"])?.[PROTECTION])) throw new LxdcdkError(PROTECTED);
-  const [planned, present] = [draft.live, live].map((each) => each?.body.config?.["volatile.base_image"]);
-  if (planned !== present) {
-    throw new LxdcdkError({ message: "The instance has been rebuilt since the plan was made.", mend: "Plan again." });
+  const imageOf = ({ body }: Live): unknown => body.config?.["volatile.base_image"];
+  if (draft.live && imageOf(draft.live) !== imageOf(live) && lastStart(draft.live) !== lastStart(live)) {
+    throw new LxdcdkError({
+      message: "The instance has been rebuilt and started since the plan was made.",
+      mend: "Plan again.",
+    });
   }
   const objection = draft.action === "replace" && (await snapshotObjection(live.address).answer(client, remotes));
   if (objection) throw new LxdcdkError(objection);

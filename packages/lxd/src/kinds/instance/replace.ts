@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { ConnectionError } from "../../client/index.js";
 import { keyOf } from "../../model/address.js";
 import { configField, configKeyOf, deviceField, deviceOf, type Fields, flatten } from "../../model/fields.js";
 import { isMarkerKey } from "../../model/marker.js";
 import { isServersOwn } from "../baseline.js";
-import type { Draft } from "../draft.js";
+import { type Draft, isRunning } from "../draft.js";
 import type { Job } from "../job.js";
 import { planned } from "../procedures.js";
 import { bootOf, postInstance, proveHealthy, removeInstance } from "./apply.js";
@@ -33,6 +34,8 @@ function canRebuild({ client, draft, address }: Job): boolean {
     client.server.extensions.has("instances_rebuild") &&
     keyOf(address) === keyOf(draft.address) &&
     !draft.live?.body.ephemeral &&
+    // A rebuild that the daemon did not finish leaves no root disk, and the server can then only delete the instance.
+    !(draft.live?.marker?.unfinished && !isRunning(draft)) &&
     !draft.edits.some(({ id }) => draft.kind.isFixed(id)) &&
     rootPool("before") === rootPool("after")
   );
@@ -43,7 +46,13 @@ async function rebuild(job: Job, image: string): Promise<void> {
   const boot = bootOf(job);
   const live = await job.confirm();
   if (live) await confirmWipe(job, live);
-  await job.intend({ boot });
+  await job.revise(job.draft, ({ marker }) => {
+    // Two rebuilds at once would leave no root disk, and the server does not keep them apart.
+    if (marker?.unfinished && !job.draft.live?.marker?.unfinished) {
+      throw new LxdcdkError({ message: "Another deploy is at work on it.", mend: "Plan again when that has ended." });
+    }
+    return { marker: marker && { ...marker, unfinished: { ...marker.unfinished, boot } } };
+  });
   if (live && isUp(live)) await stop(job, "kill");
   // The files and commands recorded on the instance go with its root disk.
   await job.revise(job.draft, ({ body, marker }) => ({
