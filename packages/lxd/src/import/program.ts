@@ -81,7 +81,7 @@ export class Program {
       return new Code(`${subject}.${method}(${values.map((value) => print(value)).join(", ")})`);
     };
     const placeholder = (field: string, key: string, isPart: boolean): Code => {
-      const words = wordsIn(`${id} ${key.replace(/^(environment|user|cloud-init)\./, "")}`);
+      const words = [...new Set(wordsIn(`${id} ${key.replace(/^(environment|user|cloud-init)\./, "")}`))];
       const variable = this.#secretNames.claim(
         words
           .join("_")
