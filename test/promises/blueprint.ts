@@ -46,6 +46,7 @@ const INSTANCE_KEYS = {
   "environment.MODE": ["a", "b"],
   "security.nesting": ["true", "false"],
   "boot.autostart.priority": ["1", "2"],
+  "cloud-init.user-data": ["#cloud-config\nlocale: C\n", "#cloud-config\nlocale: POSIX\n"],
 };
 
 /** Keys, and values that the servers accept for them. */

@@ -44,7 +44,7 @@ export class Author {
       [2, ["move in the code", (item) => this.#moveInCode(item)]],
       [3, ["change the lifecycle of", (item) => this.#changeLifecycle(item)]],
       [5, ["attach to", (item) => this.#attach(item)]],
-      [3, ["detach from", (item) => delete item.devices?.[dice.pick(Object.keys(item.devices)) ?? ""]]],
+      [3, ["detach from", (item) => this.#detach(item)]],
       [3, ["change the profiles of", (item) => item.profiles && this.#chooseProfiles(item)]],
       [3, ["change the image of", (item) => (item.image &&= dice.pick(IMAGES))]],
       [3, ["change the power of", (item) => item.image && this.#choosePower(item)]],
@@ -134,9 +134,16 @@ export class Author {
       item.devices[name] = { type: "disk", pool: volume.pool!, source: volume.name, path: `/mnt/${name}`, ...readonly };
     } else {
       const name = dice.pick(["eth0", "eth1"]);
-      const network = dice.pick(this.#all("network"))?.name ?? (name === "eth0" ? "lxdbr0" : undefined);
+      // Two NICs on one network are refused, so each name mostly keeps to networks of its own.
+      const names = ["lxdbr0", ...this.#all("network").map((network) => network.name)];
+      const network = dice.pick(names.filter((it) => /[01]$/.test(it) === (name === "eth0") || dice.chance(10)));
       if (network) item.devices[name] = { type: "nic", name, network };
     }
+  }
+
+  #detach({ devices = {} }: Item): void {
+    const names = Object.keys(devices).filter((name) => name !== "root" || this.dice.chance(25));
+    delete devices[this.dice.pick(names) ?? ""];
   }
 
   #overrideNic(item: Item): void {
@@ -150,7 +157,7 @@ export class Author {
     const ignorable = ["user.a", "limits.*", "image", "devices.d1", "description", "profiles", "size"] as const;
     dice.pick<() => unknown>([
       () => (lifecycle.removalPolicy = dice.pick(["retain", "delete"] as const)),
-      () => (lifecycle.protect = !lifecycle.protect),
+      () => (lifecycle.protect = !lifecycle.protect && dice.chance(60)),
       () => (lifecycle.drift = lifecycle.drift ? undefined : "keep"),
       () => (lifecycle.ignoreChanges = lifecycle.ignoreChanges ? undefined : [dice.pick(ignorable)]),
     ])();

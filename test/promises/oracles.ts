@@ -24,8 +24,14 @@ export function formerUrlOf(change: Change): string {
 const changeAt = ({ changes }: Plan, url: string): Change | undefined =>
   changes.find((change) => change.action !== "create" && formerUrlOf(change) === url);
 
+/** The instances that a change to something else, such as a volume, stops and starts. */
+function restartedBy({ needs, reaches }: Change): string[] {
+  return needs.includes("restart") ? reaches.map((instance) => urlOf({ kind: "instance", ...instance })) : [];
+}
+
 export function expectOnlyPlannedWrites({ plan, writes }: Run): void {
   const planned = new Set(plan.changes.flatMap((change) => [urlOf(change), formerUrlOf(change)]));
+  for (const change of plan.changes) for (const url of restartedBy(change)) planned.add(url);
   const unplanned = writes.map(targetOf).filter((url) => !planned.has(url) && !SPARE.test(url));
   expect(unplanned, "writes to what the plan does not name").toEqual([]);
 }
@@ -55,7 +61,8 @@ export function expectPlanCarriedOut({ plan, before, after }: Run): void {
       else settings.set(path.join(" "), value);
     }
     expect(settingsOf(now.body), `the settings of ${url}`).toEqual(settings);
-    if (!change) expect(markerOf(now), `the marker of ${url}`).toBe(markerOf(thing));
+    if (!change && !plan.changes.flatMap(restartedBy).includes(url))
+      expect(markerOf(now), `the marker of ${url}`).toBe(markerOf(thing));
     const power = change?.fields.find(({ path }) => path[0] === "running");
     expect(isRunning(now), `whether ${url} runs`).toBe(power ? power.after : isRunning(thing));
   }
@@ -92,7 +99,11 @@ export function expectNoHarm({ plan, before, after }: Run, isDestroy: boolean, p
       expect(precious.has(thing.data), `${thing.url} is protected or retained`).toBe(false);
     } else if (isRunning(thing) && (!isRunning(now) || now.body.last_used_at !== thing.body.last_used_at)) {
       const isDeclaredStopped = change?.fields.some(({ path, after }) => path[0] === "running" && after === false);
-      expect(isDeclaredStopped || asks("restart") || asks("allowDataLoss"), `consent to stop ${thing.url}`).toBe(true);
+      const isReached = plan.changes.flatMap(restartedBy).some((url) => places.includes(url));
+      expect(
+        isDeclaredStopped || isReached || asks("restart") || asks("allowDataLoss"),
+        `consent to stop ${thing.url}`,
+      ).toBe(true);
     }
   }
 }

@@ -1,6 +1,6 @@
 import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Consent, ConsentError, type Deployment, LxdcdkError, type Plan, type PlanOptions } from "@lxdcdk/lxd";
+import { type Consent, ConsentError, type Deployment, LxdcdkError, type PlanOptions } from "@lxdcdk/lxd";
 import { expect } from "vitest";
 import { Deployer, expectSuccess, summaryOf } from "../support/deployer.js";
 import type { Fault, FaultProxy } from "../support/proxy.js";
@@ -15,6 +15,9 @@ import { landingOf, type Survey, survey, untilIdle, urlOf } from "./survey.js";
 const STEPS = 5;
 /** A refusal, since reads that are merely cut would be tried again for seconds. */
 const UNREACHABLE: Fault = { reply: { status: 500, body: { type: "error", error: "cut off", error_code: 500 } } };
+
+/** A running container cannot take a fresh volume that exactly one other container has and has never mounted. */
+const SERVER_QUIRK = "Idmaps of container and storage volume are not identical";
 
 export type Tally = Record<"sequences" | "steps" | "refused" | "cut" | "changes" | "byHand", number>;
 
@@ -60,6 +63,7 @@ export class Sequence {
         do this.log.push(`edit: ${author.edit()}`);
         while (dice.chance(65));
       }
+      this.#keepEmptyInstancesStopped();
       if (await this.#deploy(this.#chooseOptions(step))) accepted = structuredClone(author.items);
       else author.items = structuredClone(accepted);
     }
@@ -79,6 +83,14 @@ export class Sequence {
     this.tally.byHand++;
   }
 
+  /** Adoption never rebuilds, and no plan can tell that an instance has nothing to boot. */
+  #keepEmptyInstancesStopped(): void {
+    for (const item of this.#author.items.filter(({ image }) => image)) {
+      const config = this.#now.get(urlOf(item))?.body.config;
+      if (config && !config["volatile.base_image"]) Object.assign(item, { image: undefined, running: undefined });
+    }
+  }
+
   #chooseOptions(step: number): PlanOptions {
     const dice = this.#dice;
     const item = dice.pick(this.#author.items);
@@ -94,7 +106,7 @@ export class Sequence {
   async #deploy(options: PlanOptions): Promise<boolean> {
     const { items } = this.#author;
     this.log.push(`deploy ${JSON.stringify(options)} of:`, ...items.map((item) => `    ${JSON.stringify(item)}`));
-    const cutAt = this.#dice.chance(12) ? this.#dice.below(8) : undefined;
+    const cutAt = this.#dice.chance(25) ? this.#dice.below(7) : undefined;
     const outcome = await this.#unlessRefused((use) => this.#deployer.withDeployment(defineApp(items), options, use), {
       cutAt,
       precious: new Set([...this.#protectedData, ...(options.replace ? [] : this.#retainedData)]),
@@ -108,10 +120,9 @@ export class Sequence {
       const retains = item.kind === "volume" && removalPolicy !== "delete";
       this.#setPrecious(data, protect && isComplete, retains && isComplete);
     }
-    if (outcome === "cut") {
+    if (outcome === "cut" && this.#dice.chance(50)) {
       // Nothing but the plan's own requests has happened since, so the same code must get through.
       expect(await this.#deploy(options), "the deploy after a cut").toBe(true);
-      return true;
     }
     if (isComplete) oracles.expectDeclared(items, this.#now, this.#inherited);
     if (isComplete) await this.#expectNothingLeftToDo();
@@ -192,6 +203,7 @@ export class Sequence {
     const result = await deployment.apply({ consent: consentTo(needs) });
     this.log.push(...proxy.writes.map(({ method, url }) => `  wrote: ${method} ${url}`), ...(isCut ? ["  cut"] : []));
     for (const { change, reason } of result.outcomes) if (reason) this.log.push(`  ${change.path}: ${reason}`);
+    isCut ||= result.outcomes.some(({ reason }) => reason?.includes(SERVER_QUIRK));
     if (isCut) await untilIdle(this.server);
     else expectSuccess(result);
 
@@ -200,15 +212,16 @@ export class Sequence {
     oracles.expectNoHarm(run, isDestroy, precious);
     if (!isCut) oracles.expectPlanCarriedOut(run);
     this.#now = run.after;
-    this.#followOwnership(plan, isCut);
+    this.#followOwnership(run, isCut);
     this.tally.changes += plan.changes.length;
     if (isCut) this.tally.cut++;
     return isCut ? "cut" : "done";
   }
 
-  #followOwnership({ changes }: Plan, isCut: boolean): void {
-    for (const change of changes) {
-      const isAdopted = change.needs.includes("adopt");
+  #followOwnership({ plan, before, after }: oracles.Run, isCut: boolean): void {
+    for (const change of plan.changes) {
+      const [was, is] = [before, after].map((things) => things.get(urlOf(change))?.body.config["user.lxdcdk"]);
+      const isAdopted = change.needs.includes("adopt") && was !== is;
       if (isAdopted) this.#foreign.delete(urlOf(change));
       if (isAdopted || isCut || this.#inherited.has(oracles.formerUrlOf(change))) this.#inherited.add(urlOf(change));
     }

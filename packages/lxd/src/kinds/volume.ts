@@ -1,9 +1,10 @@
 import { apiPath } from "../client/index.js";
-import { configField, configKeyOf, labelOf } from "../model/fields.js";
+import { configField, configKeyOf, idOf, labelOf } from "../model/fields.js";
 import { placeVolume } from "./cluster/local-volume.js";
 import { refuseWhileDown } from "./cluster/members.js";
 import { defineKind } from "./define.js";
-import { type Draft, isNew, titlesOf } from "./draft.js";
+import { type Draft, isNew, titleOf, titlesOf } from "./draft.js";
+import { partOf, partsOf } from "./instance/expanded.js";
 import { planPause, withPause } from "./instance/pause.js";
 import type { Kind } from "./kind.js";
 import { listEverywhere, withMembers } from "./listing.js";
@@ -92,8 +93,8 @@ export const volume: Kind = defineKind({
         needUnmounted(draft, field, `change ${field} of`);
       }
     }
-    if (draft.action === "rename") needUnmounted(draft, "name", "rename");
-    if (draft.action === "move") needUnmounted(draft, "pool", "move");
+    if (draft.action === "rename") reviewRelocation(draft, "name", "rename");
+    if (draft.action === "move") reviewRelocation(draft, "pool", "move");
   },
 
   verify(draft) {
@@ -125,6 +126,26 @@ export const volume: Kind = defineKind({
     ...[`${remote}${pool}`, name, snapshot],
   ],
 });
+
+// Most servers rewrite a profile before the volume has its new name. Its instances then reject the profile, which is
+// left naming a volume that does not exist.
+function reviewRelocation(draft: Draft, field: string, verb: string): void {
+  const { scene } = draft;
+  needUnmounted(draft, field, verb);
+  for (const profile of scene.users(draft).filter(({ kind }) => kind.name === "profile")) {
+    const links = scene.links(profile, "before").filter(({ target }) => target === draft);
+    const devices = links.map(({ reference }) => partOf(idOf(reference.field)));
+    const instances = scene
+      .users(profile)
+      .filter(({ action, before }) => action !== "delete" && devices.some((device) => !partsOf(before).has(device)));
+    if (instances.length === 0) continue;
+    scene.refuse(draft, {
+      field,
+      message: `The server cannot ${verb} a volume that the ${titleOf(profile)} gives to ${titlesOf(instances)}.`,
+      mend: "Take it off the profile in a deploy of its own first.",
+    });
+  }
+}
 
 function originalOf(draft: Draft): Draft | undefined {
   if (!draft.declared?.resource.options?.copyOf) return undefined;
