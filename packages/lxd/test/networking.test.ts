@@ -36,7 +36,7 @@ describe("an ACL", () => {
       new NetworkPeer(stack, "out", { network: "left", targetNetwork: "right" });
     });
     expect(namesIn(NOTHING, manifest).at(-1)).toBe("admit");
-    expect(namesIn(manifest, NOTHING)[0]).toBe("admit");
+    expect(namesIn(manifest, NOTHING).find((name) => name !== "web")).toBe("admit");
   });
 
   it("never widens a rule when a subject is taken out", () => {

@@ -34,9 +34,11 @@ function reviewNew(draft: Draft, declared: Declared): void {
   if (isVirtualMachine(draft) && !scene.world.server.drivers.includes("qemu")) {
     scene.refuse(draft, { message: "This server cannot run virtual machines: it has no qemu driver." });
   }
+  // A new project's default profile is empty. Any other that is not found is unknown, as it is without a server.
+  const inNewProject = scene.find({ kind: "project", name: declared.project })?.action === "create";
   const hasAllProfiles = scene
     .links(draft, "after")
-    .every(({ target, reference }) => target || reference.optional || reference.name === "default");
+    .every(({ target, reference }) => target || reference.optional || (inNewProject && reference.name === "default"));
   const image = declared.resource.options?.image;
   if (hasAllProfiles && !rootDiskOf(expandOver(draft, draft.after, "after"))) {
     scene.refuse(draft, {
