@@ -7,6 +7,7 @@ const MOST_RUNNING = 2;
 export class Author {
   items: Item[] = [];
   #ids = 0;
+  #lastEdited: Item | undefined;
 
   constructor(private readonly dice: Dice) {}
 
@@ -21,13 +22,17 @@ export class Author {
   /** Makes one edit, and says what it was. */
   edit(): string {
     for (;;) {
-      const item = this.dice.pick([...this.items, ...this.#all("instance"), ...this.#all("profile")]);
+      // Faults hide where several things happen to one resource at once.
+      const last = this.dice.chance(45) && this.items.find((each) => each === this.#lastEdited);
+      const item = last || this.dice.pick([...this.items, ...this.#all("instance"), ...this.#all("profile")]);
       const before = JSON.stringify(this.items);
       const [title, edit] = this.dice.weighted(this.#edits());
       const subject = item && pathOf(item);
       if (item) edit(item);
       else this.#add("instance");
-      if (JSON.stringify(this.items) !== before) return title === "add" ? title : `${title} ${subject}`;
+      if (JSON.stringify(this.items) === before) continue;
+      this.#lastEdited = item;
+      return title === "add" ? title : `${title} ${subject}`;
     }
   }
 

@@ -61,7 +61,7 @@ export class Sequence {
       if (step > 0) {
         while (dice.chance(45)) await this.#meddle();
         do this.log.push(`edit: ${author.edit()}`);
-        while (dice.chance(65));
+        while (dice.chance(75));
       }
       this.#keepEmptyInstancesStopped();
       if (await this.#deploy(this.#chooseOptions(step))) accepted = structuredClone(author.items);

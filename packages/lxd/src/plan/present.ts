@@ -1,6 +1,7 @@
 import { inputsOf, type Json } from "@lxdcdk/core/manifest";
 import { looksLikeCredential } from "../kinds/baseline.js";
 import { constructPathOf, type Draft, type Edit, isMarkerOnly, isNew, type Reached } from "../kinds/draft.js";
+import { keepsSecretAt } from "../kinds/secrecy.js";
 import type { Action } from "../model/action.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { pathOf } from "../model/fields.js";
@@ -19,9 +20,9 @@ export function changeOf(cast: Cast, draft: Draft, action: Action): Change {
     noun: kind.noun(draft.after ?? draft.live?.fields),
     action,
     impact: worstOf([draft, ...edits, ...reaches]),
-    fields: [...relocationFields(draft), ...edits.map(fieldChangeOf)],
+    fields: [...relocationFields(draft), ...[...edits, ...takenOver(draft)].map(fieldChangeOf)],
     reaches: reaches.map((reached) => reachOf(cast, reached)),
-    markerOnly: isMarkerOnly(draft),
+    markerOnly: isMarkerOnly(draft) && !draft.held,
     notes,
     needs: isOwnConsent ? [] : consentNeededBy(draft),
   };
@@ -51,6 +52,14 @@ function relocationFields(draft: Draft): FieldChange[] {
       ...{ path: [part], before: live.address[part] ?? null, after: address[part] ?? null },
       ...{ cause: "code", impact: isNew(draft) ? "none" : impact },
     }));
+}
+
+/** Held values that stay need no edit, but the resource does not have them yet. */
+function takenOver(draft: Draft): Edit[] {
+  const note = "was inherited until now";
+  return [...(draft.held ?? [])]
+    .filter(([id]) => !draft.edits.some((edit) => edit.id === id))
+    .map(([id, after]) => ({ id, after, cause: "code", impact: "none", note, secret: keepsSecretAt(draft, id) }));
 }
 
 function fieldChangeOf({ id, before = null, after = null, cause, impact, note, secret }: Edit): FieldChange {

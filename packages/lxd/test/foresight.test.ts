@@ -1,0 +1,100 @@
+import { Container, type ContainerProps, Network, Profile, Project, type Stack, Volume } from "@lxdcdk/core";
+import { describe, expect, it } from "vitest";
+import { type Define, outcomeOf, planOver, resourceAt } from "./worlds.js";
+
+// What the plan must know about the servers, so that no deploy fails halfway.
+
+const rootDisk = { pool: "default" };
+const actionsOf = ({ plan }: ReturnType<typeof planOver>) =>
+  plan.changes.map(({ action, name }) => `${action} ${name}`);
+const planFrom = (before: Define, after: Define) => planOver(outcomeOf(planOver([], before)), after);
+
+describe("the default profile of a project that is yet to be made", () => {
+  const plan = (props: ContainerProps) =>
+    planOver(
+      [resourceAt({ kind: "storage-pool", name: "default" }, { driver: "dir" })],
+      (stack) => new Container(stack, "web", { project: new Project(stack, "team"), ...props }),
+      { offline: false },
+    );
+
+  it("need not be declared", () => {
+    expect(actionsOf(plan({ rootDisk }))).toEqual(["create team", "create web"]);
+  });
+
+  it("has no root disk to give", () => {
+    expect(() => plan({})).toThrow(/^s\/web rootDisk: Neither the instance nor any of its profiles has a root disk/);
+  });
+});
+
+describe("NICs that would share a DNS name", () => {
+  const nic = { network: "br0" };
+  const app =
+    (fromProfile: ContainerProps["nics"], own: ContainerProps["nics"], config = {}) =>
+    (stack: Stack) => [
+      new Network(stack, "br0", { config }),
+      new Container(stack, "web", {
+        profiles: [new Profile(stack, "base", { rootDisk, nics: fromProfile })],
+        nics: own,
+      }),
+    ];
+  const message = 'The eth0 of the container "web" and its eth1 would have one DNS name on the network "br0".';
+
+  it("are refused on a new instance, and where an instance or its profile adds one", () => {
+    const both = app({ eth0: nic }, { eth1: nic });
+    expect(() => planOver([], both)).toThrow(`s/web devices.eth0: ${message}`);
+    expect(() => planFrom(app({ eth0: nic }, {}), both)).toThrow(`s/web devices.eth0: ${message}`);
+    expect(() => planFrom(app({}, { eth1: nic }), both)).toThrow(`s/base devices.eth0: ${message}`);
+  });
+
+  it("are refused on namesakes in two projects", () => {
+    const define = (stack: Stack) => [
+      app({ eth0: nic }, {})(stack),
+      new Project(stack, "team"),
+      new Container(stack, "twin", { name: "WEB", project: "team", profiles: [], rootDisk, nics: { eth0: nic } }),
+    ];
+    expect(() => planOver([], define)).toThrow('its namesake in project "team" would have one DNS name');
+  });
+
+  it("are fine without DNS, on two VLANs, and where one hides the other", () => {
+    const tagged = { ...nic, config: { vlan: 2 } };
+    const apps = [
+      app({ eth0: nic }, { eth1: nic }, { "dns.mode": "none" }),
+      app({ eth0: nic }, { eth1: tagged }),
+      app({ eth0: nic }, { eth0: nic }),
+    ];
+    for (const define of apps) expect(actionsOf(planOver([], define))).toContain("create web");
+  });
+});
+
+describe("a volume that a profile mounts", () => {
+  const app =
+    (name: string, pool: string, isUsed: boolean) =>
+    (stack: Stack): void => {
+      const mounts = { data: { volume: new Volume(stack, "data", { name, pool }), path: "/data" } };
+      const profile = new Profile(stack, "base", { rootDisk, mounts });
+      if (isUsed) new Container(stack, "web", { profiles: [profile] });
+    };
+
+  it.each([
+    ["rename", "new", "default"],
+    ["move", "old", "fast"],
+  ])("cannot %s while an instance stays on that profile", (action, name, pool) => {
+    expect(() => planFrom(app("old", "default", true), app(name, pool, true))).toThrow(
+      `The server cannot ${action} a volume that the profile "base" gives to container "web".`,
+    );
+    const planned = planFrom(app("old", "default", true), app(name, pool, false));
+    expect(actionsOf(planned).slice(0, 2)).toEqual(["delete web", `${action} ${name}`]);
+  });
+});
+
+it("shows a device that an instance takes over from its profile, as a change that does nothing to it", () => {
+  const devices = { scratch: { type: "disk", source: "/srv", path: "/srv" } };
+  const app = (ofProfile: object, own: object) => (stack: Stack) => {
+    const profiles = [new Profile(stack, "base", { rootDisk, ...ofProfile })];
+    return new Container(stack, "web", { image: "busybox", profiles, ...own });
+  };
+  const { changes } = planFrom(app({ devices }, {}), app({}, { devices })).plan;
+  const { fields, ...change } = changes.find(({ name }) => name === "web")!;
+  expect(change).toMatchObject({ impact: "none", markerOnly: false });
+  expect(Object.fromEntries(fields.map(({ path, after }) => [path[2], after]))).toEqual(devices.scratch);
+});
