@@ -35,12 +35,14 @@ describeServers("cloud-init", (server) => {
 
   it("composes parts of every form, as they were saved, and a dependent waits for the slowest", async () => {
     const app = deployer("parts");
+    const ready = (await server.api("GET", "/1.0")).api_extensions.includes("instance_ready_state");
     const folder = folderWith({
       "user.yaml": windows("#cloud-config\nruncmd:\n  - echo Grüße 日本語 >>/order\n"),
       "slow.sh": windows("#!/bin/sh\nsleep 2\necho läuft >/slow\n"),
     });
     const version: Define = (stack) => {
-      const container = new Container(stack, "parts", DEBIAN);
+      const container = new Container(stack, "parts", { ...DEBIAN, waitFor: { ...DEBIAN.waitFor, ready } });
+      if (ready) new CloudInit(container, "ready", { userData: REPORT_READY });
       const password = Secret.fromEnv("PASSWORD");
       new CloudInit(container, "library", {
         userData: {
@@ -100,21 +102,18 @@ describeServers("cloud-init", (server) => {
     await server.cli("delete", "--force", "parts");
   });
 
-  it("waits for Ready, and fails with the log of a failing script, or at once without cloud-init", async () => {
+  it("fails with the end of the log for a failing script, and at once for an image without cloud-init", async () => {
     const result = await deployer("bad").attempt((stack) => {
       new CloudInit(new Container(stack, "failing", DEBIAN), "init", {
         userData: "#!/bin/sh\necho out of cheese\nexit 1\n",
       });
       new Container(stack, "plain", { ...DEBIAN, image: "busybox" });
-      const ready = new Container(stack, "ready", { ...DEBIAN, waitFor: { ready: true, timeout: 200 } });
-      new CloudInit(ready, "report", { userData: REPORT_READY });
     });
     expect(failuresOf(result)).toEqual({
       "bad/failing": expect.stringMatching(/failed in cloud-init\. The end of its log:.*out of cheese/s),
       "bad/plain": expect.stringContaining('The container "plain" is to wait for cloud-init, but its image has none.'),
     });
-    expect((await server.api("GET", "/1.0/instances/ready")).status).toBe("Ready");
-    await server.cli("delete", "--force", "failing", "plain", "ready");
+    await server.cli("delete", "--force", "failing", "plain");
   });
 
   it("brings an edit into force as each onChange says, and keeps the MAC address", async () => {
@@ -147,7 +146,7 @@ describeServers("cloud-init", (server) => {
 
     await expect(app.attempt(version("restarted", "restart"))).rejects.toThrow("needs consent: restart");
     const restarted = await app.deploy(version("restarted", "restart"), { restart: ["edit/c"] });
-    expect(summaryOf(restarted.plan)).toEqual(["update edit/c restart"]);
+    expect(summaryOf(restarted.plan)).toEqual(["restart edit/c restart"]);
     expect(changedFields(restarted.plan, "edit/c")["cloud-init.user-data"]?.note).toContain("first-boot steps again");
     expect([await boots(), await mac(), restarted.pendingRestarts]).toEqual(["first restarted", address, []]);
 

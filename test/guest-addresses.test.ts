@@ -2,7 +2,7 @@ import { Container, GuestCommand, Network, NetworkForward, Output, Profile } fro
 import type { ApplyResult } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
-import { failuresOf } from "./support/guest.js";
+import { failuresOf, inside } from "./support/guest.js";
 import { describeServers } from "./support/servers.js";
 
 const valuesOf = ({ outputs }: ApplyResult) => Object.fromEntries(outputs.map(({ name, value }) => [name, value]));
@@ -88,17 +88,22 @@ describeServers("waiting and addresses", (server) => {
     );
   });
 
-  it("holds a dependent back until a check passes, and gives up on a guest that never says it is ready", async () => {
-    const result = await deployer("checks").attempt((stack) => {
+  it("holds a dependent back until a check passes", async () => {
+    await deployer("checks").deploy((stack) => {
       const waitFor = { agent: true, command: ["sh", "-c", "echo >>/tries; [ $(wc -l </tries) -ge 3 ]"] };
       const slow = new Container(stack, "slow", { image: "busybox", waitFor });
       new Container(stack, "next", { image: "busybox", running: false }).node.addDependency(slow);
-      new Container(stack, "mute", { image: "busybox", waitFor: { ready: true, timeout: 0.5 } });
     });
-    expect(failuresOf(result)).toEqual({ "checks/mute": expect.stringContaining("has not reported that it is ready") });
     const [tries, lastTry] = (await server.sh("slow", "wc -l </tries; stat -c %y /tries")).split("\n");
     expect(tries).toBe("3");
     const { created_at } = await server.api("GET", "/1.0/instances/next");
     expect(Date.parse(created_at)).toBeGreaterThan(Date.parse(lastTry!));
+  });
+
+  it("gives up on a guest that never says it is ready, and at once where the server could not hear it", async () => {
+    const canHear = (await server.api("GET", "/1.0")).api_extensions.includes("instance_ready_state");
+    const attempt = deployer("mute").attempt(inside(() => {}, { waitFor: { ready: true, timeout: 0.5 } }));
+    if (canHear) expect(failuresOf(await attempt)["mute/c"]).toContain("has not reported that it is ready");
+    else await expect(attempt).rejects.toThrow("lacks the API extension instance_ready_state");
   });
 });

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type HealthCheck, LxdcdkError } from "@lxdcdk/core/manifest";
 import { type ExecResult, exec, ServerError } from "../../client/index.js";
+import type { Draft } from "../draft.js";
 import type { Job } from "../job.js";
 import {
   describeMissingAddress,
@@ -14,10 +15,21 @@ import { isUp, refOf } from "./status.js";
 
 const DEFAULT_TIMEOUT = 60;
 const CLOUD_INIT_TIMEOUT = 600;
+const READY_EXTENSION = "instance_ready_state";
 const GENERATOR_GRACE_MS = 3000;
 
 export function timeoutOf(check: HealthCheck | undefined): number {
   return check?.timeout ?? (check?.cloudInit ? CLOUD_INIT_TIMEOUT : DEFAULT_TIMEOUT);
+}
+
+export function refuseImpossibleCheck(draft: Draft): void {
+  const { scene, declared } = draft;
+  if (!declared?.resource.options?.waitFor?.ready || scene.world.server.extensions.has(READY_EXTENSION)) return;
+  scene.refuse(draft, {
+    field: "waitFor.ready",
+    message: `A guest cannot tell this server that it is ready: it lacks the API extension ${READY_EXTENSION}.`,
+    mend: "Wait for a command instead.",
+  });
 }
 
 /** Returns once every condition of the instance's `waitFor` holds. */

@@ -6,6 +6,7 @@ import { refuseMissingOriginal } from "../storage/original.js";
 import { changedCloudInit, cloudInitDemand, noticeHiddenCloudInit } from "./cloud-init.js";
 import { type Effect, effectsOf, isVirtualMachine, usesCloudInit } from "./effects.js";
 import { expandOver, partOf, partsOf, profilesOf, rootDiskOf } from "./expanded.js";
+import { refuseImpossibleCheck } from "./health.js";
 import { reviewPlacement } from "./placement.js";
 import { refuseIfProtected, refuseIfSnapshotted, rootDiskObjection } from "./refusals.js";
 import { addPendingRestart, awaitedBy, waitingParts } from "./restarts.js";
@@ -21,6 +22,7 @@ export function reviewInstance(draft: Draft): void {
   if (live && draft.action !== "create") reviewExisting(draft, declared, live);
   if (isNew(draft)) reviewNew(draft, declared);
   noticeHiddenCloudInit(draft);
+  refuseImpossibleCheck(draft);
 
   const { image, running, stopTimeout } = declared.resource.options ?? {};
   const keepsImage = !isNew(draft) && !declared.adopts;
