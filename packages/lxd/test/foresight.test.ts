@@ -91,10 +91,38 @@ it("shows a device that an instance takes over from its profile, as a change tha
   const devices = { scratch: { type: "disk", source: "/srv", path: "/srv" } };
   const app = (ofProfile: object, own: object) => (stack: Stack) => {
     const profiles = [new Profile(stack, "base", { rootDisk, ...ofProfile })];
-    return new Container(stack, "web", { image: "busybox", profiles, ...own });
+    return new Container(stack, "web", { profiles, ...own });
   };
   const { changes } = planFrom(app({ devices }, {}), app({}, { devices })).plan;
   const { fields, ...change } = changes.find(({ name }) => name === "web")!;
   expect(change).toMatchObject({ impact: "none", markerOnly: false });
   expect(Object.fromEntries(fields.map(({ path, after }) => [path[2], after]))).toEqual(devices.scratch);
+});
+
+it("keeps a root disk on the profile that an instance has it from, though an earlier one has its like", () => {
+  const app = (first: object, last: object) => (stack: Stack) =>
+    new Container(stack, "web", { profiles: [new Profile(stack, "first", first), new Profile(stack, "last", last)] });
+  const both = app({ rootDisk }, { rootDisk });
+  expect(() => planFrom(both, app({ rootDisk }, {}))).toThrow(
+    's/last devices.root: The container "web" has its root disk from this profile',
+  );
+  expect(actionsOf(planFrom(both, app({}, { rootDisk })))).toEqual(["update first"]);
+});
+
+describe("a bridge at the address of another", () => {
+  const app = (name: string, isUsed: boolean) => (stack: Stack) => {
+    const network = new Network(stack, name, { ipv4: { address: "10.1.0.1/24" } });
+    if (isUsed) new Profile(stack, "base", { nics: { eth0: { network } } });
+  };
+  const message = 's/new ipv4.address: The network "old" has the address 10.1.0.1 too.';
+
+  it("is refused while that one stays, or must wait for its users to leave", () => {
+    const both: Define = (stack) => [app("old", false)(stack), app("new", false)(stack)];
+    expect(() => planFrom(app("old", false), both)).toThrow(message);
+    expect(() => planFrom(app("old", true), app("new", true))).toThrow(message);
+  });
+
+  it("is made once the other has been deleted", () => {
+    expect(actionsOf(planFrom(app("old", false), app("new", false)))).toEqual(["delete old", "create new"]);
+  });
 });

@@ -5,6 +5,7 @@ import { configField, deviceField, type Fields, pathOf, textAt } from "../model/
 import { membersOf } from "./cluster/members.js";
 import { defineSpreadKind } from "./cluster/spread.js";
 import { type Draft, isNew, titleOf, titlesOf } from "./draft.js";
+import { refuseTakenGateways } from "./networking/gateways.js";
 import { lastingUsers } from "./networking/refusals.js";
 import { refuseStrandedTargets } from "./networking/targets.js";
 
@@ -64,6 +65,7 @@ export const network = defineSpreadKind({
   },
 
   verify(draft) {
+    refuseTakenGateways(draft);
     for (const family of FAMILIES) {
       if (!draft.edits.some(({ id }) => id === subnetField(family))) continue;
       refuseStrandedAddresses(draft, family);

@@ -16,3 +16,12 @@ export function closureOf<Item>(start: Iterable<Item>, next: (item: Item) => Ite
   for (const item of reached) for (const other of next(item)) reached.add(other);
   return reached;
 }
+
+/** Computes a value once for each object that it is asked of. */
+export function oncePer<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new WeakMap<Key, Result>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key) as Result;
+  };
+}

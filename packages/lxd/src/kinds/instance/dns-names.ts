@@ -1,6 +1,7 @@
-import { groupBy } from "../../model/collections.js";
-import { configField, type Fields, textAt } from "../../model/fields.js";
+import { groupBy, oncePer } from "../../model/collections.js";
+import { type Fields, textAt } from "../../model/fields.js";
 import { type Draft, isNew, type Scene, titleOf } from "../draft.js";
+import { isBridgeWithDns } from "../networking/gateways.js";
 import { expandOver } from "./expanded.js";
 
 // A managed bridge gives each NIC the DNS name of its instance, and the server takes no two NICs with one name.
@@ -12,8 +13,8 @@ interface Attachment {
   readonly vlan: string | undefined;
 }
 
-const instancesByName = new WeakMap<Scene, Map<string, Draft[]>>();
 const dnsNameOf = ({ address }: Draft): string => address.name.toLowerCase();
+const instancesByName = oncePer((scene: Scene) => groupBy(scene.all("instance"), dnsNameOf));
 const changesNics = ({ edits }: Draft): boolean =>
   edits.some(({ id }) => id === "profiles" || /^devices \S+ (network|vlan)$/.test(id));
 
@@ -31,10 +32,11 @@ export function verifyDnsNamesOfUsers(profile: Draft): void {
 
 function refuseSharedName(subject: Draft, instance: Draft, fields: Fields | undefined): void {
   const { scene } = instance;
-  const byName = instancesByName.get(scene) ?? groupBy(scene.all("instance"), dnsNameOf);
-  instancesByName.set(scene, byName);
   const own = attachmentsOf(instance, fields);
-  const namesakes = byName.get(dnsNameOf(instance))?.filter((other) => other !== instance) ?? [];
+  const namesakes =
+    instancesByName(scene)
+      .get(dnsNameOf(instance))
+      ?.filter((other) => other !== instance) ?? [];
   const all = [...own, ...namesakes.flatMap((other) => attachmentsOf(other, other.after))];
   for (const [index, { nic, network, vlan }] of own.entries()) {
     const rival = all.slice(index + 1).find((other) => other.network === network && other.vlan === vlan);
@@ -55,11 +57,8 @@ function attachmentsOf(instance: Draft, fields: Fields | undefined): Attachment[
   return [...expandOver(instance, fields, "after").devices].flatMap(([nic, device]) => {
     const name = device.get("type") === "nic" ? textAt(device, "network") : undefined;
     const network = name === undefined ? undefined : scene.find({ kind: "network", project: address.project, name });
-    return network && namesItsNics(network) ? { instance, nic, network, vlan: textAt(device, "vlan") } : [];
+    return network && isBridgeWithDns(network.address, network.after)
+      ? { instance, nic, network, vlan: textAt(device, "vlan") }
+      : [];
   });
-}
-
-function namesItsNics({ after, address }: Draft): boolean {
-  const type = textAt(after, "type") ?? (address.project === "default" ? "bridge" : "ovn");
-  return type === "bridge" && textAt(after, configField("dns.mode")) !== "none";
 }

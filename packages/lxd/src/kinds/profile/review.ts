@@ -1,8 +1,8 @@
 import { deviceField, type Fields, withChanges } from "../../model/fields.js";
 import { worstOf } from "../../model/impact.js";
-import { type Draft, isRunning, titleOf } from "../draft.js";
+import { type Draft, isRunning, type Remark, titleOf } from "../draft.js";
 import { type Effect, effectsOf } from "../instance/effects.js";
-import { type Expanded, expand, partOf, partsOf, profilesOf } from "../instance/expanded.js";
+import { type Expanded, expand, partOf, partsOf, profilesOf, rootDiskOf } from "../instance/expanded.js";
 import { rootDiskObjection } from "../instance/refusals.js";
 import { addPendingRestart, awaitedBy, waitingParts } from "../instance/restarts.js";
 
@@ -30,6 +30,21 @@ export function reviewProfile(profile: Draft): void {
   }
 }
 
+/** The server keeps a root disk on the profile that an instance has it from, even if another has one just like it. */
+function relianceObjection(profile: Draft, instance: Draft): Remark | undefined {
+  const [old, root] = [profile.before, profile.after].map((fields) => rootDiskOf(expand([fields])));
+  if (!old || old.device.get("pool") === root?.device.get("pool") || rootDiskOf(expand([instance.before])))
+    return undefined;
+  const field = `devices.${old.name}`;
+  const giver = profilesOf(instance, instance.before).findLast(({ before }) => partsOf(before).has(field));
+  if (giver !== profile) return undefined;
+  return {
+    field,
+    message: `The ${titleOf(instance)} has its root disk from this profile, so the server keeps it there.`,
+    mend: "Give the instance a root disk of its own, in a deploy before this one.",
+  };
+}
+
 function reach(profile: Draft, instance: Draft): void {
   const { scene } = profile;
   const mergedWith = (fields: Fields | undefined): Expanded =>
@@ -43,7 +58,9 @@ function reach(profile: Draft, instance: Draft): void {
   const held = holdBack(instance, planned, mergedWith(profile.before));
   const direct = held.size > 0 ? effectsNow() : planned;
 
-  const objection = rootDiskObjection(instance, mergedWith(profile.before), mergedWith(profile.after));
+  const objection =
+    rootDiskObjection(instance, mergedWith(profile.before), mergedWith(profile.after)) ??
+    relianceObjection(profile, instance);
   if (objection) scene.refuse(profile, objection);
   if (!isRunning(instance)) return;
 
