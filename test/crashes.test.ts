@@ -48,8 +48,11 @@ describeServers("a deploy that is cut short", (server) => {
         proxy.reset();
         proxy.hook = ({ isWrite }) =>
           isWrite && proxy.writes.length === cut ? { cut: "after", stayDead: true } : undefined;
-        await app.attempt(define(version), { ...ALL_CONSENT, concurrency: 1 });
-        if (!proxy.dead) writesOfWholeDeploy = proxy.writes.length;
+        const result = await app.attempt(define(version), { ...ALL_CONSENT, concurrency: 1 });
+        if (!proxy.dead) {
+          expectSuccess(result);
+          writesOfWholeDeploy = proxy.writes.length;
+        }
         const moment = `cut after write ${cut}: ${proxy.writes.at(-1)?.method} ${proxy.writes.at(-1)?.url}`;
 
         proxy.reset();

@@ -1,5 +1,5 @@
 import { splitList } from "@lxdcdk/core/manifest";
-import { apiPath } from "../../client/index.js";
+import { apiPath, ServerError } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
 import type { Body } from "../../model/fields.js";
 import type { Live, Question } from "../../model/live.js";
@@ -8,6 +8,7 @@ export type Family = "ipv4" | "ipv6";
 
 export interface InstanceState {
   readonly status: string;
+  readonly pid: number;
   readonly processes: number;
   readonly network: Readonly<Record<string, Interface>> | null;
 }
@@ -25,7 +26,11 @@ export interface Nic {
 
 export function stateOf({ project, name }: Address): Question<InstanceState | undefined> {
   const path = apiPath(["instances", name, "state"], { project });
-  return { id: path, answer: (client) => client.find(path) };
+  const unlessStopping = (error: unknown): undefined => {
+    // Incus fails like this between the end of an instance's processes and the end of its stop.
+    if (!(error instanceof ServerError && error.reason.startsWith("Invalid PID"))) throw error;
+  };
+  return { id: path, answer: (client) => client.find<InstanceState>(path).catch(unlessStopping) };
 }
 
 /** Its own NICs and those of its profiles, in the order of their names. */

@@ -2,12 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { apiPath, ServerError } from "../../client/index.js";
 import type { Job } from "../job.js";
+import { stateOf } from "./addresses.js";
 import { isVirtualMachine } from "./effects.js";
-import { lastStart } from "./status.js";
+import { isUp, lastStart } from "./status.js";
 
 const DEFAULT_STOP_TIMEOUT = 60;
 const BOOT_MS = 60_000;
-const FIRST_REQUEST_TIMEOUT = 5;
+const REMINDER_AFTER = 5;
 const LOG_LINES = 10;
 
 function setState(job: Job, request: object): Promise<void> {
@@ -25,11 +26,16 @@ async function attempt(job: Job, request: object, wantedUp: boolean): Promise<Se
     return undefined;
   } catch (error) {
     if (!(error instanceof ServerError)) throw error;
-    const state = await job.client.find<{ status: string; pid: number }>(job.draft.kind.url(job.address, "state"));
-    // While the server cleans up after a failed start, it says "Running" of an instance that has no process.
-    const isAsWanted = wantedUp ? (state?.pid ?? 0) > 0 : (state?.status ?? "Stopped") === "Stopped";
+    const live = await job.read();
+    const isAsWanted = wantedUp ? await hasProcesses(job) : !live || !isUp(live);
     return isAsWanted ? undefined : error;
   }
+}
+
+/** The status does not tell: it is "Running" while the server cleans up after a stop or a failed start. */
+async function hasProcesses({ address, client, remotes }: Job): Promise<boolean> {
+  const state = await stateOf(address).answer(client, remotes);
+  return state !== undefined && state.pid > 0 && state.processes !== 0;
 }
 
 export async function start(job: Job): Promise<void> {
@@ -52,9 +58,8 @@ export function reboot(job: Job): Promise<void> {
 export async function stop(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   job.progress("stopping");
   const timeout = stopTimeoutOf(job);
-  const first = mayBeBooting(job) && timeout > FIRST_REQUEST_TIMEOUT ? FIRST_REQUEST_TIMEOUT : timeout;
-  let error = await attempt(job, { action: "stop", timeout: first }, false);
-  if (error && first < timeout) error = await attempt(job, { action: "stop", timeout: timeout - first }, false);
+  const stopping = attempt(job, { action: "stop", timeout }, false);
+  let [error] = await Promise.all([stopping, remindIfBooting(job, stopping, timeout)]);
   if (error && whenLate === "kill") error = await attempt(job, { action: "stop", force: true }, false);
   if (!error) return;
   throw new LxdcdkError({
@@ -63,9 +68,14 @@ export async function stop(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   });
 }
 
-/** An init system that is still starting lets a request to stop pass, so it is asked twice. */
-function mayBeBooting({ draft: { live } }: Job): boolean {
-  return live !== undefined && Date.now() - Date.parse(lastStart(live)) < BOOT_MS;
+/** An init system that is still starting lets a request to stop pass. A second one joins the stop that is under way. */
+async function remindIfBooting(job: Job, stopping: Promise<unknown>, timeout: number): Promise<void> {
+  const { live } = job.draft;
+  if (!live || Date.now() - Date.parse(lastStart(live)) > BOOT_MS || timeout <= REMINDER_AFTER) return;
+  const isLate = await Promise.race([stopping.then(() => false), sleep(REMINDER_AFTER * 1000, true, { ref: false })]);
+  if (isLate && (await hasProcesses(job))) {
+    await attempt(job, { action: "stop", timeout: timeout - REMINDER_AFTER }, false);
+  }
 }
 
 async function logTail(job: Job): Promise<string> {
