@@ -18,7 +18,7 @@ const SHAPES = [
   /(?<=\bBearer )[\w.~+/=-]{16,}/g,
   // The two ways in which first-boot data sets a user's password.
   /(?<=\becho ["']?[\w.-]+:)[^\s"']+(?=["']? *\| *(?:sudo )?chpasswd)/g,
-  /(?<=^chpasswd:\s*\n(?:[ \t].*\n)*[ \t]+(?:- )?[\w.-]+:)\S+/gm,
+  /(?=\S)(?<=^chpasswd:\s*\n(?:[ \t].*\n)*[ \t]+(?:- )?[\w.-]+:)\S+/gm,
 ];
 
 /** `name: value`, `NAME=value` and `"name": "value"`. */
