@@ -1,4 +1,4 @@
-import { Container, type ContainerProps, Profile, type Stack, Volume } from "@lxdcdk/core";
+import { Container, type ContainerProps, Network, Profile, type Stack, Volume } from "@lxdcdk/core";
 import type { ApplyResult } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { untilIdle } from "./promises/survey.js";
@@ -100,6 +100,21 @@ describeServers("a deploy under faults", (server) => {
     expect([failuresOf(result), writes]).toEqual([[expect.stringContaining("wrong shape")], []]);
     await direct("blank").deploy(define, ALL_CONSENT);
     expect((await server.api("GET", "/1.0/profiles/theirs")).config).toMatchObject({ "user.kept": "1" });
+  });
+
+  it.concurrent("asks again for a bridge that failed because some other interface went meanwhile", async () => {
+    const error = "Failed to delete bridge children interfaces: exit status 1 (Device veth0 does not exist.)";
+    const failed = new Set<string>();
+    const hook: Hook = ({ isWrite, method }) => {
+      if (!isWrite || failed.has(method)) return undefined;
+      failed.add(method);
+      return { reply: { status: 500, body: { type: "error", error, error_code: 500 } } };
+    };
+    await through(hook, "racy", async (it) => {
+      await it.deploy((stack) => new Network(stack, "racybr", { ipv4: "none", ipv6: "none" }));
+      await it.destroy();
+    });
+    expect([...failed]).toEqual(["POST", "PUT", "DELETE"]);
   });
 
   it("gets through when every read is broken the first time", async () => {

@@ -8,6 +8,7 @@ import { type Draft, isNew, titleOf, titlesOf } from "./draft.js";
 import { refuseTakenGateways } from "./networking/gateways.js";
 import { lastingUsers } from "./networking/refusals.js";
 import { refuseStrandedTargets } from "./networking/targets.js";
+import { outlastingVanishedInterfaces } from "./networking/vanishing.js";
 
 const FAMILIES = ["ipv4", "ipv6"] as const;
 const subnetField = (family: string): string => configField(`${family}.address`);
@@ -15,7 +16,7 @@ const subnetField = (family: string): string => configField(`${family}.address`)
 const CHOSEN_BY_AUTO = [...FAMILIES.map(subnetField), configField("fan.underlay_subnet")];
 const MEMBER_KEYS = /^(parent|bridge\.external_interfaces|bgp\.ipv[46]\.nexthop|acceleration\.parent)$/;
 
-export const network = defineSpreadKind({
+const plainNetwork = defineSpreadKind({
   name: "network",
   noun: "network",
   scope: "project",
@@ -83,6 +84,8 @@ export const network = defineSpreadKind({
   },
   unsettles: (token, draft) => isNew(draft) || draft.edits.some(({ id }) => id === fieldBehind(token)),
 });
+
+export const network = outlastingVanishedInterfaces(plainNetwork);
 
 function fieldBehind({ attribute, key = "" }: AttributeToken): string {
   if (attribute === "config") return configField(key);
