@@ -22,7 +22,8 @@ const REPORT_MEMORY = `process.on("exit", () => require("fs").writeFileSync("pea
 
 describeServers("a large file", (server) => {
   it("is streamed both ways, from a synthesis that was moved away from its source", async ({ annotate }) => {
-    const author = cli.folder({ "main.ts": APP, "data.bin": randomBytes(2 ** 20) });
+    const author = cli.folder({ "main.ts": APP });
+    author.write("data.bin", randomBytes(2 ** 20));
     const source = join(author.dir, "data.bin");
     truncateSync(source, (MEBIBYTES - 1) * 2 ** 20);
     appendFileSync(source, randomBytes(2 ** 20));

@@ -37,6 +37,7 @@ test("an address is a global and lasting one, of the interface with the NIC's MA
   });
   const stateWith = (...addresses: string[]): InstanceState => ({
     status: "Running",
+    pid: 1,
     processes: 1,
     network: { docker0: on("02:42:00:00:00:01", "172.17.0.1"), enp5s0: on("00:16:3e:00:00:01", ...addresses) },
   });
