@@ -1,6 +1,6 @@
 import { type ContainerProps, Network, type Stack, StoragePool, Volume } from "@lxdcdk/core";
 import type { Impact, Plan } from "@lxdcdk/lxd";
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { Deployer } from "./support/deployer.js";
 import { describeServers } from "./support/servers.js";
 import { container } from "./support/shortcuts.js";
@@ -55,18 +55,19 @@ describeServers("the impact table", (server) => {
       const now = await look();
       return keys.filter((_key, index) => now[index] !== original[index]);
     };
+    const awaitInForce = (wanted: string[]) => vi.waitFor(async () => expect(await inForce()).toEqual(wanted), 30_000);
     const { plan, pendingRestarts } = await app.deploy(changed);
     const rated = (impact: Impact) => keys.filter((key) => ratingsIn(plan)[key] === impact);
     // The server assigns CPUs a moment after it has answered.
-    await expect.poll(inForce, { timeout: 30_000 }).toEqual(rated("live"));
+    await awaitInForce(rated("live"));
     expect(pendingRestarts.flatMap(({ fields }) => fields)).toEqual(rated("next-boot").sort());
     expect(rated("live").length + rated("next-boot").length).toBe(keys.length);
 
     await app.deploy(changed, { restart: ["**"] });
-    await expect.poll(inForce, { timeout: 30_000 }).toEqual(keys);
+    await awaitInForce(keys);
   }
 
-  it("says of each key of a container whether the guest gets it at once or at the next boot", async () => {
+  it.concurrent("says of each key of a container whether the guest gets it at once or at the next boot", async () => {
     const socket = server.flavor === "lxd" ? "security.devlxd" : "security.guestapi";
     await Promise.all([
       proveKeys("ordinary", [...ORDINARY, [socket, "false", "ls /dev/lxd/sock /dev/incus/sock"]]),
@@ -74,7 +75,7 @@ describeServers("the impact table", (server) => {
     ]);
   });
 
-  it("rates as none the keys that leave a running guest as it is", async () => {
+  it.concurrent("rates as none the keys that leave a running guest as it is", async () => {
     const config = {
       ...{ "boot.autostart": true, "boot.stop.priority": 3, "snapshots.expiry": "1d", "user.note": "a" },
       ...{ "security.protection.shift": true, "cluster.evacuate": "stop", "migration.incremental.memory": true },
@@ -117,7 +118,7 @@ describeServers("the impact table", (server) => {
     expect(rated).toEqual(seen);
   }
 
-  it("says of each key of a device whether the guest loses the device for a moment", async () => {
+  it.concurrent("says of each key of a device whether the guest loses the device for a moment", async () => {
     const link = "echo $(cat /sys/class/net/net*/ifindex /sys/class/net/net*/carrier_changes)";
     const bridges = (stack: Stack) => {
       for (const n of [1, 2]) {
@@ -173,7 +174,7 @@ describeServers("the impact table", (server) => {
     ]);
   });
 
-  it("plugs in a new device at once, and grows a root disk and a volume under a running guest", async () => {
+  it.concurrent("plugs in a new device at once, and grows a root disk and a volume under a running guest", async () => {
     const define = (size: string, more: ContainerProps) => (stack: Stack) => {
       const pool = new StoragePool(stack, "quota", { driver: "btrfs", config: { size: "512MiB" } });
       const mounts = { data: { volume: new Volume(stack, "data", { pool, size }), path: "/data" } };

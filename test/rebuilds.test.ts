@@ -22,7 +22,7 @@ describeServers("renames and rebuilds", (server) => {
     next = await addImage(server, "next");
   });
 
-  it("renames an attached profile, an unused ACL and a detached volume with its data", async () => {
+  it.concurrent("renames an attached profile, an unused ACL and a detached volume with its data", async () => {
     const define = (suffix: string, isMounted: boolean) => (stack: Stack) => {
       const profile = new Profile(stack, "profile", { name: `profile${suffix}`, limits: { processes: 200 } });
       new NetworkAcl(stack, "acl", { name: `acl${suffix}` });
@@ -53,7 +53,7 @@ describeServers("renames and rebuilds", (server) => {
     expect(await exists(server, "/1.0/network-acls/acl2")).toBe(true);
   });
 
-  it("refuses in the plan the renames and moves that the server forbids", async () => {
+  it.concurrent("refuses in the plan the renames and moves that the server forbids", async () => {
     const define = (changed: string) => (stack: Stack) => {
       const nameOf = (id: string) => (id === changed ? `${id}2` : id);
       const acl = new NetworkAcl(stack, "rules", { name: nameOf("rules") });
@@ -73,15 +73,18 @@ describeServers("renames and rebuilds", (server) => {
     expect((await instanceOn(server, "pinned")).devices.root.pool).toBe("default");
   });
 
-  it("rebuilds for a new image with consent, and keeps the MAC, the address and the volume", async () => {
+  it.concurrent("rebuilds for a new image with consent, and keeps the MAC, the address and the volume", async (test) => {
     const define =
       (image: string, fixed: ContainerProps = {}) =>
       (stack: Stack) => {
         const mounts = { data: { volume: new Volume(stack, "rows", { pool: "default" }), path: "/data" } };
-        container("db", { image, mounts, waitFor: { ipv4: true }, ...fixed })(stack);
+        const nics = {
+          eth0: { network: new Network(stack, "dbbr", { ipv4: { address: "10.63.2.1/24" }, ipv6: "none" }) },
+        };
+        container("db", { image, mounts, nics, waitFor: { ipv4: true }, ...fixed })(stack);
       };
     const address = () => server.sh("db", "ip -4 -o address show eth0 | awk '{ print $4 }'");
-    const [app, proxy] = await watched(server, "images");
+    const [app, proxy] = await watched(server, "images", test);
     await app.deploy(define("busybox"));
     await server.sh("db", "echo kept >/data/file; touch /lost");
     const [{ mac }, leased] = [await identityOf(server, "db"), await address()];
@@ -97,16 +100,15 @@ describeServers("renames and rebuilds", (server) => {
     expect([(await identityOf(server, "db")).mac, await address()]).toEqual([mac, leased]);
 
     const fixed = {
-      nics: { eth0: { network: "lxdbr0", name: "eth0", ipv4Address: "10.99.0.7" } },
+      nics: { eth0: { network: "dbbr", ipv4Address: "10.63.2.7" } },
       proxies: { sql: { listen: "tcp:127.0.0.1:5432", connect: "tcp:127.0.0.1:5432" } },
     };
     await app.deploy(define("next", fixed));
     await app.deploy(define("busybox", fixed), { allowDataLoss: ["images/db"] });
-    expect([(await identityOf(server, "db")).mac, await address()]).toEqual([mac, "10.99.0.7/24"]);
-    expect((await instanceNames(server)).filter((name) => name.startsWith("lxdcdk"))).toEqual([]);
+    expect([(await identityOf(server, "db")).mac, await address()]).toEqual([mac, "10.63.2.7/24"]);
   });
 
-  it("refuses to rebuild a container that has a snapshot or is protected, whatever the consent", async () => {
+  it.concurrent("refuses to rebuild a container that has a snapshot or is protected, whatever the consent", async () => {
     const app = deployer("guarded");
     const guarded = (props: ContainerProps) => container("guarded", { running: false, ...props });
     const rebuild = () => app.attempt(guarded({ image: "next" }), ALL_CONSENT);
@@ -129,7 +131,7 @@ describeServers("renames and rebuilds", (server) => {
     await app.destroy();
   });
 
-  it("does not wipe a container that got a snapshot or protection after the plan was made", async () => {
+  it.concurrent("does not wipe a container that got a snapshot or protection after the plan was made", async () => {
     const app = deployer("late");
     await app.deploy(container("late"));
     const before = await identityOf(server, "late");
@@ -144,10 +146,9 @@ describeServers("renames and rebuilds", (server) => {
     const protect = () => server.cli("config", "set", "late", "security.protection.delete=true");
     expect(await rebuildAfter(protect)).toContain("is protected");
     expect(await identityOf(server, "late")).toEqual(before);
-    expect((await instanceNames(server)).filter((name) => name.startsWith("lxdcdk"))).toEqual([]);
   });
 
-  it("only mentions an alias that has moved, and replaces a container without touching its dependent", async () => {
+  it.concurrent("only mentions an alias that has moved, and replaces a container without touching its dependent", async () => {
     const define = (stack: Stack) => {
       const first = container("first", { image: "moving", waitFor: { ipv4: true } })(stack);
       container("second", { environment: { PEER: first.ipv4Address } })(stack);
@@ -170,7 +171,7 @@ describeServers("renames and rebuilds", (server) => {
     expect((await app.plan(define)).notices).toEqual([]);
   });
 
-  it("grows a block volume, refuses to shrink it, and moves a volume to another pool", async () => {
+  it.concurrent("grows a block volume, refuses to shrink it, and moves a volume to another pool", async () => {
     const define =
       (block: Partial<VolumeProps>, home = "default") =>
       (stack: Stack) => {
@@ -189,7 +190,7 @@ describeServers("renames and rebuilds", (server) => {
     await expect(app.plan(define({ size: "16MB" }, "annex"))).rejects.toThrow("cannot shrink from 16MiB");
   });
 
-  it("snapshots what it changes in place, and gives commands that go back", async () => {
+  it.concurrent("snapshots what it changes in place, and gives commands that go back", async () => {
     const define = (version: string, name: string) => (stack: Stack) => {
       const config = { "user.version": version };
       const volume = new Volume(stack, "ledger", { pool: "default", config });
@@ -209,5 +210,11 @@ describeServers("renames and rebuilds", (server) => {
     expect((await instanceOn(server, "new")).config["user.version"]).toBe("1");
     await app.deploy(define("1", "new"));
     expect(await server.sh("new", "cat /file /data/file")).toBe("good\ngood");
+  });
+
+  it("leaves no successor behind under a spare name", async () => {
+    await deployer("spare").deploy(container("spare", { running: false }));
+    await deployer("spare").deploy(container("spare", { running: false, image: "next" }), ALL_CONSENT);
+    expect((await instanceNames(server)).filter((name) => /spare|^lxdcdk/.test(name))).toEqual(["spare"]);
   });
 });

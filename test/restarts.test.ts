@@ -13,7 +13,7 @@ describeServers("restarts", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
   const isPrivileged = async (name: string) => /^\s*0\s+0\s/.test(await server.sh(name, "cat /proc/1/uid_map"));
 
-  it("remembers a pending restart until anyone restarts the container", async () => {
+  it.concurrent("remembers a pending restart until anyone restarts the container", async () => {
     const app = deployer("pending");
     await app.deploy(container("waits"));
     const before = await identityOf(server, "waits");
@@ -29,7 +29,7 @@ describeServers("restarts", (server) => {
     expect(await isPrivileged("waits")).toBe(true);
   });
 
-  it("names every running container that a profile's change reaches, and restarts only its own", async () => {
+  it.concurrent("names every running container that a profile's change reaches, and restarts only its own", async () => {
     const define = (privileged: boolean) => (stack: Stack) => {
       const profile = new Profile(stack, "common", { config: privileged ? { "security.privileged": true } : {} });
       const profiles = ["default", profile];
@@ -61,8 +61,8 @@ describeServers("restarts", (server) => {
     expect(waiting(await app.plan(define(true)))).toEqual([]);
   });
 
-  it("renames a running container only with consent, after a clean stop", async () => {
-    const [app, proxy] = await watched(server, "renamed");
+  it.concurrent("renames a running container only with consent, after a clean stop", async (test) => {
+    const [app, proxy] = await watched(server, "renamed", test);
     const define = (name: string) => (stack: Stack) => {
       new Profile(stack, "alongside", { description: name });
       const web = container("web", { name })(stack);
@@ -81,7 +81,7 @@ describeServers("restarts", (server) => {
     expect(await exists(server, "/1.0/instances/before")).toBe(false);
   });
 
-  it("stops a container before another volume comes under its mount, also from a profile", async () => {
+  it.concurrent("stops a container before another volume comes under its mount, also from a profile", async () => {
     const define = (source: string) => (stack: Stack) => {
       for (const name of ["blue", "green"]) new Volume(stack, name, { pool: "default" });
       const mounts = { data: { volume: source, pool: "default", path: "/data" } };
@@ -102,7 +102,7 @@ describeServers("restarts", (server) => {
     expect(await server.sandbox.run(["ls", blue])).toBe("direct\ninherits\n");
   });
 
-  it("restarts an ephemeral container without losing it, and calls stopping it a loss of data", async () => {
+  it.concurrent("restarts an ephemeral container without losing it, and calls stopping it a loss of data", async () => {
     const define = (props: ContainerProps) => container("fleeting", { ephemeral: true, ...props });
     const app = deployer("ephemeral");
     await app.deploy(define({}));
@@ -114,7 +114,7 @@ describeServers("restarts", (server) => {
     expect(summaryOf(renamed.plan)).toEqual(["replace ephemeral/fleeting data-loss"]);
   });
 
-  it("leaves an unmanaged container running, and takes Ready for running", async () => {
+  it.concurrent("leaves an unmanaged container running, and takes Ready for running", async () => {
     const app = deployer("manual");
     await app.deploy(container("manual", { running: "unmanaged" }));
     expect((await instanceOn(server, "manual")).status).toBe("Stopped");
@@ -133,7 +133,7 @@ describeServers("restarts", (server) => {
     expect(await identityOf(server, "manual")).toEqual(before);
   });
 
-  it("asks again when a guest misses the request to stop, and never kills one that holds data", async () => {
+  it.concurrent("asks again when a guest misses the request to stop, and never kills one that holds data", async () => {
     const app = deployer("deaf");
     // As an init system does while it is starting, this one lets signals pass until it is ready for them.
     const init = "trap 'touch /asked; test -e /listening && exit' PWR 37; while :; do sleep 0.1; done";
@@ -153,15 +153,17 @@ describeServers("restarts", (server) => {
     expect((await instanceOn(server, "deaf")).status).toBe("Stopped");
   });
 
-  it("restarts one at a time, and goes no further than one that does not get healthy, in any run", async () => {
+  it.concurrent("restarts one at a time, and goes no further than one that does not get healthy, in any run", async (test) => {
     const names = ["etcd1", "etcd2", "etcd3"];
     const define =
       (version: string, timeout = 60) =>
       (stack: Stack) => {
-        const waitFor = { command: ["test", "!", "-e", "/sick"], timeout };
-        for (const name of names) container(name, { environment: { VERSION: version }, waitFor })(stack);
+        for (const name of names) {
+          const waitFor = { command: ["test", "!", "-e", "/sick"], timeout: name === "etcd2" ? timeout : 60 };
+          container(name, { environment: { VERSION: version }, waitFor })(stack);
+        }
       };
-    const [app, proxy] = await watched(server, "quorum");
+    const [app, proxy] = await watched(server, "quorum", test);
     await app.deploy(define("1"));
     await server.sh("etcd2", "touch /sick");
     const third = await identityOf(server, "etcd3");
@@ -188,7 +190,7 @@ describeServers("restarts", (server) => {
     expect(steps()).toEqual(["check etcd2", "stop etcd3", "start etcd3", "check etcd3"]);
   });
 
-  it("does not call a profile clean until a container that rejected its new device has it", async () => {
+  it.concurrent("does not call a profile clean until a container that rejected its new device has it", async () => {
     const define = (proxies: ContainerProps["proxies"]) => (stack: Stack) =>
       container("picky", { profiles: ["default", new Profile(stack, "gains", { proxies })] })(stack);
     const app = deployer("rejected");

@@ -10,10 +10,14 @@ export function container(name: string, props: ContainerProps = {}): (stack: Sta
   return (stack) => new Container(stack, name, { image: "busybox", ...props });
 }
 
-/** A deployer whose requests pass through a proxy, which closes with the test. */
-export async function watched(server: TestServer, stack: string): Promise<[Deployer, FaultProxy]> {
+/** A deployer whose requests pass through a proxy, which closes with the test. A concurrent test passes its context. */
+export async function watched(
+  server: TestServer,
+  stack: string,
+  test = { onTestFinished },
+): Promise<[Deployer, FaultProxy]> {
   const proxy = await startProxy(server.sandbox);
-  onTestFinished(() => proxy.close());
+  test.onTestFinished(() => proxy.close());
   return [new Deployer({ env: proxy.env }, stack), proxy];
 }
 

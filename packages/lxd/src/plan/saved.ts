@@ -98,7 +98,14 @@ function digestOf(
   const isSecret = (id: string): boolean => [live?.marker, marker].some((each) => each?.declared[id] === SECRET);
   const present = [...(live?.fields ?? [])].filter(([id]) => !isServersOwn(id) && !isSecret(id));
   const state = {
-    ...{ kind, project, pool, name, action, impact, made: live?.body.created_at, owner: live?.marker?.path },
+    kind,
+    project,
+    pool,
+    name,
+    action,
+    impact,
+    made: live?.body.created_at,
+    owner: live?.marker?.path,
     // A rebuild in place may change nothing else, and must not be repeated on what has run since.
     started: declared?.mustReplace ? live?.body.last_used_at : undefined,
     present: Object.fromEntries(present),
