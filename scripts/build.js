@@ -36,16 +36,23 @@ const members = {
   },
 };
 
-/** zod is about a hundred files, of which little is used: built in, it takes a tenth of the time to load. */
-const zod = {
-  name: "zod",
+/** What every command loads. These are some 250 files, and built in they take a fraction of the time. */
+const BUILT_IN = ["commander", "diff", "fastest-levenshtein", "picocolors", "picomatch", "yaml", "zod"];
+
+const builtIn = {
+  name: "built-in",
   setup(plugin) {
-    plugin.onResolve({ filter: /^zod\// }, ({ path }) => ({
+    plugin.onResolve({ filter: new RegExp(`^(${BUILT_IN.join("|")})(/|$)`) }, ({ path }) => ({
       path: fileURLToPath(import.meta.resolve(path)),
       sideEffects: false,
     }));
-    const license = join(dirname(require.resolve("zod/package.json")), "LICENSE");
-    plugin.onEnd(() => cpSync(license, join(plugin.initialOptions.outdir, "zod.LICENSE")));
+    plugin.onEnd(() => {
+      for (const name of BUILT_IN) {
+        const folder = join(root, "node_modules", name);
+        const license = readdirSync(folder).find((file) => file.startsWith("LICENSE"));
+        cpSync(join(folder, license), join(plugin.initialOptions.outdir, `${name}.LICENSE`));
+      }
+    });
   },
 };
 
@@ -60,7 +67,11 @@ async function buildCode(outdir) {
     platform: "node",
     target: "node20.19",
     packages: "external",
-    plugins: [members, zod],
+    plugins: [members, builtIn],
+    // Those of them that are CommonJS call `require`.
+    banner: {
+      js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
+    },
     logLevel: "warning",
   });
 }

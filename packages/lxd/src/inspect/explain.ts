@@ -84,7 +84,10 @@ function entryOf(draft: Draft, layers: readonly Layer[], id: string): ExplainedF
   const [winner, ...hidden] = layers.filter(speaks).reverse() as [Layer, ...Layer[]];
   const valueIn = ({ fields }: Layer): Json => (secret ? null : ((fields.get(id) as Json) ?? null));
   return {
-    ...{ field: pathOf(id), value: valueIn(winner), ...(secret && { secret }), source: winner.source },
+    field: pathOf(id),
+    value: valueIn(winner),
+    ...(secret && { secret }),
+    source: winner.source,
     overrides: hidden
       .filter(({ fields }) => fields.has(id))
       .map((layer) => ({ source: layer.source, value: valueIn(layer) })),

@@ -51,9 +51,18 @@ function statusOf(draft: Draft, { path, retained, unfinished }: Marker): Resourc
   const { addresses = [], pendingRestart = [] } = draft.kind.report?.(draft) ?? {};
   const status = draft.live?.gone ? "Missing" : draft.live?.body.status;
   return {
-    ...{ path, kind, noun: draft.kind.noun(draft.live?.fields), project, pool, parent, name },
-    ...{ status: typeof status === "string" && status !== "" ? status : null, addresses, pendingRestart },
-    ...{ retained: retained === true, unfinished: unfinished ? describe(unfinished) : null },
+    path,
+    kind,
+    noun: draft.kind.noun(draft.live?.fields),
+    project,
+    pool,
+    parent,
+    name,
+    status: typeof status === "string" && status !== "" ? status : null,
+    addresses,
+    pendingRestart,
+    retained: retained === true,
+    unfinished: unfinished ? describe(unfinished) : null,
   };
 }
 

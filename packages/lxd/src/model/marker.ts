@@ -6,6 +6,7 @@ import {
   type Lifecycle,
   lifecycleSchema,
   MANIFEST_LIMITS,
+  sortKeys,
   type Value,
 } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
@@ -130,10 +131,18 @@ export function newerMarkersIn({ body, marker }: { body: Body; marker?: Marker }
 
 /** Equal markers give equal text. */
 export function formatMarker(marker: Marker): string {
-  return JSON.stringify(marker, (_key, value: unknown) =>
-    typeof value === "object" && value !== null && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
-      : value,
+  return canonical(marker);
+}
+
+const canonical = (data: unknown): string => JSON.stringify(sortKeys(data));
+const PASSING: readonly string[] = ["at", "unfinished", "awaitingRestart"];
+
+/** Whether two markers agree on all that comes from the code. */
+export function saysTheSame(one: Marker | undefined, other: Marker | undefined): boolean {
+  if (!one || !other) return one === other;
+  const keys = [...Object.keys(one), ...Object.keys(other).filter((key) => !(key in one))] as (keyof Marker)[];
+  return keys.every(
+    (key) => one[key] === other[key] || PASSING.includes(key) || canonical(one[key]) === canonical(other[key]),
   );
 }
 

@@ -2,7 +2,7 @@ import { type Declared, type Draft, isMarkerOnly, isNew, titleOf } from "../kind
 import { featureOf } from "../kinds/feature.js";
 import { isSupported } from "../kinds/index.js";
 import { labelOf, withChanges } from "../model/fields.js";
-import { formatMarker, MARKER_VERSION, type Marker, SECRET } from "../model/marker.js";
+import { MARKER_VERSION, type Marker, SECRET, saysTheSame } from "../model/marker.js";
 import type { Cast } from "./cast.js";
 import { compareDeclared, initialEdits, stampOf } from "./declared-fields.js";
 import { compare } from "./masking.js";
@@ -30,7 +30,7 @@ export function draftDeclared(cast: Cast, draft: Draft, declared: Declared): voi
 
   kind.review?.(draft);
   if (draft.action === "replace") completeReplacement(draft, declared);
-  if (draft.edits.length > 0 || draft.hasWork || !isRecorded(draft)) draft.action ??= "update";
+  if (draft.edits.length > 0 || draft.hasWork || !saysTheSame(live?.marker, draft.marker)) draft.action ??= "update";
 }
 
 function draftNew(draft: Draft, declared: Declared): void {
@@ -99,17 +99,15 @@ function markerOf(draft: Draft, declared: Declared, baseline: Marker["baseline"]
   const former = Object.entries(draft.live?.marker?.declared ?? {}).filter(([id]) => ignores(id));
   const stamps = [...wanted].map(([id, value]) => [id, stampOf(draft, value)] as const);
   return {
-    ...{ v: MARKER_VERSION, stack, home, path: resource.path, at: draft.address, baseline },
+    v: MARKER_VERSION,
+    stack,
+    home,
+    path: resource.path,
+    at: draft.address,
+    baseline,
     // An ignored field is not the stack's, but a secret in it must still be hidden.
     declared: Object.fromEntries([...former, ...stamps].filter(([id, stamp]) => !ignores(id) || stamp === SECRET)),
     lifecycle: Object.keys(lifecycle).length > 0 ? lifecycle : undefined,
     dependsOn: resource.dependsOn,
   };
-}
-
-/** Whether the live marker already says what the planned one does. */
-function isRecorded({ live, marker }: Draft): boolean {
-  const lasting = (each: Marker | undefined): string | undefined =>
-    each && formatMarker({ ...each, at: { kind: "", name: "" }, unfinished: undefined, awaitingRestart: undefined });
-  return lasting(live?.marker) === lasting(marker);
 }

@@ -36,9 +36,15 @@ export function matchDeclared(cast: Cast): void {
       const scene = cast.sceneOf(world);
       const candidates = group.map(({ stack, resource }): Candidate => {
         const declared: Declared = {
-          ...{ resource, stack: stack.manifest.name, home: stack.home, project: resource.project ?? stack.home },
-          ...{ wanted: flatten(resource.spec), ignores: ignorer(kind, resource), adopts: false },
-          ...{ mustReplace: mustReplace(resource.path), mayRestart: mayRestart(resource.path) },
+          resource,
+          stack: stack.manifest.name,
+          home: stack.home,
+          project: resource.project ?? stack.home,
+          wanted: flatten(resource.spec),
+          ignores: ignorer(kind, resource),
+          adopts: false,
+          mustReplace: mustReplace(resource.path),
+          mayRestart: mayRestart(resource.path),
         };
         return { stack, kind, declared, ...place(scene, kind, declared) };
       });

@@ -56,8 +56,14 @@ class EveryExtension extends Set<string> {
 }
 
 const ANY_SERVER: ServerInfo = {
-  ...{ flavor: "incus", version: "", id: "", member: "", clustered: true, config: {} },
-  ...{ extensions: new EveryExtension(), drivers: ["lxc", "qemu"] },
+  flavor: "incus",
+  version: "",
+  id: "",
+  member: "",
+  clustered: true,
+  config: {},
+  extensions: new EveryExtension(),
+  drivers: ["lxc", "qemu"],
 };
 
 function draftOffline(manifest: Manifest, options: PlanOptions, deployedOn: (remote: string) => Live[]): Drafted {

@@ -49,8 +49,11 @@ function relocationFields(draft: Draft): FieldChange[] {
   return parts
     .filter((part) => live.address[part] !== address[part])
     .map((part) => ({
-      ...{ path: [part], before: live.address[part] ?? null, after: address[part] ?? null },
-      ...{ cause: "code", impact: isNew(draft) ? "none" : impact },
+      path: [part],
+      before: live.address[part] ?? null,
+      after: address[part] ?? null,
+      cause: "code",
+      impact: isNew(draft) ? "none" : impact,
     }));
 }
 

@@ -40,9 +40,24 @@ export class ServerScene implements Scene {
   add(kind: Kind, address: Address, live?: Live): Draft {
     const fields = live?.gone ? undefined : live?.fields;
     const draft: Draft = {
-      ...{ kind, scene: this, address, live, declared: undefined, selected: false, action: undefined },
-      ...{ before: fields, after: fields, marker: live?.marker, edits: [], impact: "none" },
-      ...{ hasWork: false, rolling: false, notes: [], reaches: [], pendingRestart: [], masked: [] },
+      kind,
+      scene: this,
+      address,
+      live,
+      declared: undefined,
+      selected: false,
+      action: undefined,
+      before: fields,
+      after: fields,
+      marker: live?.marker,
+      edits: [],
+      impact: "none",
+      hasWork: false,
+      rolling: false,
+      notes: [],
+      reaches: [],
+      pendingRestart: [],
+      masked: [],
     };
     this.drafts.push(draft);
     append(this.#byKind, kind.name, draft);
@@ -74,8 +89,8 @@ export class ServerScene implements Scene {
 
   parentOf(draft: Draft): Draft | undefined {
     const { kind, declared, live } = draft;
-    const { parent, ...place } = declared || !live ? draft.address : live.address;
-    if (parent === undefined || kind.parentKind === undefined) return undefined;
+    if (kind.parentKind === undefined) return undefined;
+    const { parent = "", ...place } = declared || !live ? draft.address : live.address;
     const address = { ...place, kind: kind.parentKind, name: parent };
     return nearest(this.#candidates(address, declared ? "after" : "before"), place.member);
   }
@@ -133,7 +148,8 @@ export class ServerScene implements Scene {
     ];
     const home = address.project ?? declared?.project;
     return references.flatMap((reference) => {
-      const candidates = this.#candidates({ ...reference, project: reference.project ?? home }, when);
+      const { kind, project = home, pool, parent, name } = reference;
+      const candidates = this.#candidates({ kind, project, pool, parent, name }, when);
       const target = nearest(candidates, address.member ?? live?.body.location);
       // A macvlan or physical network may be named after the host interface that is its parent.
       return target === draft ? [] : [{ reference, target }];
@@ -175,8 +191,9 @@ export function targetsOf(links: readonly Link[]): Draft[] {
 
 function index(drafts: Map<string, Draft[]>, draft: Draft, fields: Fields | undefined): void {
   const aliases = (fields && draft.kind.aliases?.(fields)) ?? [];
-  for (const name of new Set([draft.address.name, ...aliases]))
-    append(drafts, keyOf({ ...draft.address, name }), draft);
+  const { address } = draft;
+  append(drafts, keyOf(address), draft);
+  for (const name of aliases) if (name !== address.name) append(drafts, keyOf({ ...address, name }), draft);
 }
 
 function nearest(namesakes: readonly Draft[], member: unknown): Draft | undefined {

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { parse } from "yaml";
 import type { Flavor } from "../local.js";
 import { readTextIfPresent } from "./text-file.js";
 
@@ -69,7 +70,7 @@ async function readFolder(flavor: Flavor, folder: string): Promise<ClientConfig>
   const path = join(folder, "config.yml");
   const source = readTextIfPresent(path);
   if (source === undefined) return { flavor, defaultRemote: undefined, remotes: new Map() };
-  const root = mapping(await parseYaml(source, path), path, "its top level");
+  const root = mapping(parseYaml(source, path), path, "its top level");
   const remotes = new Map<string, ConfiguredRemote>();
   for (const [name, value] of mapping(root.get("remotes"), path, "remotes")) {
     const fields = mapping(value, path, `the remote "${name}"`);
@@ -93,8 +94,7 @@ async function readFolder(flavor: Flavor, folder: string): Promise<ClientConfig>
   return { flavor, defaultRemote: text(root.get("default-remote"), path, "default-remote") ?? "local", remotes };
 }
 
-async function parseYaml(source: string, path: string): Promise<unknown> {
-  const { parse } = await import("yaml");
+function parseYaml(source: string, path: string): unknown {
   try {
     // Every scalar stays text, so that a project can be called 1.10.
     return parse(source, { schema: "failsafe", customTags: ["null"], mapAsMap: true, merge: true, logLevel: "error" });

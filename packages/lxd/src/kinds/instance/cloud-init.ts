@@ -33,14 +33,17 @@ export function changedCloudInit(source: Draft): { part: string; source: Draft }
   });
 }
 
+// Whatever the order of the layers, the newer key wins over the older.
+const SECTIONS = ["user-data", "vendor-data", "network-config"].map((name) => {
+  return { name, ids: [`user.${name}`, `cloud-init.${name}`].map(configField) };
+});
+
 /** The server does not merge cloud-init data: the last layer's value is the only one that the guest sees. */
 export function noticeHiddenCloudInit(instance: Draft): void {
   const layers = [...profilesOf(instance, instance.after), instance];
-  for (const name of ["user-data", "vendor-data", "network-config"]) {
-    // Whatever the order of the layers, the newer key wins over the older.
-    const givers = [`user.${name}`, `cloud-init.${name}`].flatMap((key) =>
-      layers.filter((layer) => layer.after?.has(configField(key))),
-    );
+  for (const { name, ids } of SECTIONS) {
+    const givers = ids.flatMap((id) => layers.filter((layer) => layer.after?.has(id)));
+    if (givers.length < 2) continue;
     const winner = givers.at(-1);
     const hidden = [...new Set(givers)].filter((giver) => giver !== winner);
     if (!winner || hidden.length === 0) continue;
