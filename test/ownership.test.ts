@@ -44,7 +44,7 @@ describeServers("ownership", (server) => {
     expect([await identityOf(server, "pg-db"), await server.sh("pg-db", "cat /data/file")]).toEqual([renamed, "kept"]);
   });
 
-  it("renames an attached volume with its container stopped, and starts that again after a cut", async () => {
+  it("stops a container for its volume only with consent, and starts it again after a cut", async () => {
     const define = (name: string) => (stack: Stack) => {
       const volume = new Volume(stack, "files", { name, pool: "default" });
       container("reader", { mounts: { data: { volume, path: "/data" } } })(stack);
@@ -54,7 +54,7 @@ describeServers("ownership", (server) => {
     await server.sh("reader", "echo kept >/data/file");
     await expect(app.attempt(define("archive"))).rejects.toThrow(ConsentError);
     proxy.hook = ({ method, url }) =>
-      method === "POST" && url.includes("/volumes/") ? { cut: "after", stayDead: true } : undefined;
+      method === "POST" && url.includes("/volumes/") ? { cut: "before", stayDead: true } : undefined;
     const { plan } = await app.attempt(define("archive"), { restart: ["wrap/files"] });
     expect(plan.changes[0]).toMatchObject({
       action: "rename",
@@ -62,7 +62,7 @@ describeServers("ownership", (server) => {
     });
     expect((await instanceOn(server, "reader")).status).toBe("Stopped");
     proxy.reset();
-    await app.deploy(define("archive"));
+    await app.deploy(define("files"));
     expect(await server.sh("reader", "cat /data/file")).toBe("kept");
   });
 
