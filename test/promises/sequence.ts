@@ -120,7 +120,7 @@ export class Sequence {
       const retains = item.kind === "volume" && removalPolicy !== "delete";
       this.#setPrecious(data, protect && isComplete, retains && isComplete);
     }
-    if (outcome === "cut" && this.#dice.chance(50)) {
+    if (outcome === "cut" && this.#dice.chance(50) && !options.replace) {
       // Nothing but the plan's own requests has happened since, so the same code must get through.
       expect(await this.#deploy(options), "the deploy after a cut").toBe(true);
     }

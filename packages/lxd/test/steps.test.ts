@@ -1,4 +1,4 @@
-import { Container, Profile, type Stack } from "@lxdcdk/core";
+import { Container, Profile, type Stack, Volume } from "@lxdcdk/core";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { runSteps } from "../src/apply/schedule.js";
@@ -90,5 +90,26 @@ describe("the order of work", () => {
         new Container(stack, "web", { profiles: [new Profile(stack, name)], rootDisk: { pool: "default" } });
     const { precedes } = await run(planOver(outcomeOf(planOver([], using("old"))), using("new")));
     expect([precedes("new", "web"), precedes("web", "old")]).toEqual([true, true]);
+  });
+
+  it("deletes a volume only after the restart that takes it from an instance which had it through a profile", () => {
+    const mounting = (name: string) => (stack: Stack) => {
+      const volume = new Volume(stack, name, { pool: "default", removalPolicy: "delete" });
+      const base = new Profile(stack, "base", {
+        rootDisk: { pool: "default" },
+        mounts: { data: { volume, path: "/a" } },
+      });
+      new Container(stack, "web", { image: "busybox", profiles: [base] });
+    };
+    const running = outcomeOf(planOver([], mounting("old"))).map((it) => ({
+      ...it,
+      body: { ...it.body, status: "Running" },
+    }));
+    const { steps } = planOver(running, mounting("new"));
+    const removal = steps.find(({ draft }) => draft.action === "delete");
+    expect(removal?.after.map(({ action, address }) => `${action} ${address.name}`)).toEqual([
+      "update base",
+      "restart web",
+    ]);
   });
 });

@@ -103,6 +103,8 @@ export interface Scene {
   links(draft: Draft, when: "before" | "after"): readonly Link[];
   /** What refers to it or lives in it now. */
   users(draft: Draft): readonly Draft[];
+  /** Gives it `held` values, which make it a user of what they refer to. */
+  hold(draft: Draft, values: Fields): void;
   /** The running instances that use it now, directly or through others. */
   runningUsers(draft: Draft): readonly Draft[];
   /** What a declared value will be, as far as a plan can know. */

@@ -119,6 +119,14 @@ export class ServerScene implements Scene {
     return this.#users.get(draft) ?? [];
   }
 
+  hold(draft: Draft, values: Fields): void {
+    draft.before = new Map([...(draft.before ?? []), ...values]);
+    draft.held = new Map([...(draft.held ?? []), ...values]);
+    for (const target of targetsOf(this.linksIn(draft, unflatten(values)))) {
+      if (!this.users(target).includes(draft) && this.#users) append(this.#users, target, draft);
+    }
+  }
+
   runningUsers(draft: Draft): readonly Draft[] {
     return [...closureOf(this.users(draft), (user) => this.users(user))].filter(isRunning);
   }

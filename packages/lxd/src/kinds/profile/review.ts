@@ -104,8 +104,7 @@ function holdBack(instance: Draft, effects: readonly Effect[], current: Expanded
       [...device].map(([key, after]) => ({ id: deviceField(name, key), after })),
     ),
   ].filter(({ id }) => parts.has(partOf(id)));
-  if (values.length === 0) return new Set();
-  instance.before = withChanges(before, values);
-  instance.held = withChanges(instance.held ?? new Map(), values);
-  return partsOf(withChanges(new Map(), values));
+  const held = withChanges(new Map(), values);
+  if (held.size > 0) instance.scene.hold(instance, held);
+  return partsOf(held);
 }
