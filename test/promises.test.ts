@@ -7,7 +7,7 @@ import { describeServers } from "./support/servers.js";
 
 // For a long run: PROMISES_SEED=1000 PROMISES_RUNS=150 npm run test:promises
 const FIRST_SEED = wholeNumber("PROMISES_SEED", 1);
-const RUNS = wholeNumber("PROMISES_RUNS", 3);
+const RUNS = wholeNumber("PROMISES_RUNS", 4);
 
 function wholeNumber(variable: string, fallback: number): number {
   const text = process.env[variable] || String(fallback);
