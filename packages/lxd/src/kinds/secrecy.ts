@@ -1,13 +1,24 @@
-import { holdsSecret } from "@lxdcdk/core/manifest";
+import { holdsSecret, type Value } from "@lxdcdk/core/manifest";
+import { deviceOf } from "../model/fields.js";
 import { SECRET } from "../model/marker.js";
 import type { Draft } from "./draft.js";
 
 /** Whether a resource, or one that it takes values from, has a secret in this field. Without a field: in any. */
 export function keepsSecretAt(draft: Draft, id?: string): boolean {
   const sources = (["before", "after"] as const).flatMap((when) => draft.scene.links(draft, when));
-  return [draft, ...sources.flatMap(({ target }) => target ?? [])].some(({ live, declared }) => {
-    const stamps = live?.marker?.declared ?? {};
-    if (id !== undefined) return stamps[id] === SECRET || holdsSecret(declared?.wanted.get(id));
-    return Object.values(stamps).includes(SECRET) || holdsSecret(declared?.resource.spec);
+  return [draft, ...sources.flatMap(({ target }) => target ?? [])].some(({ live, marker, declared }) => {
+    // The planned marker also knows of the secrets that a resource reads from others.
+    const markers = [live?.marker?.declared ?? {}, marker?.declared ?? {}];
+    const stamps = markers.flatMap((stamps) => (id === undefined ? Object.values(stamps) : stamps[id]));
+    return (
+      stamps.includes(SECRET) || holdsSecret(id === undefined ? declared?.resource.spec : declared?.wanted.get(id))
+    );
   });
+}
+
+/** Whether a declared value is a secret. An overridden device has its other keys from a profile, as plain text. */
+export function isSecretField(draft: Draft, id: string, value: Value | undefined): boolean {
+  if (draft.scene.isSecret(value)) return true;
+  const overrides = draft.declared?.resource.options?.deviceOverrides;
+  return overrides !== undefined && Object.hasOwn(overrides, deviceOf(id) ?? "") && keepsSecretAt(draft, id);
 }

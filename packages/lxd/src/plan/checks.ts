@@ -11,10 +11,10 @@ export function checkChanges(cast: Cast, needs: Needs): void {
   for (const draft of cast.drafts) if (draft.live?.unreadable) reportUnreadable(cast, draft, draft.live.unreadable);
   const changed = cast.drafts.filter(({ action }) => action);
   for (const draft of changed) {
-    if (draft.action === "delete" || draft.action === "replace") {
-      refuseIfProtected(draft);
-      refuseIfInUse(draft);
-    }
+    const isWiped = draft.action === "delete" || draft.action === "replace";
+    const goesWithParent = draft.action === "create" && draft.live !== undefined && !draft.live.gone;
+    if (isWiped || goesWithParent) refuseIfProtected(draft);
+    if (isWiped) refuseIfInUse(draft);
     if (draft.declared && !isMarkerOnly(draft) && !cast.request.offline) refuseMissing(draft, needs);
     refuseLargeMarker(draft);
   }

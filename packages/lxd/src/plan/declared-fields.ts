@@ -1,14 +1,15 @@
 import type { Value } from "@lxdcdk/core/manifest";
 import type { Declared, Draft, Edit } from "../kinds/draft.js";
 import type { Kind } from "../kinds/kind.js";
+import { isSecretField } from "../kinds/secrecy.js";
 import { labelOf, orUnset, pathOf, sameValue } from "../model/fields.js";
 import { fingerprint, SECRET } from "../model/marker.js";
 
 /** What the marker records of the fields that were declared when the resource was last written. */
 export type Stamps = Readonly<Record<string, string>>;
 
-export function stampOf({ scene }: Draft, value: Value): string {
-  return scene.isSecret(value) ? SECRET : fingerprint(value);
+export function stampOf(draft: Draft, id: string, value: Value): string {
+  return isSecretField(draft, id, value) ? SECRET : fingerprint(value);
 }
 
 /** Whether the server tells a field's value. The others are compared with their stamps. */
@@ -24,7 +25,7 @@ export function initialEdits(draft: Draft, { wanted }: Declared): Edit[] {
 /** The edit that brings a live field to its declared value, if it needs one. */
 export function compareDeclared(draft: Draft, id: string, wanted: Value, stamps: Stamps): Edit | undefined {
   const { kind, scene } = draft;
-  const stamp = stampOf(draft, wanted);
+  const stamp = stampOf(draft, id, wanted);
   const codeChanged = stamps[id] !== stamp;
   if (!isReported(kind, id)) {
     const isUnsetEitherWay = stamps[id] === undefined && orUnset(wanted) === undefined;
@@ -58,7 +59,7 @@ function codeEdit(draft: Draft, id: string, wanted: Value): Edit | undefined {
     scene.refuse(draft, { field: labelOf(id), message: `Its value cannot be known. ${resolution.missing}` });
     return undefined;
   }
-  const isSecret = scene.isSecret(wanted);
+  const isSecret = isSecretField(draft, id, wanted);
   const after = "value" in resolution && !isSecret ? orUnset(resolution.value) : wanted;
   const secret = isSecret || live?.marker?.declared[id] === SECRET;
   return { id, before: draft.before?.get(id), after, cause: "code", impact: "none", secret };

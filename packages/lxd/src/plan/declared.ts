@@ -21,6 +21,8 @@ export function draftDeclared(cast: Cast, draft: Draft, declared: Declared): voi
   // The plan's checks say so, and there is nothing to compare.
   if (live?.unreadable) return;
   if (kind.complete) declared.wanted = kind.complete(draft, declared);
+  // For now, so that what it will refer to can be asked while it is compared.
+  draft.after = declared.wanted;
 
   const parent = scene.parentOf(draft);
   const losesParent = parent !== undefined && isNew(parent) && !declared.adopts;
@@ -97,7 +99,7 @@ function markerOf(draft: Draft, declared: Declared, baseline: Marker["baseline"]
   const { resource, stack, home, wanted, ignores } = declared;
   const { movedFrom: _, ...lifecycle } = resource.lifecycle ?? {};
   const former = Object.entries(draft.live?.marker?.declared ?? {}).filter(([id]) => ignores(id));
-  const stamps = [...wanted].map(([id, value]) => [id, stampOf(draft, value)] as const);
+  const stamps = [...wanted].map(([id, value]) => [id, stampOf(draft, id, value)] as const);
   return {
     v: MARKER_VERSION,
     stack,

@@ -1,5 +1,5 @@
 import type { Json, Value } from "@lxdcdk/core/manifest";
-import { baselineOf, isServersOwn } from "../kinds/baseline.js";
+import { baselineOf, isServersOwn, looksLikeCredential } from "../kinds/baseline.js";
 import type { Draft, Edit } from "../kinds/draft.js";
 import { keepsSecretAt } from "../kinds/secrecy.js";
 import { shrinks } from "../kinds/sizes.js";
@@ -41,6 +41,10 @@ class Comparison {
     const found = this.isShared ? this.valuesTakenOver() : isFirstSight ? before : NOTHING;
     const claimed = this.isShared ? NOTHING : new Map([...this.wanted, ...Object.entries(this.stamps)]);
     this.baseline = new Map(Object.entries({ ...baselineOf(found, claimed, live?.marker), ...marker?.baseline }));
+    // What a key had before it was declared secret is most likely that secret, or an earlier one.
+    for (const id of this.isShared ? found.keys() : []) {
+      if (draft.scene.isSecret(this.wanted.get(id))) this.baseline.set(id, null);
+    }
   }
 
   run(): Marker["baseline"] {
@@ -150,7 +154,7 @@ class Comparison {
   }
 
   private edit(id: string, after: Value | undefined, cause: Edit["cause"]): void {
-    const secret = this.draft.live?.marker?.declared[id] === SECRET;
+    const secret = this.draft.live?.marker?.declared[id] === SECRET || (cause === "drift" && looksLikeCredential(id));
     this.keep({ id, before: this.before.get(id), after, cause, impact: "none", secret });
   }
 

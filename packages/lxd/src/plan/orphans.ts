@@ -73,6 +73,8 @@ function remove(draft: Draft): void {
 export function foldIntoParents(cast: Cast): void {
   for (const draft of cast.drafts) {
     if (draft.declared || !draft.action || draft.kind.markerHost !== "parent") continue;
+    // It stays in the plan, to be refused there.
+    if (draft.action === "delete" && draft.live?.marker?.lifecycle?.protect) continue;
     const fate = draft.scene.parentOf(draft)?.action;
     if (fate === "delete" || (fate === "replace" && !draft.kind.list)) {
       Object.assign(draft, { action: undefined, after: undefined });

@@ -4,6 +4,7 @@ import { keyOf } from "../../model/address.js";
 import type { Body } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
 import type { Marker } from "../../model/marker.js";
+import { baselineOf } from "../baseline.js";
 import { isRunning } from "../draft.js";
 import type { Job } from "../job.js";
 import { deleteConfirmed, planned } from "../procedures.js";
@@ -33,6 +34,12 @@ export async function createInstance(job: Job): Promise<void> {
   const isChecked = starts && declared.resource.options?.waitFor !== undefined;
   const unfinished = { create: true, boot: isChecked ? "first" : undefined } as const;
   await postInstance(job, await job.bodyOf(declared.wanted, { ...marker, unfinished }));
+  // Only an OCI image adds keys of its own, its environment and entry point, so other servers are spared the read.
+  if (job.client.server.extensions.has("instance_oci")) {
+    await job.revise(draft, ({ marker, fields }) => ({
+      marker: marker && { ...marker, baseline: baselineOf(fields, declared.wanted) },
+    }));
+  }
   if (starts) await start(job);
   if (isChecked) await awaitHealthy(job);
   if (isChecked || !starts) await job.finish();

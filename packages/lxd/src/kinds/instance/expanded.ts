@@ -1,4 +1,4 @@
-import type { Value } from "@lxdcdk/core/manifest";
+import { inputsOf, type Value } from "@lxdcdk/core/manifest";
 import { configKeyOf, deviceField, deviceOf, type Fields, orUnset, pathOf } from "../../model/fields.js";
 import type { Declared, Draft } from "../draft.js";
 
@@ -71,7 +71,7 @@ export function partsOf(fields: Fields | undefined): Set<string | undefined> {
 export function withDeviceOverrides(draft: Draft, { wanted, resource }: Declared): Fields {
   const overrides = resource.options?.deviceOverrides;
   if (!overrides) return wanted;
-  const inherited = expandOver(draft, wanted, "after").devices;
+  const inherited = expand([...profilesOf(draft, wanted).map(withTokens), wanted]).devices;
   const completed = new Map(wanted);
   for (const [name, keys] of Object.entries(overrides)) {
     const device = inherited.get(name);
@@ -87,4 +87,11 @@ export function withDeviceOverrides(draft: Draft, { wanted, resource }: Declared
     for (const [key, value] of merged) completed.set(deviceField(name, key), value ?? "");
   }
   return completed;
+}
+
+/** A profile's fields with their tokens as declared, so that a copy reads the same before and after a deploy. */
+function withTokens({ selected, declared, before, after = before }: Draft): Fields | undefined {
+  if (!selected || !declared || !after) return after;
+  const tokens = [...declared.wanted].filter(([id, value]) => inputsOf(value).length > 0 && !declared.ignores(id));
+  return new Map([...after, ...tokens]);
 }

@@ -4,7 +4,7 @@ import { ConnectionError } from "../../client/index.js";
 import { keyOf } from "../../model/address.js";
 import { configField, configKeyOf, deviceField, deviceOf, type Fields, flatten } from "../../model/fields.js";
 import { isMarkerKey } from "../../model/marker.js";
-import { isServersOwn } from "../baseline.js";
+import { baselineOf, isServersOwn } from "../baseline.js";
 import { type Draft, isRunning } from "../draft.js";
 import type { Job } from "../job.js";
 import { planned } from "../procedures.js";
@@ -100,10 +100,22 @@ async function swap(job: Job): Promise<void> {
   await client.write("POST", draft.kind.url(spare), { name: draft.address.name });
   job.arrived();
   const wanted = flatten(await job.bodyOf(final, marker));
-  await job.revise(draft, () => ({
-    changes: [...new Set([...interim.keys(), ...final.keys()])].map((id) => ({ id, after: wanted.get(id) })),
-    marker: { ...marker, unfinished: boot && { boot } },
-  }));
+  const sent = new Map([...interim, ...final]);
+  const { config } = expandOver(draft, draft.after, "after");
+  await job.revise(draft, ({ fields }) => {
+    // An OCI image adds keys of its own, also those that the profiles were not there to give.
+    const added = [...fields.keys()].filter((id) => !sent.has(id) && !isServersOwn(id));
+    const ids = [...sent.keys(), ...added.filter((id) => config.has(configKeyOf(id) ?? ""))];
+    const brought = baselineOf(fields, new Map(ids.map((id) => [id, ""])));
+    return {
+      changes: ids.map((id) => ({ id, after: wanted.get(id) })),
+      marker: {
+        ...marker,
+        ...(brought && { baseline: { ...marker.baseline, ...brought } }),
+        unfinished: boot && { boot },
+      },
+    };
+  });
 }
 
 /** Two instances cannot share a fixed address or a port, so the successor gets its devices and profiles last. */
