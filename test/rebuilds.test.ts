@@ -10,6 +10,7 @@ import {
 } from "@lxdcdk/core";
 import { ConsentError } from "@lxdcdk/lxd";
 import { beforeAll, expect, it } from "vitest";
+import { startSimplestreams } from "./rigs/image-server.js";
 import { ALL_CONSENT, Deployer, summaryOf } from "./support/deployer.js";
 import { describeServers } from "./support/servers.js";
 import { addImage, container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
@@ -210,6 +211,19 @@ describeServers("renames and rebuilds", (server) => {
     expect((await instanceOn(server, "new")).config["user.version"]).toBe("1");
     await app.deploy(define("1", "new"));
     expect(await server.sh("new", "cat /file /data/file")).toBe("good\ngood");
+  });
+
+  it.concurrent("leaves a container running when its new image cannot be fetched", async (test) => {
+    const { url: address, certificate: serverCertificate, stop } = await startSimplestreams(server);
+    test.onTestFinished(stop);
+    const remotes = { images: { address, serverCertificate, protocol: "simplestreams" } } as const;
+    const app = new Deployer({ env: server.sandbox.env, remotes }, "fetch");
+    await app.deploy(container("serving"));
+    const before = await identityOf(server, "serving");
+    const { outcomes } = await app.attempt(container("serving", { image: "images:absent" }), ALL_CONSENT);
+    expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringMatching(/image/i) }]);
+    expect(await identityOf(server, "serving")).toEqual(before);
+    expect((await app.plan(container("serving"))).changes).toEqual([]);
   });
 
   it("leaves no successor behind under a spare name", async () => {
