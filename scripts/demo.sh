@@ -5,7 +5,6 @@ cd "$(dirname "$0")/.."
 
 if [ "${1:-}" != --in-sandbox ]; then
   scripts/setup.sh
-  npm run --silent build
   exec bin/lxdcdk.js sandbox -- scripts/demo.sh --in-sandbox
 fi
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what lxdcdk needs on Debian or Ubuntu. Running it again changes nothing.
+# Installs what lxdcdk needs on Debian or Ubuntu, and builds it. Running it again changes nothing.
 #   scripts/setup.sh           the Node dependencies, LXD and Incus: enough for the sandbox
 #   scripts/setup.sh --tests   also what the test rigs need
 set -eu

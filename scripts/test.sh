@@ -1,12 +1,11 @@
 #!/bin/sh
-# Sets the machine up, then runs the linter, the type checker, the build and the tests.
+# Sets the machine up, which also builds, then runs the linter, the type checker and the tests.
 set -eu
 cd "$(dirname "$0")/.."
 
 scripts/setup.sh --tests
 npm run lint
 npm run typecheck
-npm run build
 
 # In CI the tests on real daemons always run, and fail where they cannot.
 if [ -n "${CI:-}" ] || { [ "$(uname -s)" = Linux ] && [ "$(id -u)" = 0 ]; }; then

@@ -8,14 +8,11 @@ import {
   apiPath,
   type Client,
   connectSocket,
-  deleteFile,
   exec,
   listDirectory,
-  makeDirectory,
   Remotes,
   readFile,
   ServerError,
-  statFile,
   writeFile,
 } from "@lxdcdk/lxd/client";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
@@ -183,29 +180,22 @@ sideBySide.describeServers("client", (server) => {
   });
 
   describe("files", () => {
-    it("writes, describes, reads and deletes a file with any name", async () => {
+    it("writes, overwrites and reads a file with any name", async () => {
       const path = "/a b&c=%41+é#";
       const bytes = randomBytes(1000);
-      await writeFile(client, guest, path, bytes, { uid: 10, gid: 20, mode: 0o640 });
-      expect(await server.sh("guest", `stat -c '%a %u %g' '${path}'`)).toBe("640 10 20");
-      expect(await statFile(client, guest, path)).toMatchObject({ type: "file", uid: 10, gid: 20, mode: 0o640 });
-      expect(await buffer((await readFile(client, guest, path))!.content)).toEqual(bytes);
-
-      await writeFile(client, guest, path, "");
-      expect(await readFile(client, guest, path)).toMatchObject({ size: 0 });
-      await deleteFile(client, guest, path);
-      await deleteFile(client, guest, path);
-      expect(await statFile(client, guest, path)).toBeUndefined();
       expect(await readFile(client, guest, path)).toBeUndefined();
+      await writeFile(client, guest, path, bytes);
+      expect(await buffer((await readFile(client, guest, path))!)).toEqual(bytes);
+      await writeFile(client, guest, path, "");
+      expect(await server.sh("guest", `stat -c %s '${path}'`)).toBe("0");
     });
 
-    it("makes and lists directories, and does not follow a symlink", async () => {
-      await makeDirectory(client, guest, "/folder", { mode: 0o711, uid: 5, gid: 6 });
-      expect(await statFile(client, guest, "/folder")).toEqual({ type: "directory", mode: 0o711, uid: 5, gid: 6 });
+    it("lists a directory, and does not follow a symlink", async () => {
+      await server.sh("guest", "mkdir /folder");
       expect(await listDirectory(client, guest, "/folder")).toEqual([]);
       await server.sh("guest", "ln -s /bin /folder/link");
       expect(await listDirectory(client, guest, "/folder")).toEqual(["link"]);
-      expect(await statFile(client, guest, "/folder/link")).toMatchObject({ type: "symlink" });
+      expect(await listDirectory(client, guest, "/folder/link")).toBeUndefined();
       await expect(writeFile(client, guest, "/absent/file", "text")).rejects.toMatchObject({ status: 404 });
     });
 
@@ -233,7 +223,7 @@ sideBySide.describeServers("client", (server) => {
       await writeFile(client, guest, "/large", Readable.from(source(), { objectMode: false }));
       expect(halfway).toBeGreaterThan(24 * block.length);
       const received = createHash("sha256");
-      for await (const chunk of (await readFile(client, guest, "/large"))!.content) received.update(chunk);
+      for await (const chunk of (await readFile(client, guest, "/large"))!) received.update(chunk);
       expect(received.digest("hex")).toBe(sent.digest("hex"));
     });
   });

@@ -34,7 +34,7 @@ export interface VolumeProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS>>
    * Whether it holds files, or is a disk for virtual machines.
    * @default "filesystem"
    */
-  readonly contentType?: "filesystem" | "block" | "iso";
+  readonly contentType?: "filesystem" | "block";
   /**
    * The cluster member that holds it, on a local pool.
    * @default that of the instance that uses it
@@ -53,7 +53,7 @@ const KIND = defineKind({
   required: { pool: reference("storage-pool") },
   props: {
     size: scalar,
-    contentType: z.enum(["filesystem", "block", "iso"]),
+    contentType: z.enum(["filesystem", "block"]),
     target: fixedText,
     copyOf: copyOfSchema("volume", { pool: reference("storage-pool") }),
   },

@@ -1,16 +1,10 @@
 export { Client, type Shape, type UploadOptions, type WriteOptions } from "./client.js";
-export { ConnectionError, ServerError } from "./errors.js";
+export { ConnectionError, ServerError, unlessMissing } from "./errors.js";
 export { type ExecOptions, type ExecResult, exec } from "./exec.js";
 export {
-  deleteFile,
-  type FileContent,
-  type FileInfo,
-  type FilePermissions,
   type InstanceRef,
   listDirectory,
-  makeDirectory,
   readFile,
-  statFile,
   writeFile,
 } from "./files.js";
 export { connectSocket } from "./local.js";
@@ -20,4 +14,4 @@ export type { ImageSource } from "./remotes/image-source.js";
 export { type ConnectOptions, Remotes } from "./remotes/remotes.js";
 export type { RemoteSettings } from "./remotes/settings.js";
 export type { ServerInfo } from "./server.js";
-export { type Entry, type Sftp, withSftp } from "./sftp.js";
+export { type Entry, type FilePermissions, type Sftp, withSftp } from "./sftp.js";

@@ -57,7 +57,7 @@ export function operationIn(transport: Transport, request: Request, { envelope }
   throw transport.unusable(request, "sent a malformed reply in place of an operation");
 }
 
-export function progressOf({ metadata }: Pick<Operation, "metadata">): Progress | undefined {
+function progressOf({ metadata }: Pick<Operation, "metadata">): Progress | undefined {
   // Each stage leaves a key behind, and unpacking follows the download.
   const stages = Object.entries(metadata ?? {}).filter(([key]) => key.endsWith("_progress"));
   const message = (stages.find(([key]) => key !== "download_progress") ?? stages[0])?.[1];

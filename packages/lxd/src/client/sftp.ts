@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { Client } from "./client.js";
 import { ConnectionError, ServerError, UNKNOWN_RESULT, unlessMissing } from "./errors.js";
-import { type FilePermissions, type InstanceRef, statFile } from "./files.js";
+import { type InstanceRef, isDirectory } from "./files.js";
 import { apiPath } from "./path.js";
 
 // The few requests of SFTP version 3 that do what the files API cannot: rename, change a mode or an owner,
@@ -13,6 +13,12 @@ const STATUS = 101;
 const NO_SUCH_FILE = 2;
 const HAS = { owner: 2, mode: 4 };
 const TYPES: Readonly<Record<number, Entry["type"]>> = { 4: "directory", 8: "file", 10: "symlink" };
+
+export interface FilePermissions {
+  readonly uid?: number;
+  readonly gid?: number;
+  readonly mode?: number;
+}
 
 export interface Entry extends Required<FilePermissions> {
   readonly type: "file" | "directory" | "symlink" | "special file";
@@ -26,7 +32,7 @@ export async function withSftp<T>(client: Client, instance: InstanceRef, use: (s
   const path = apiPath(["instances", instance.name, "sftp"], { project: instance.project });
   const socket = await client.upgrade(path, "sftp").catch(async (error: unknown) => {
     // The files API fails for the same causes, and names them.
-    await statFile(client, instance, "/");
+    await isDirectory(client, instance, "/");
     throw error;
   });
   try {

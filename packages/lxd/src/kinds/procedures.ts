@@ -1,4 +1,4 @@
-import { ServerError } from "../client/index.js";
+import { unlessMissing } from "../client/index.js";
 import { sameAddress } from "../model/address.js";
 import type { Live } from "../model/live.js";
 import type { Marker } from "../model/marker.js";
@@ -53,13 +53,5 @@ export async function deleteConfirmed(job: Job, prepare?: (live: Live) => Promis
   const live = await job.confirm();
   if (!live) return;
   await prepare?.(live);
-  await unlessGone(job.client.write("DELETE", job.draft.kind.url(job.address)));
-}
-
-export async function unlessGone(request: Promise<unknown>): Promise<void> {
-  try {
-    await request;
-  } catch (error) {
-    if (!(error instanceof ServerError && error.status === 404)) throw error;
-  }
+  await unlessMissing(job.client.write("DELETE", job.draft.kind.url(job.address)));
 }

@@ -1,11 +1,17 @@
+import { unlessMissing } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { configKeyOf, isOn, labelOf } from "../model/fields.js";
 import { defineKind } from "./define.js";
 import { type Draft, titlesOf } from "./draft.js";
-import { deleteConfirmed, unlessGone } from "./procedures.js";
+import { deleteConfirmed } from "./procedures.js";
 
 /** The features that a new project has unless it is told otherwise. */
-const ON_BY_DEFAULT = ["features.images", "features.profiles", "features.storage.volumes", "features.storage.buckets"];
+export const ON_BY_DEFAULT = [
+  "features.images",
+  "features.profiles",
+  "features.storage.volumes",
+  "features.storage.buckets",
+];
 
 export const project = defineKind({
   name: "project",
@@ -41,7 +47,9 @@ export const project = defineKind({
     deleteConfirmed(job, async () => {
       // Images that the server cached for the project's instances would keep it from being empty.
       const cached = contentsOf(job.draft).filter(({ kind, live }) => live && kind.isIncidental(live));
-      await Promise.all(cached.map(({ kind, address }) => unlessGone(job.client.write("DELETE", kind.url(address)))));
+      await Promise.all(
+        cached.map(({ kind, address }) => unlessMissing(job.client.write("DELETE", kind.url(address)))),
+      );
     }),
 });
 

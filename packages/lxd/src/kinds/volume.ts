@@ -70,7 +70,7 @@ export const volume: Kind = defineKind({
     placeVolume(draft, originalOf(draft));
     if (draft.declared && draft.after?.get("content_type") === "iso") {
       return draft.scene.refuse(draft, {
-        field: "contentType",
+        field: "content_type",
         message: "The server lets no one change the config of an ISO volume, so it cannot be marked as a stack's.",
         mend: "Import it with the server's client, and refer to it with Volume.fromName.",
       });

@@ -17,7 +17,7 @@ function recordOf(isItem: Shape): Shape {
   return (value) => value === undefined || value === null || (isRecord(value) && Object.values(value).every(isItem));
 }
 
-export const isTextList = listOf(isText);
+const isTextList = listOf(isText);
 const isConfig = recordOf(isText);
 const isDevices = recordOf((device) => isRecord(device) && isConfig(device));
 

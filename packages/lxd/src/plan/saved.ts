@@ -8,7 +8,7 @@ import type { Planned } from "./planner.js";
 import type { PlanRequest } from "./request.js";
 import type { Change, Plan, PlanOptions } from "./types.js";
 
-export const SAVED_PLAN_VERSION = 1;
+const SAVED_PLAN_VERSION = 1;
 
 /** A plan to be applied later. Plain data, with no secret in it. */
 export interface SavedPlan {

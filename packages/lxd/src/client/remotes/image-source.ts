@@ -21,7 +21,8 @@ export interface ImageSource {
   project?: string;
 }
 
-const BUILT_IN: Readonly<Record<Flavor, ReadonlyMap<string, string>>> = {
+/** The image servers that each client knows without being told. */
+export const BUILT_IN: Readonly<Record<Flavor, ReadonlyMap<string, string>>> = {
   lxd: new Map([
     ["images", "https://images.lxd.canonical.com"],
     ["ubuntu", "https://cloud-images.ubuntu.com/releases/"],

@@ -1,4 +1,5 @@
 import { listMembers } from "../../kinds/cluster/members.js";
+import { ON_BY_DEFAULT } from "../../kinds/project.js";
 import { HIDDEN, serverConfig as serverConfigKind } from "../../kinds/server/server-config.js";
 import { isMemberKey } from "../../kinds/server/server-keys.js";
 import { configField, textAt } from "../../model/fields.js";
@@ -25,8 +26,6 @@ const LIMITS = {
   disk: "disk",
   processes: ["processes", asNumber],
 } as const;
-
-const ON_BY_DEFAULT = ["features.images", "features.profiles", "features.storage.volumes", "features.storage.buckets"];
 
 export const project: Form = {
   construct: "Project",

@@ -1,6 +1,7 @@
 // Which member each instance and local volume is on, or is to be on. An instance can mount only its member's volumes.
 import { referencesIn } from "@lxdcdk/core/manifest";
 import { keyOf } from "../../model/address.js";
+import { append } from "../../model/collections.js";
 import { textAt, unflatten } from "../../model/fields.js";
 import type { Draft, Scene } from "../draft.js";
 import { membersOf } from "./members.js";
@@ -140,10 +141,4 @@ export class Layout {
   private count(member: string): void {
     this.load.set(member, (this.load.get(member) ?? 0) + 1);
   }
-}
-
-function append<Key>(lists: Map<Key, Draft[]>, key: Key, draft: Draft): void {
-  const list = lists.get(key);
-  if (list) list.push(draft);
-  else lists.set(key, [draft]);
 }

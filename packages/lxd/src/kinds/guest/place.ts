@@ -19,7 +19,7 @@ export interface Comparison {
 
 const PERMISSIONS = ["mode", "uid", "gid"] as const;
 
-export function permissionsOf({ resource: { spec } }: Declared): Required<FilePermissions> {
+function permissionsOf({ resource: { spec } }: Declared): Required<FilePermissions> {
   return { mode: Number.parseInt(String(spec.mode), 8), uid: Number(spec.uid), gid: Number(spec.gid) };
 }
 

@@ -32,7 +32,7 @@ export function lookAt(instance: InstanceRef, path: string, { followLink, expect
         if (entry.size > MOST_BYTES_SHOWN && entry.size !== expectedSize)
           return { entry, content: { size: entry.size } };
         const file = await readFile(client, instance, path);
-        return file ? { entry, content: await digest(file.content) } : {};
+        return file ? { entry, content: await digest(file) } : {};
       }).catch((error: unknown) => {
         if (error instanceof ServerError) return { failure: error.reason };
         throw error;

@@ -18,7 +18,7 @@ const CLOUD_INIT_TIMEOUT = 600;
 const READY_EXTENSION = "instance_ready_state";
 const GENERATOR_GRACE_MS = 3000;
 
-export function timeoutOf(check: HealthCheck | undefined): number {
+function timeoutOf(check: HealthCheck | undefined): number {
   return check?.timeout ?? (check?.cloudInit ? CLOUD_INIT_TIMEOUT : DEFAULT_TIMEOUT);
 }
 

@@ -1,10 +1,9 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath, type ImageSource } from "../../client/index.js";
+import { apiPath, type ImageSource, unlessMissing } from "../../client/index.js";
 import type { Body } from "../../model/fields.js";
 import type { Question } from "../../model/live.js";
 import type { Draft } from "../draft.js";
 import type { Job } from "../job.js";
-import { unlessGone } from "../procedures.js";
 import {
   cameFrom,
   FETCHED,
@@ -85,7 +84,9 @@ async function fetchOnce(job: Job, source: ImageSource): Promise<string> {
   await putImage(client, project, fetched, { properties: { ...fetched.properties, [FETCHED]: "true" } });
   // The server expires only what it cached itself.
   const outdated = before.filter((image) => !image.cached && isCache(image) && cameFrom(image, source, fetched.type));
-  await Promise.all(outdated.map((image) => unlessGone(client.write("DELETE", imagePath(image.fingerprint, project)))));
+  await Promise.all(
+    outdated.map((image) => unlessMissing(client.write("DELETE", imagePath(image.fingerprint, project)))),
+  );
   return fingerprint;
 }
 

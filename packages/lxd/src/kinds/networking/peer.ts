@@ -1,10 +1,9 @@
 import type { Reference } from "@lxdcdk/core/manifest";
-import pLimit from "p-limit";
 import { textAt } from "../../model/fields.js";
 import { type Draft, titleOf } from "../draft.js";
-import type { Job } from "../job.js";
 import { network } from "../network.js";
 import { createWithBaseline, deleteConfirmed } from "../procedures.js";
+import { inTurn } from "../turns.js";
 import { integration } from "./integration.js";
 import { defineOnNetwork, rateByNetwork } from "./on-network.js";
 
@@ -43,8 +42,9 @@ export const peer = defineOnNetwork({
     else if (other && isDeletedOnce(draft)) outlive(other, draft);
   },
 
-  create: (job) => inTurn(job, createWithBaseline),
-  remove: (job) => inTurn(job, deleteConfirmed),
+  // Either side of a peering rewires both routers, and the server does not keep two such requests apart.
+  create: (job) => inTurn(job.client, "peers", () => createWithBaseline(job)),
+  remove: (job) => inTurn(job.client, "peers", () => deleteConfirmed(job)),
 });
 
 function targetOf(draft: Draft): Draft | undefined {
@@ -78,10 +78,4 @@ function outlive(survivor: Draft, other: Draft): void {
     message: `This breaks the ${titleOf(survivor)} on network "${survivor.address.parent}", its other side.`,
     mend: "To pair the networks later, that one must be made again.",
   });
-}
-
-/** Either side of a peering rewires both routers, and the server does not keep two such requests apart. */
-async function inTurn(job: Job, work: (job: Job) => Promise<void>): Promise<void> {
-  const limit = await job.once("peers", async () => pLimit(1));
-  return limit(work, job);
 }

@@ -1,6 +1,5 @@
-import { apiPath, type Client } from "../../../client/index.js";
+import { apiPath, type Client, unlessMissing } from "../../../client/index.js";
 import type { Fields } from "../../../model/fields.js";
-import { unlessGone } from "../../procedures.js";
 import { inTurn } from "../../turns.js";
 import { imagePath } from "./store.js";
 
@@ -38,14 +37,14 @@ export class Aliases {
   /** Leaves an alias alone that has gone to another image. */
   drop(name: string, target: string): Promise<void> {
     return this.inTurn(async () => {
-      if ((await this.targetOf(name)) === target) await unlessGone(this.client.write("DELETE", this.path(name)));
+      if ((await this.targetOf(name)) === target) await unlessMissing(this.client.write("DELETE", this.path(name)));
     });
   }
 
   /** Deletes an image, and with it the aliases that still point to it. */
   deleteImage(fingerprint: string): Promise<void> {
     const path = imagePath(fingerprint, this.project);
-    return this.inTurn(() => unlessGone(this.client.write("DELETE", path)));
+    return this.inTurn(() => unlessMissing(this.client.write("DELETE", path)));
   }
 
   /** The server cannot delete an alias on condition, and one deploy may move an alias between two images. */
