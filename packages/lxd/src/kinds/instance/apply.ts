@@ -104,7 +104,8 @@ function awaitingRestart({ draft }: Job, live: Live): Partial<Marker> {
 }
 
 export async function removeInstance(job: Job): Promise<void> {
-  if (job.draft.live?.marker?.unfinished) await awaitIdle(job);
+  // No marker tells of the stop before a delete.
+  await awaitIdle(job);
   await deleteConfirmed(job, async (live) => {
     await confirmWipe(job, live);
     if (isUp(live)) await stop(job, "kill");
