@@ -35,6 +35,7 @@ describeServers("the command line", (server) => {
     const unapproved = await folder.run("deploy");
     expect(unapproved).toMatchObject({ code: 3, stderr: expect.stringContaining("  --yes\n") });
     expect(await exists("db")).toBe(false);
+    expect((await folder.run("outputs", "--ansible")).stderr).toMatch(/warning: shop\n.*not deployed/);
 
     const first = await folder.run("deploy", "--yes");
     expect(first).toMatchObject({ code: 0, stderr: expect.stringContaining("✓ created container db") });

@@ -240,3 +240,8 @@ describe("the plan in Markdown", () => {
     );
   });
 });
+
+it("does not repeat the impact of something new on each of its fields", () => {
+  const fields = [field(["mode"], null, "0644", { impact: "live" })];
+  expect(paint(renderFields(change("page", { action: "create", impact: "live", fields })))).toBe("+ mode  0644\n");
+});

@@ -6,7 +6,7 @@ import { renderError } from "../src/render/error.js";
 import { renderExplanation } from "../src/render/explanation.js";
 import { ansibleInventory } from "../src/render/inventory.js";
 import { outputsByStack, renderOutputs } from "../src/render/outputs.js";
-import { renderFrame } from "../src/render/progress.js";
+import { renderEvent, renderFrame } from "../src/render/progress.js";
 import { renderResult } from "../src/render/result.js";
 import { renderStatus } from "../src/render/status.js";
 import { paint } from "../src/render/text.js";
@@ -58,6 +58,12 @@ describe("a deploy", () => {
       Not finished: 1 done, 1 failed, 1 skipped, in 1.2s.
       "
     `);
+  });
+
+  it("reports a failure at once in one line that ends", () => {
+    const reason = "It exited with 1. The end of its output:\nno such table";
+    const line = renderEvent({ type: "finished", change: change("db"), status: "failed", reason }, 0);
+    expect(paint([line])).toBe("✗ failed to update container db (shop/db): It exited with 1.\n");
   });
 
   it("draws a download's bar, and no more lines than fit", () => {

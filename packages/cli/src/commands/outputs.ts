@@ -38,7 +38,11 @@ function outputs(names: string[], options: OutputsOptions): Promise<void> {
     const app = await loadApp(options);
     const stacks = selectStacks(app.manifest, names);
     if (options.ansible) {
-      const inventory = ansibleInventory(await statusOf(engine, stacks));
+      const deployed = await statusOf(engine, stacks);
+      const absent = stacks.filter(({ name }) => !deployed.some((stack) => stack.name === name));
+      const warnings = absent.map(({ name }) => ({ path: name, message: "It is not deployed, so it has no hosts." }));
+      stderr.print(renderProblems("warning", warnings));
+      const inventory = ansibleInventory(deployed);
       return stdout.write(options.json ? renderJson(inventory) : renderYaml(inventory));
     }
     const values = await withSources(app, engine.outputs(app.manifest, names.length > 0 ? names : undefined));

@@ -36,7 +36,8 @@ export function renderNote(note: string): Line[] {
 function fieldRow(change: Change, field: FieldChange, name: string, depth: number): Row {
   const sign = signOf(change, field);
   const asBlock = !field.secret && !field.deferred && [field.before, field.after].some(needsSeveralLines);
-  const impact = impactTag(field.impact);
+  // The heading of something new has said it for all its fields.
+  const impact = change.action === "create" && field.impact === change.impact ? "" : impactTag(field.impact);
   const drift = field.cause === "drift" ? [impact && " ", toned("magenta", "[drift]")] : [];
   const below = [
     ...(asBlock ? renderLineDiff(blockValue(field.before), blockValue(field.after)) : []),

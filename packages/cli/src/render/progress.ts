@@ -17,10 +17,15 @@ export function renderEvent(event: ApplyEvent, milliseconds: number): Line {
   if (event.type === "started") return [`  ${doing} `, ...subjectOf(change)];
   if (event.type === "progress") return [toned("dim", `  ${change.path}: ${event.message}`)];
   if (event.type === "output") return [toned("dim", `  ${change.path} │ `), event.line.replace(/\r$/, "")];
-  const reason = event.reason ? `: ${linesOf(event.reason)[0]}` : "";
+  const reason = event.reason ? `: ${gistOf(event.reason)}` : "";
   if (event.status === "failed") return [toned("alarm", `✗ failed to ${change.action} `), ...subjectOf(change), reason];
   if (event.status === "skipped") return [toned("yellow", "- skipped "), ...subjectOf(change), reason];
   return [toned("green", `✓ ${done} `), ...subjectOf(change), toned("dim", `  ${seconds(milliseconds)}`)];
+}
+
+/** The first line, without a last sentence that only leads in to the others. */
+function gistOf(reason: string): string {
+  return (linesOf(reason)[0] ?? "").replace(/\. [^.]*:$/, ".");
 }
 
 export interface Frame {

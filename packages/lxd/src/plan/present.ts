@@ -23,10 +23,23 @@ export function changeOf(cast: Cast, draft: Draft, action: Action): Change {
     fields: [...relocationFields(draft), ...[...edits, ...takenOver(draft)].map(fieldChangeOf)],
     reaches: reaches.map((reached) => reachOf(cast, reached)),
     markerOnly: isMarkerOnly(draft) && !draft.held,
-    notes,
+    notes: [...notes, ...lifecycleNotes(draft)],
     needs: isOwnConsent ? [] : consentNeededBy(draft),
   };
 }
+
+/** These settings live in the marker alone, yet a reviewer must see it when a safeguard comes or goes. */
+function lifecycleNotes({ declared, live, marker, action }: Draft): string[] {
+  if (!declared || declared.adopts || !live?.marker || !marker || action === "create") return [];
+  const before: Record<string, unknown> = { ...LIFECYCLE_UNSET, ...live.marker.lifecycle };
+  const after: Record<string, unknown> = { ...LIFECYCLE_UNSET, ...marker.lifecycle };
+  return Object.keys(LIFECYCLE_UNSET).flatMap((setting) => {
+    const [from, to] = [JSON.stringify(before[setting]), JSON.stringify(after[setting])];
+    return from === to ? [] : [`${setting} changes from ${from} to ${to}.`];
+  });
+}
+
+const LIFECYCLE_UNSET = { protect: false, removalPolicy: "delete", drift: "revert", ignoreChanges: [] };
 
 function subjectOf(draft: Draft): Subject {
   const { kind, project = null, pool = null, parent = null, name } = draft.address;

@@ -1,3 +1,4 @@
+import type { Problem } from "@lxdcdk/core/manifest";
 import { constructPathOf, type Draft } from "../kinds/draft.js";
 import { closureOf } from "../model/collections.js";
 import { type Matcher, pathMatcher } from "../model/globs.js";
@@ -12,8 +13,12 @@ export function select(cast: Cast, needs: Needs): void {
     cast.drafts.filter((draft) => (draft.declared ? names.has(draft.declared.stack) : cast.ownerOf(draft)?.selected)),
   );
   const known = [...eligible].map((draft) => constructPathOf(draft) ?? "");
-  refuseUnmatched(cast, "--only", options.only, known, withDescendants);
-  refuseUnmatched(cast, "--replace", options.replace, known, pathMatcher);
+  cast.problems.push(
+    ...unmatched("--only", options.only, known, withDescendants),
+    ...unmatched("--replace", options.replace, known, pathMatcher),
+  );
+  // A job may grant restarts that it has no use for today, but a typing error would leave one pending in silence.
+  if (known.length > 0) cast.notices.push(...unmatched("--restart", options.restart, known, pathMatcher));
 
   const isNamed: Matcher | undefined = paths
     ? (path) => paths.has(path)
@@ -38,17 +43,19 @@ function withDescendants(globs: readonly string[]): Matcher {
   return (path) => path.split("/").some((_id, depth, ids) => matches(ids.slice(0, depth + 1).join("/")));
 }
 
-function refuseUnmatched(
-  cast: Cast,
+function unmatched(
   flag: string,
   globs: readonly string[] = [],
   paths: readonly string[],
   matcherOf: (globs: readonly string[]) => Matcher,
-): void {
-  for (const glob of globs.filter((each) => !paths.some(matcherOf([each])))) {
-    cast.problems.push({
-      message: `${flag} ${glob} matches no resource.`,
-      mend: `Give a construct path, which starts with the stack's name${paths[0] ? `, such as ${paths[0]}` : ""}.`,
+): Problem[] {
+  return globs
+    .filter((glob) => !paths.some(matcherOf([glob])))
+    .map((glob) => {
+      const example = paths.find((path) => path.endsWith(`/${glob}`)) ?? paths[0];
+      return {
+        message: `${flag} ${glob} matches no resource.`,
+        mend: `Give a construct path, which starts with the stack's name${example ? `, such as ${example}` : ""}.`,
+      };
     });
-  }
 }

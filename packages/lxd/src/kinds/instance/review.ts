@@ -52,6 +52,7 @@ function reviewNew(draft: Draft, declared: Declared): void {
   if (draft.action !== "create") return;
   // The plan calls it a container or a virtual machine already.
   draft.edits = draft.edits.filter(({ id }) => id !== "type");
+  if (!willRun(draft)) draft.notes.push("It is not started.");
   if (image === undefined) return;
   draft.edits.unshift({ id: "image", after: image, cause: "code", impact: "none", virtual: true });
 }

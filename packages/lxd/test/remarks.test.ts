@@ -1,0 +1,34 @@
+import { App, Container, type ContainerProps, Stack } from "@lxdcdk/core";
+import { synthesize } from "@lxdcdk/core/synth";
+import { planBetween } from "@lxdcdk/lxd";
+import { expect, it } from "vitest";
+
+function shop(db?: ContainerProps) {
+  const app = new App();
+  const stack = new Stack(app, "shop");
+  if (db) new Container(stack, "db", { image: "busybox", ...db });
+  return synthesize(app).manifest;
+}
+
+it("says which safeguards come and go, though only the marker is written", () => {
+  const { changes } = planBetween(shop({ protect: true, removalPolicy: "retain" }), shop({ ignoreChanges: ["image"] }));
+  expect(changes.map(({ markerOnly, notes }) => [markerOnly, ...notes])).toEqual([
+    [
+      true,
+      "protect changes from true to false.",
+      'removalPolicy changes from "retain" to "delete".',
+      'ignoreChanges changes from [] to ["image"].',
+    ],
+  ]);
+});
+
+it("says that a new instance is not started", () => {
+  expect(planBetween(shop(), shop({ running: false })).changes[0]?.notes).toEqual(["It is not started."]);
+  expect(planBetween(shop(), shop({})).changes[0]?.notes).toEqual([]);
+});
+
+it("points out a restart that is granted to nothing, and the path that was meant", () => {
+  expect(planBetween(shop({}), shop({}), { restart: ["db", "shop/*"] }).notices).toEqual([
+    { message: "--restart db matches no resource.", mend: expect.stringContaining("such as shop/db.") },
+  ]);
+});
