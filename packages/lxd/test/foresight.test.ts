@@ -1,6 +1,16 @@
-import { Container, type ContainerProps, Network, Profile, Project, type Stack, Volume } from "@lxdcdk/core";
+import {
+  Container,
+  type ContainerProps,
+  Network,
+  Profile,
+  Project,
+  type Stack,
+  VirtualMachine,
+  Volume,
+} from "@lxdcdk/core";
+import { planBetween } from "@lxdcdk/lxd";
 import { describe, expect, it } from "vitest";
-import { type Define, outcomeOf, planOver, resourceAt } from "./worlds.js";
+import { type Define, manifestOf, outcomeOf, planOver, resourceAt } from "./worlds.js";
 
 // What the plan must know about the servers, so that no deploy fails halfway.
 
@@ -125,4 +135,16 @@ describe("a bridge at the address of another", () => {
   it("is made once the other has been deleted", () => {
     expect(actionsOf(planFrom(app("old", false), app("new", false)))).toEqual(["delete old", "create new"]);
   });
+});
+
+it("restarts a machine for its profile's change, also of a key that it ignores on itself", () => {
+  const app = (cpu: number) =>
+    manifestOf((stack) => {
+      const base = new Profile(stack, "base", { rootDisk, limits: { cpu } });
+      new VirtualMachine(stack, "vm", { image: "debian", profiles: [base], ignoreChanges: ["limits.*"] });
+    });
+  expect(planBetween(app(1), app(2)).changes).toMatchObject([
+    { name: "base" },
+    { name: "vm", needs: ["restart"], fields: [{ path: ["config", "limits.cpu"], after: null }] },
+  ]);
 });

@@ -1,14 +1,7 @@
-import { App, Container, GuestFile, Stack, Volume, VolumeSnapshot } from "@lxdcdk/core";
-import { synthesize } from "@lxdcdk/core/synth";
+import { Container, GuestFile, Volume, VolumeSnapshot } from "@lxdcdk/core";
 import { planBetween } from "@lxdcdk/lxd";
 import { describe, expect, it } from "vitest";
-import type { Define } from "./worlds.js";
-
-function manifestOf(define: Define) {
-  const app = new App();
-  define(new Stack(app, "s"));
-  return synthesize(app).manifest;
-}
+import { manifestOf } from "./worlds.js";
 
 describe("a protected resource inside one that is not", () => {
   const data = (protect: boolean) =>

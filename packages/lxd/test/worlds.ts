@@ -21,12 +21,16 @@ const SERVER: ServerInfo = {
   ...{ extensions: new Set(), drivers: ["lxc"] },
 };
 
-/** Plans the stack `s` against these resources. */
-export function planOver(resources: readonly Live[], define: Define, more: Partial<PlanRequest> = {}): Planned {
+export function manifestOf(define: Define) {
   const app = new App();
   define(new Stack(app, "s"));
+  return synthesize(app).manifest;
+}
+
+/** Plans the stack `s` against these resources. */
+export function planOver(resources: readonly Live[], define: Define, more: Partial<PlanRequest> = {}): Planned {
   const world = { remote: "local", server: SERVER, resources, ask: () => undefined, asset: String };
-  const stacks = synthesize(app).manifest.stacks.map((manifest) => ({
+  const stacks = manifestOf(define).stacks.map((manifest) => ({
     manifest,
     world,
     home: "default",

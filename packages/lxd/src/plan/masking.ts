@@ -52,7 +52,8 @@ class Comparison {
     const owed = this.isShared ? this.baseline.keys() : [];
     for (const id of new Set([...wanted.keys(), ...Object.keys(stamps), ...before.keys(), ...owed])) {
       const value = wanted.get(id);
-      if (this.ignores(id)) this.mask(id, "under ignoreChanges");
+      // A held value is only lent, and must not stay for good.
+      if (this.ignores(id) && !draft.held?.has(id)) this.mask(id, "under ignoreChanges");
       else if (value !== undefined) this.keep(compareDeclared(draft, id, value, stamps));
       else if (Object.hasOwn(stamps, id) || (this.isShared && this.baseline.has(id))) this.drop(id);
       else this.judgeUndeclared(id);

@@ -40,7 +40,8 @@ function wantedContent(draft: Draft, { resource: { spec } }: Declared): Wanted {
   const resolution = scene.resolve(spec.content ?? "");
   if ("value" in resolution) return contentOf(asText(resolution.value));
   if (resolution.later) return "later";
-  if (!changesInCode(draft)) scene.notice(draft, { field: "content", message: `It is not compared. ${resolution.missing}` });
+  if (!changesInCode(draft))
+    scene.notice(draft, { field: "content", message: `It is not compared. ${resolution.missing}` });
   return "unknown";
 }
 
