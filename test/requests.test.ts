@@ -103,6 +103,17 @@ describeServers("requests for what cannot run here", (server) => {
     });
   });
 
+  it("sends with a copy what describes the original's disk, and nothing that identifies the original", async () => {
+    const original: Define = (stack) => new Container(stack, "db", { image: "busybox", stopTimeout: 1 });
+    await deployer.deploy(original);
+    const { config } = await server.api("GET", "/1.0/instances/db");
+    const copy: Define = (stack) => [original(stack), new Container(stack, "twin", { copyOf: "db" })];
+    const sent = Object.entries((await firstCall(copy))?.[1].config).filter(([key]) => !key.startsWith("user."));
+    const images = Object.keys(config).filter((key) => key.startsWith("image."));
+    const keys = [...images, "volatile.base_image", "volatile.last_state.idmap"];
+    expect(sent.sort()).toEqual(keys.map((key) => [key, config[key]]).sort());
+  });
+
   it('knows "ubuntu:" on LXD, and says what to use on Incus', async () => {
     const call = firstCall((stack) => new Container(stack, "web", { image: "ubuntu:24.04" }));
     if (server.flavor === "incus") await expect(call).rejects.toThrow('Use "images:ubuntu/24.04"');

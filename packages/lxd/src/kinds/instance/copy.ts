@@ -7,8 +7,11 @@ import { expandOver, rootDiskOf } from "./expanded.js";
 
 export type CopyOf = NonNullable<ResourceOptions["copyOf"]>;
 
+/** What describes the disk: its image, and how its files' owners are shifted. LXD 6.8 copies only what it is sent. */
+const OF_THE_DISK = /^(image\..+|volatile\.(base_image|last_state\.idmap))$/;
+
 /**
- * A copy takes the original's disk and nothing else. The server would add every key and device that the request
+ * A copy takes the original's disk and nothing else. Most servers would add every key and device that the request
  * lacks, among them the original's addresses, ports and mounts, so each is cancelled in the request.
  */
 export async function postCopy(
@@ -22,7 +25,10 @@ export async function postCopy(
   const original = await client.get<Body>(
     apiPath(["instances", name, ...below], { project: project ?? draft.address.project }),
   );
-  const keys = Object.keys(original.config ?? {}).filter((key) => !isServersOwn(configField(key)));
+  const config = Object.entries(original.config ?? {}).flatMap(([key, value]) => {
+    if (!isServersOwn(configField(key))) return [[key, ""]];
+    return OF_THE_DISK.test(key) ? [[key, value]] : [];
+  });
   const devices = Object.keys(original.devices ?? {}).filter((device) => !Object.hasOwn(body.devices ?? {}, device));
   const root = rootDiskOf(expandOver(draft, draft.after, "after"));
   const standIn = async (device: string) =>
@@ -31,7 +37,7 @@ export async function postCopy(
   await post({
     ...body,
     source: { type: "copy", source: [name, snapshot].filter(Boolean).join("/"), project, instance_only: true },
-    config: { ...Object.fromEntries(keys.map((key) => [key, ""])), ...body.config },
+    config: { ...Object.fromEntries(config), ...body.config },
     devices: { ...(Object.fromEntries(await Promise.all(devices.map(standIn))) as Body["devices"]), ...body.devices },
   });
   if (devices.length === 0) return;
