@@ -57,7 +57,7 @@ interface Comparing {
   /** Fields that can be set only at creation. */
   isFixed(id: string): boolean;
   /** Fields that the server picks when they are not given. They stay when they leave the code. */
-  serverChooses(id: string): boolean;
+  serverChooses(id: string, live?: Fields): boolean;
   /** Whether a live value is the server's way of storing a declared one. */
   storedAs?(id: string, wanted: Json, actual: Value, codeChanged: boolean, live: Fields): boolean;
   /** What a new one would be handed, and by whom. `fields` is absent where that cannot be read. */

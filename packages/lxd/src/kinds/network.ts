@@ -14,6 +14,7 @@ const FAMILIES = ["ipv4", "ipv6"] as const;
 const subnetField = (family: string): string => configField(`${family}.address`);
 
 const CHOSEN_BY_AUTO = [...FAMILIES.map(subnetField), configField("fan.underlay_subnet")];
+const CHOSEN = ["type", ...CHOSEN_BY_AUTO, configField("network"), configField("parent")];
 const MEMBER_KEYS = /^(parent|bridge\.external_interfaces|bgp\.ipv[46]\.nexthop|acceleration\.parent)$/;
 
 const plainNetwork = defineSpreadKind({
@@ -26,7 +27,8 @@ const plainNetwork = defineSpreadKind({
   movable: ["name"],
   fields: ["type"],
   fixed: ["type"],
-  chosen: ["ipv4.address", "ipv6.address", "fan.underlay_subnet", "network", "parent"],
+  // An OVN network that has no MTU is given one at every write.
+  serverChooses: (id, live) => CHOSEN.includes(id) || (id === configField("bridge.mtu") && live?.get("type") === "ovn"),
   impacts: [
     ["interrupt", ["ipv?.address"], "instances keep their old addresses until their leases end"],
     ["interrupt", ["bridge.*", "tunnel.*", "fan.*", "parent", "network", "vlan", "mtu", "gvrp"]],

@@ -21,8 +21,16 @@ export const storagePool = defineSpreadKind({
   collection: () => COLLECTION,
   holdsData: true,
   fields: ["driver"],
-  fixed: ["driver", "source", "zfs.pool_name", "lvm.use_thinpool", "ceph.cluster_name", "ceph.osd.pool_name"],
-  chosen: ["size", "lvm.vg_name", "lvm.thinpool_name", "ceph.*", "cephfs.*"],
+  fixed: [
+    ...["driver", "source", "zfs.pool_name", "ceph.cluster_name", "ceph.osd.pool_name", "truenas.dataset"],
+    ...["lvm.use_thinpool", "lvm.metadata_size", "lvm.thinpool_metadata_size"],
+    ...["linstor.resource_group.name", "linstor.volume.prefix", "{alletra,powerflex,powerstore,pure}.mode"],
+  ],
+  chosen: [
+    ...["size", "lvm.vg_name", "lvm.thinpool_name", "ceph.*", "cephfs.*", "cephobject.{cluster_name,user.name}"],
+    ...["linstor.resource_group.place_count", "drbd.{on_no_quorum,auto_add_quorum_tiebreaker}", "truenas.host"],
+    "{powerflex,powerstore}.user.name",
+  ],
   impacts: [
     ["none", ["volume.*"], "reaches only volumes made from now on"],
     ["live", ["*"]],

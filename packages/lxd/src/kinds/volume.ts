@@ -25,7 +25,8 @@ export const volume: Kind = defineKind({
   holdsData: true,
   movable: ["name", "pool"],
   fields: ["content_type"],
-  fixed: ["content_type", "block.filesystem"],
+  // Incus sets `dependent` itself, from the disk that attaches the volume.
+  fixed: ["content_type", "block.filesystem", "block.type", "lvm.stripes", "lvm.stripes.size", "dependent"],
   chosen: ["block.mount_options"],
   impacts: [
     ["none", ["snapshots.*", "initial.*"]],

@@ -88,7 +88,9 @@ class Comparison {
     const trustsBaseline = isShared || (inherited && !inherited.fields);
     const fallback = inherited?.fields?.get(id) ?? (trustsBaseline ? baseline.get(id) : undefined);
     const stays =
-      fallback === null || draft.kind.isFixed(id) || (fallback === undefined && draft.kind.serverChooses(id));
+      fallback === null ||
+      draft.kind.isFixed(id) ||
+      (fallback === undefined && draft.kind.serverChooses(id, this.before));
     const result = stays ? actual : fallback;
     this.change(id, result, "code");
     baseline.delete(id);

@@ -46,7 +46,7 @@ export function defineSpreadKind({ isMemberKey, hasMemberKeys, ...definition }: 
     settle,
     complete: (draft, declared) => wantedOnMembers(draft, declared, isMemberKey),
     isFixed: (id) => alone.isFixed(withoutMember(id)),
-    serverChooses: (id) => alone.serverChooses(withoutMember(id)),
+    serverChooses: (id, live) => alone.serverChooses(withoutMember(id), live),
     rate: (edit) => alone.rate({ ...edit, id: withoutMember(edit.id) }),
     // A member that joins later brings its own.
     inherited: ({ before = new Map() }) => ({
