@@ -42,7 +42,10 @@ export function nicsOf({ body }: Live): Nic[] {
 }
 
 export function fixedAddress({ keys }: Nic, family: Family): string | undefined {
-  return splitList(keys[`${family}.address`] ?? "").find((address) => address !== "none");
+  // An OCI container's, and an ipvlan NIC's, may have a prefix length.
+  return splitList(keys[`${family}.address`] ?? "")
+    .find((address) => address !== "none")
+    ?.split("/")[0];
 }
 
 /** Found by MAC address, since a guest names its interfaces as it likes and makes more of its own. */

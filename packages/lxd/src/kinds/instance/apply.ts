@@ -9,6 +9,7 @@ import { isRunning } from "../draft.js";
 import type { Job } from "../job.js";
 import { deleteConfirmed, planned } from "../procedures.js";
 import { awaitHealthy } from "./health.js";
+import { getsOwnRootDisk } from "./initial.js";
 import { moveIfPlanned, targetOf } from "./placement.js";
 import { awaitIdle, reboot, start, stop, thaw } from "./power.js";
 import { confirmWipe } from "./refusals.js";
@@ -34,8 +35,8 @@ export async function createInstance(job: Job): Promise<void> {
   const isChecked = starts && declared.resource.options?.waitFor !== undefined;
   const unfinished = { create: true, boot: isChecked ? "first" : undefined } as const;
   await postInstance(job, await job.bodyOf(declared.wanted, { ...marker, unfinished }));
-  // Only an OCI image adds keys of its own, its environment and entry point, so other servers are spared the read.
-  if (job.client.server.extensions.has("instance_oci")) {
+  // An OCI image adds its environment and entry point. Where the server adds nothing, the read is spared.
+  if (job.client.server.extensions.has("instance_oci") || getsOwnRootDisk(draft)) {
     await job.revise(draft, ({ marker, fields }) => ({
       marker: marker && { ...marker, baseline: baselineOf(fields, declared.wanted) },
     }));

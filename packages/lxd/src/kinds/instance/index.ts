@@ -4,6 +4,7 @@ import { createInstance, removeInstance, updateInstance } from "./apply.js";
 import { instanceAttribute, unsettlesAttribute } from "./attributes.js";
 import { isSameCloudConfig } from "./cloud-config.js";
 import { ignoredCloudInit } from "./cloud-init.js";
+import { refuseLostVolumes } from "./dependents.js";
 import { verifyDnsName } from "./dns-names.js";
 import { withDeviceOverrides } from "./expanded.js";
 import { settleReachability } from "./placement.js";
@@ -42,7 +43,10 @@ export const instance = defineKind({
   },
 
   review: reviewInstance,
-  verify: verifyDnsName,
+  verify(draft) {
+    verifyDnsName(draft);
+    refuseLostVolumes(draft);
+  },
   attribute: instanceAttribute,
   unsettles: unsettlesAttribute,
   report: reportOnInstance,

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { ConnectionError } from "../../client/index.js";
-import { keyOf } from "../../model/address.js";
+import { type Address, keyOf } from "../../model/address.js";
 import { configField, configKeyOf, deviceField, deviceOf, type Fields, flatten } from "../../model/fields.js";
 import { isMarkerKey } from "../../model/marker.js";
 import { baselineOf, isServersOwn } from "../baseline.js";
@@ -10,6 +10,7 @@ import type { Job } from "../job.js";
 import { planned } from "../procedures.js";
 import { bootOf, postInstance, proveHealthy, removeInstance } from "./apply.js";
 import { expandOver, rootDiskOf } from "./expanded.js";
+import { initialEditsOf, isInitialField } from "./initial.js";
 import { awaitIdle, start, stop } from "./power.js";
 import { confirmWipe, PROTECTION } from "./refusals.js";
 import { fetchedImage } from "./source.js";
@@ -20,23 +21,26 @@ export async function replaceInstance(job: Job): Promise<void> {
   const { draft } = job;
   const image = draft.declared?.resource.options?.image;
   if (draft.live?.marker?.unfinished) await awaitIdle(job);
-  if (image !== undefined && canRebuild(job)) await rebuild(job, image);
+  if (image !== undefined && canRebuild(draft, job.address)) await rebuild(job, image);
   else await swap(job);
   if (!willRun(draft)) return;
   await start(job);
   await proveHealthy(job);
 }
 
-function canRebuild({ client, draft, address }: Job): boolean {
+/** Whether the instance that is now at `address` gets its new disk in place, without being deleted. */
+export function canRebuild(draft: Draft, address: Address): boolean {
   const rootPool = (when: "before" | "after"): unknown =>
     rootDiskOf(expandOver(draft, draft[when], when))?.device.get("pool");
   return (
-    client.server.extensions.has("instances_rebuild") &&
+    draft.declared?.resource.options?.image !== undefined &&
+    draft.scene.world.server.extensions.has("instances_rebuild") &&
     keyOf(address) === keyOf(draft.address) &&
     !draft.live?.body.ephemeral &&
     // A rebuild that the daemon did not finish leaves no root disk, and the server can then only delete the instance.
     !(draft.live?.marker?.unfinished && !isRunning(draft)) &&
     !draft.edits.some(({ id }) => draft.kind.isFixed(id)) &&
+    initialEditsOf(draft).length === 0 &&
     rootPool("before") === rootPool("after")
   );
 }
@@ -108,7 +112,7 @@ async function swap(job: Job): Promise<void> {
     const ids = [...sent.keys(), ...added.filter((id) => config.has(configKeyOf(id) ?? ""))];
     const brought = baselineOf(fields, new Map(ids.map((id) => [id, ""])));
     return {
-      changes: ids.map((id) => ({ id, after: wanted.get(id) })),
+      changes: ids.filter((id) => !isInitialField(id, final)).map((id) => ({ id, after: wanted.get(id) })),
       marker: {
         ...marker,
         ...(brought && { baseline: { ...marker.baseline, ...brought } }),

@@ -7,6 +7,7 @@ import { changedCloudInit, cloudInitDemand, noticeHiddenCloudInit } from "./clou
 import { type Effect, effectsOf, isVirtualMachine, usesCloudInit } from "./effects.js";
 import { expandOver, partOf, partsOf, profilesOf, rootDiskOf } from "./expanded.js";
 import { refuseImpossibleCheck } from "./health.js";
+import { withholdingInitialEdits } from "./initial.js";
 import { reviewPlacement } from "./placement.js";
 import { refuseIfProtected, refuseIfSnapshotted, rootDiskObjection } from "./refusals.js";
 import { addPendingRestart, awaitedBy, waitingParts } from "./restarts.js";
@@ -19,7 +20,7 @@ export function reviewInstance(draft: Draft): void {
   if (!declared || !marker) return;
 
   reviewPlacement(draft);
-  if (live && draft.action !== "create") reviewExisting(draft, declared, live);
+  if (live && draft.action !== "create") withholdingInitialEdits(draft, () => reviewExisting(draft, declared, live));
   if (isNew(draft)) reviewNew(draft, declared);
   noticeHiddenCloudInit(draft);
   refuseImpossibleCheck(draft);
