@@ -5,6 +5,7 @@ import {
   IdentityProviderGroup,
   Image,
   Output,
+  Profile,
   Project,
   Secret,
   StorageBucket,
@@ -48,6 +49,7 @@ describeServers("requests for what cannot run here", (server) => {
   function pretend(
     extensions: string[],
     answer: (call: string, body: any) => Fault | undefined = () => undefined,
+    version?: string,
   ): void {
     proxy.reset();
     proxy.hook = ({ method, url, body, isWrite }) => {
@@ -57,6 +59,7 @@ describeServers("requests for what cannot run here", (server) => {
         rewrite({ body: { metadata } }) {
           metadata.api_extensions.push(...extensions);
           metadata.environment.driver = "lxc | qemu";
+          if (version) metadata.environment.server_version = version;
         },
       };
     };
@@ -113,6 +116,39 @@ describeServers("requests for what cannot run here", (server) => {
     const keys = [...images, "volatile.base_image", "volatile.last_state.idmap"];
     expect(sent.sort()).toEqual(keys.map((key) => [key, config[key]]).sort());
   });
+
+  it.runIf(server.flavor === "incus")(
+    "makes a root disk with initial values, and makes it anew for others",
+    async () => {
+      // Without this extension Incus stands for LXD 5.21, where nothing else makes a new instance be read back.
+      proxy.hook = ({ url }) =>
+        url !== "/1.0"
+          ? undefined
+          : {
+              rewrite({ body: { metadata } }) {
+                metadata.api_extensions = metadata.api_extensions.filter((name: string) => name !== "instance_oci");
+              },
+            };
+      const app =
+        (expiry: string): Define =>
+        (stack) => {
+          const root = (value: string) => ({
+            type: "disk",
+            path: "/",
+            pool: "default",
+            "initial.snapshots.expiry": value,
+          });
+          const common = { image: "busybox", stopTimeout: 1 };
+          const base = new Profile(stack, "base", { devices: { root: root("1d") } });
+          new Container(stack, "heir", { ...common, profiles: [base] });
+          new Container(stack, "web", { ...common, devices: { root: root(expiry) } });
+        };
+      await deployer.deploy(app("1d"));
+      await deployer.deploy(app("2d"), { replace: ["s/web"], allowDataLoss: ["s/web"] });
+      const { config } = await server.api("GET", "/1.0/storage-pools/default/volumes/container/web");
+      expect(config["snapshots.expiry"]).toBe("2d");
+    },
+  );
 
   it('knows "ubuntu:" on LXD, and says what to use on Incus', async () => {
     const call = firstCall((stack) => new Container(stack, "web", { image: "ubuntu:24.04" }));
@@ -255,6 +291,25 @@ describeServers("requests for what cannot run here", (server) => {
       expectSuccess(await deployer.attempt(() => {}));
       const deleted = calls().map(([call]) => call.replace("DELETE ", ""));
       expect([deleted.toSorted(), deleted.at(-1)]).toEqual([Object.keys(made).sort(), `${AUTH}/groups/ops`]);
+    });
+
+    it('makes the group "admins" where an upgraded server lacks it, and knows that LXD 6.7 never changes it', async () => {
+      const app =
+        (entitlement: string): Define =>
+        (stack) =>
+          new AuthGroup(stack, "admins", { permissions: [{ entitlement }] });
+      const shown: Record<string, object> = {};
+      const answer = (call: string, body: any): Fault | undefined => {
+        if (call === `POST ${AUTH}/groups`) shown[`${AUTH}/groups/admins`] = body;
+        return showing(shown)(call);
+      };
+      pretend(EXTENSIONS, answer, "6.10");
+      await deployer.deploy(app("admin"));
+      expect(calls()).toMatchObject([[`POST ${AUTH}/groups`, { permissions: [{ entitlement: "admin" }] }]]);
+      await expect(deployer.plan(app("viewer"))).rejects.toThrow('lets no one change the group "admins"');
+      pretend(EXTENSIONS, answer, "5.21.4");
+      expect((await deployer.plan(app("viewer"))).changes).toMatchObject([{ action: "update" }]);
+      expectSuccess(await deployer.attempt(() => {}));
     });
 
     it("gives groups to an OIDC identity only once it has logged in, and never deletes it", async () => {

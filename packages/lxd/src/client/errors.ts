@@ -10,13 +10,21 @@ export class ServerError extends LxdcdkError {
     /** The server's own words. */
     readonly reason: string,
   ) {
-    super({ message: `The server said: ${reason}`, mend: MEMBER_LOST.test(reason) ? AWAIT_MEMBER : undefined });
+    super({ message: `The server said: ${reason}`, mend: mendFor(reason) });
   }
 }
 
 const MEMBER_LOST =
   /Missing event connection|Server isn't ready yet|member is unavailable|Failed (to connect|connecting) to (cluster )?member|peer .* is down/i;
 const AWAIT_MEMBER = "A cluster member seems to be down, and `cluster list` shows which. Deploy again once it is back.";
+
+const SEND_LESS =
+  "Incus 7 takes at most 1 MiB for all the keys and devices of a resource. Move large values to a GuestFile.";
+
+function mendFor(reason: string): string | undefined {
+  if (MEMBER_LOST.test(reason)) return AWAIT_MEMBER;
+  return reason.includes("request body too large") ? SEND_LESS : undefined;
+}
 
 /** There was no usable reply, so a write may or may not have happened. */
 export class ConnectionError extends LxdcdkError {

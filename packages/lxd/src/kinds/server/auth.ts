@@ -6,6 +6,7 @@ import { defineKind } from "../define.js";
 import { isNew } from "../draft.js";
 import type { Kind } from "../kind.js";
 import { listIfAllowed } from "../listing.js";
+import { createWithBaseline, planned } from "../procedures.js";
 import { listedReferences, sameItems } from "./name-sets.js";
 
 interface Permission {
@@ -39,6 +40,22 @@ export const authGroup: Kind = defineKind({
   storedAs: (_id, wanted, actual) => sameItems(wanted, actual, meaningOf),
   // The server drops a permission with its entity, so only declared ones order the work.
   references: (_spec, resource) => ((resource?.spec.permissions ?? []) as unknown as Permission[]).flatMap(entityOf),
+
+  review(draft) {
+    const { scene, address, declared, edits } = draft;
+    if (!declared || !authGroup.isShared(address) || isNew(draft) || edits.length === 0) return;
+    // No extension tells.
+    if (scene.world.server.version.localeCompare("6.7", "en", { numeric: true }) < 0) return;
+    scene.refuse(draft, { message: 'This server lets no one change the group "admins".', mend: "Use another name." });
+  },
+
+  async create(job) {
+    if (!authGroup.isShared(job.draft.address)) return createWithBaseline(job);
+    // Only a fresh installation comes with it.
+    const { declared, marker } = planned(job.draft);
+    await authGroup.post(job, await job.bodyOf(declared.wanted, marker));
+    await job.revise(job.draft, () => ({ marker }));
+  },
 });
 
 /** The server spells out the default project, and has its own way of escaping. */
