@@ -37,7 +37,7 @@ const members = {
 };
 
 /** What every command loads. These are some 250 files, and built in they take a fraction of the time. */
-const BUILT_IN = ["commander", "diff", "fastest-levenshtein", "picocolors", "picomatch", "yaml", "zod"];
+const BUILT_IN = ["commander", "diff", "fastest-levenshtein", "ipaddr.js", "picocolors", "picomatch", "yaml", "zod"];
 
 const builtIn = {
   name: "built-in",

@@ -46,9 +46,9 @@ export class Engine {
     this.#env = options.env ?? process.env;
   }
 
-  /** Starts reading a server for the next call, while the caller does something else. */
-  prefetch(remote?: string): void {
-    this.#servers.prefetch(remote);
+  /** Reads a server for the next call, while the caller does something else. It never rejects. */
+  prefetch(remote?: string): Promise<void> {
+    return this.#servers.prefetch(remote);
   }
 
   /** Compares a manifest with the servers. It writes nothing. */

@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import type { Deployment, Engine, Plan } from "@lxdcdk/lxd";
 import { assetOf, type LoadedApp, loadApp } from "../app/load.js";
 import { withSource, withSources } from "../app/sources.js";
@@ -14,13 +15,16 @@ export interface PlannedApp extends Planned {
   readonly app: LoadedApp;
 }
 
+/** Loading the app blocks the event loop, so the requests for the long lists must be out before it starts. */
+const HEAD_START_MS = 50;
+
 /** Loads the app while the server is being read, and plans it. */
 export async function planApp(
   engine: Engine,
   stacks: readonly string[],
   options: GlobalOptions & SelectionOptions & { readonly showMasked?: boolean },
 ): Promise<PlannedApp> {
-  engine.prefetch();
+  await Promise.race([engine.prefetch(), setTimeout(HEAD_START_MS)]);
   const app = await loadApp(options);
   const { only, replace, restart, showMasked } = options;
   selectStacks(app.manifest, stacks);

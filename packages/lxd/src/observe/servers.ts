@@ -22,15 +22,15 @@ export class Servers {
   }
 
   /** Starts the listing that the next observation will use. Any failure is that one's to report. */
-  prefetch(remote: string | undefined): void {
-    const start = (client: Client): Promise<Live[]> => {
+  prefetch(remote: string | undefined): Promise<void> {
+    const list = async (client: Client): Promise<void> => {
       const resources = observe(client);
       this.#prefetched.set(client, resources);
-      return resources;
+      await resources;
     };
-    this.remotes
+    return this.remotes
       .connect(remote)
-      .then(start)
+      .then(list)
       .catch(() => {});
   }
 
