@@ -34,11 +34,12 @@ async function sandbox(command: string[], { server, bare, joinNetwork }: Sandbox
 
 /** Returns the command's exit code as a shell would report it. */
 async function run([program = "", ...args]: readonly string[], env: NodeJS.ProcessEnv): Promise<number> {
-  const child = spawn(program, args, { env, stdio: "inherit" });
+  // Listening comes first: a signal in between would end this process, and leave the command running.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     // A terminal has already sent its Ctrl-C to the command.
     process.on(signal, () => (signal === "SIGINT" && process.stdin.isTTY) || child.kill(signal));
   }
+  const child = spawn(program, args, { env, stdio: "inherit" });
   try {
     const [code, signal] = (await once(child, "exit")) as [number, null] | [null, NodeJS.Signals];
     return signal === null ? code : 128 + constants.signals[signal];
