@@ -232,7 +232,9 @@ sideBySide.describeFlavors("pools and networks on a cluster", (flavor) => {
     expect(proxy.writes).toEqual([]);
 
     await cluster.m3.sandbox.restartDaemon();
-    const isBack = async () => (await get("cluster/members/m3")).status === "Online";
+    // The others call a member online a moment before they forward requests to it again.
+    const isOnline = async () => (await get("cluster/members/m3")).status === "Online";
+    const isBack = async () => (await isOnline()) && get("instances/on-m3/state").catch(() => false);
     await vi.waitUntil(isBack, { timeout: 90_000, interval: 500 });
     const { plan } = await fleet.deploy(version("old", MEMBERS));
     expect(summaryOf(plan)).toEqual(["update fleet/on-m3 none"]);

@@ -10,7 +10,9 @@ export class ServerError extends LxdcdkError {
     /** The server's own words. */
     readonly reason: string,
   ) {
-    super({ message: `The server said: ${reason}`, mend: mendFor(reason) });
+    const mend = mendFor(reason);
+    // The server's words have no full stop to set them off from ours.
+    super({ message: `The server said: ${mend ? reason.replace(/\.?$/, ".") : reason}`, mend });
   }
 }
 
