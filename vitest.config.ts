@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const packages = `${import.meta.dirname}/packages`;
@@ -10,6 +11,9 @@ export default defineConfig({
     ],
   },
   test: {
+    // Half of a test's time is spent waiting for its daemon, and loading the sources again for each file is wasted.
+    maxWorkers: Math.min(availableParallelism() * 2, 8),
+    isolate: false,
     projects: [
       { extends: true, test: { name: "unit", include: ["packages/*/test/**/*.test.ts"], testTimeout: 60_000 } },
       {

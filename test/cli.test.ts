@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
 import { useCli } from "./support/cli.js";
-import { describeServers } from "./support/servers.js";
+import { describeOneServer } from "./support/servers.js";
 
 const cli = useCli();
 
@@ -15,7 +15,7 @@ ${body}
 app.synth();
 `;
 
-describeServers("the command line", (server) => {
+describeOneServer("incus", "the command line", (server) => {
   const folderWith = (source: string) => cli.folder({ "main.ts": source }, server.sandbox.env);
   const instance = (name: string) => server.api("GET", `/1.0/instances/${name}`);
   const exists = async (name: string) => (await server.api("GET", "/1.0/instances")).includes(`/1.0/instances/${name}`);

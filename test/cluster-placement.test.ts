@@ -1,4 +1,12 @@
-import { ClusterGroup, Container, type ContainerProps, Profile, type Stack, Volume } from "@lxdcdk/core";
+import {
+  ClusterGroup,
+  Container,
+  type ContainerProps,
+  NetworkForward,
+  Profile,
+  type Stack,
+  Volume,
+} from "@lxdcdk/core";
 import { beforeAll, expect, it } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { makeCertificate, trust } from "./rigs/https.js";
@@ -168,6 +176,22 @@ sideBySide.describeFlavors("placement on a cluster", (flavor) => {
     });
     const data = await cluster.m1.api("GET", "/1.0/storage-pools/default/volumes/custom/data?project=team");
     expect(data.location).toBe("m2");
+  });
+
+  it("keeps a bridge's forward on its member, and makes it again on another", async () => {
+    const site = deployer("site");
+    const on = (target: string, targetAddress: string) => (stack: Stack) =>
+      new NetworkForward(stack, "public", { network: "lxdbr0", listenAddress: "203.0.113.1", target, targetAddress });
+    const forwards = () => cluster.m1.api("GET", "/1.0/networks/lxdbr0/forwards?recursion=1");
+
+    await expect(site.plan(on("m9", "10.99.0.2"))).rejects.toThrow('no member "m9"');
+    await site.deploy(on("m2", "10.99.0.2"));
+    await site.deploy(on("m2", "10.99.0.3"));
+    expect(await forwards()).toMatchObject([{ location: "m2", config: { target_address: "10.99.0.3" } }]);
+    expect(summaryOf((await site.deploy(on("m3", "10.99.0.3"))).plan)).toEqual(["replace site/public none"]);
+    expect(await forwards()).toMatchObject([{ location: "m3" }]);
+    await site.destroy();
+    expect(await forwards()).toEqual([]);
   });
 
   it("refuses a target that the cluster does not have", async () => {

@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { type AppFolder, REPOSITORY, useCli } from "./support/cli.js";
-import { describeServers } from "./support/servers.js";
+import { describeOneServer } from "./support/servers.js";
 
 const cli = useCli();
 
-describeServers("the examples", (server) => {
+describeOneServer("lxd", "the examples", (server) => {
   /** Deploys an example, finds a second plan empty, and destroys it when the test ends. */
   async function deploy(name: string, ...flags: string[]): Promise<AppFolder> {
     const main = readFileSync(join(REPOSITORY, "examples", name, "main.ts"), "utf8");

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { execute } from "../packages/lxd/src/sandbox/execute.js";
 import { useCli } from "./support/cli.js";
-import { describeServers } from "./support/servers.js";
+import { describeOneServer } from "./support/servers.js";
 
 const cli = useCli();
 /** More than the memory that is allowed, so that holding the file whole cannot pass. */
@@ -20,7 +20,7 @@ app.synth();
 `;
 const REPORT_MEMORY = `process.on("exit", () => require("fs").writeFileSync("peak", String(process.resourceUsage().maxRSS * 1024)));`;
 
-describeServers("a large file", (server) => {
+describeOneServer("lxd", "a large file", (server) => {
   it("is streamed both ways, from a synthesis that was moved away from its source", async ({ annotate }) => {
     const author = cli.folder({ "main.ts": APP });
     author.write("data.bin", randomBytes(2 ** 20));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import rootPackage from "../package.json" with { type: "json" };
 import { usePackage } from "./support/package.js";
-import { describeServers } from "./support/servers.js";
+import { describeOneServer } from "./support/servers.js";
 
 const { root, run, write, install, tarball, repository } = usePackage();
 
@@ -43,7 +43,7 @@ it("reports the library's errors together, at the app's line", async () => {
   );
 });
 
-describeServers("an app with the packed library", (server) => {
+describeOneServer("incus", "an app with the packed library", (server) => {
   const deploy = async (...args: string[]) => {
     await lxdcdk(server.sandbox.env, "deploy", "--yes", ...args);
     expect(await lxdcdk(server.sandbox.env, "diff", ...args)).toContain("No changes.");

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { beforeAll, expect, it } from "vitest";
 import { REPOSITORY } from "./support/cli.js";
 import { usePackage } from "./support/package.js";
-import { describeServers } from "./support/servers.js";
+import { describeOneServer } from "./support/servers.js";
 
 const { exports, devDependencies } = JSON.parse(readFileSync(join(REPOSITORY, "package.json"), "utf8"));
 const ENTRY_POINTS = Object.keys(exports)
@@ -58,7 +58,7 @@ it("lets a program import every entry point, and nothing else", async () => {
   expect(printed.trim().split("\n")).toEqual([...ENTRY_POINTS.map(() => "loaded"), "ERR_PACKAGE_PATH_NOT_EXPORTED"]);
 });
 
-describeServers("the installed package", (server) => {
+describeOneServer("lxd", "the installed package", (server) => {
   it.each(CONSUMERS)("deploys with npx when installed from a $from", async ({ from, type }) => {
     const lxdcdk = (...args: string[]) => run(from, ["npx", "--no", "--", "lxdcdk", ...args], server.sandbox.env);
     const manifest = JSON.parse(readFileSync(join(root, from, "package.json"), "utf8"));

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds a Debian guest with systemd and cloud-init in the folder $1: its rootfs, and image.tar.gz.
+# Builds a Debian guest with systemd and cloud-init in the folder $1: its rootfs, and image.tar.
 set -eu
 [ ! -d "$1" ] || exit 0
 rm -rf --one-file-system "$1.partial"
@@ -8,7 +8,10 @@ cd "$1.partial"
 
 # The mirror that this machine uses. Without one, mmdebstrap takes Debian's own.
 mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
+# Each container unpacks the image, so it is small and not compressed.
 mmdebstrap --quiet --variant=apt \
+  --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+  --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/lib/*/gconv/*' \
   --include=systemd,systemd-sysv,systemd-resolved,dbus,udev,cloud-init,netplan.io,iproute2,sudo,tzdata \
   bookworm rootfs $mirror
 
@@ -26,5 +29,5 @@ chroot rootfs systemctl --quiet mask \
   systemd-networkd-wait-online.service systemd-binfmt.service apt-daily.timer apt-daily-upgrade.timer
 
 printf 'architecture: %s\ncreation_date: 1700000000\n' "$(uname -m)" >metadata.yaml
-tar --numeric-owner -I 'gzip -1' -cf image.tar.gz metadata.yaml rootfs
+tar --numeric-owner -cf image.tar metadata.yaml rootfs
 mv "$1.partial" "$1"

@@ -20,7 +20,7 @@ export async function buildDebianGuest(): Promise<string> {
 
 /** Gives a server the image `debian`: Debian 12 with systemd and cloud-init. */
 export async function importDebianGuest(server: TestServer, alias = "debian"): Promise<void> {
-  await server.cli("image", "import", join(await buildDebianGuest(), "image.tar.gz"), "--alias", alias);
+  await server.cli("image", "import", join(await buildDebianGuest(), "image.tar"), "--alias", alias);
 }
 
 /** Runs the real `cloud-init schema`. It lets unknown top-level keys pass. */

@@ -27,6 +27,11 @@ export function describeServers(title: string, define: DefineOnServer, options?:
   describeFlavors(title, withSandbox(define, options));
 }
 
+/** For slow tests of what lies above the engine, and is the same with either daemon. */
+export function describeOneServer(usual: SandboxServer, title: string, define: DefineOnServer): void {
+  describeEach(title, withSandbox(define), false, [usual]);
+}
+
 /** Like `describeServers`, for tests that start their own sandboxes. */
 export function describeFlavors(title: string, define: DefineForFlavor): void {
   describeEach(title, define, false);
@@ -53,10 +58,10 @@ function withSandbox(define: DefineOnServer, options: SandboxOptions = {}): Defi
   };
 }
 
-function describeEach(title: string, define: DefineForFlavor, concurrent: boolean): void {
+function describeEach(title: string, define: DefineForFlavor, concurrent: boolean, usual = FLAVORS): void {
   const inCi = Boolean(process.env.CI);
   const only = inCi ? undefined : process.env.LXDCDK_TEST_SERVER;
-  const flavors = FLAVORS.filter((flavor) => !only || flavor === only);
+  const flavors = only ? FLAVORS.filter((flavor) => flavor === only) : usual;
   if (flavors.length === 0) throw new Error(`LXDCDK_TEST_SERVER is "${only}", but must be "lxd" or "incus".`);
   for (const flavor of flavors) {
     describe(`${title} (${flavor})`, { concurrent }, () => {
