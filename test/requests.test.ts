@@ -117,9 +117,8 @@ describeServers("requests for what cannot run here", (server) => {
     expect(sent.sort()).toEqual(keys.map((key) => [key, config[key]]).sort());
   });
 
-  it.runIf(server.flavor === "incus")(
-    "makes a root disk with initial values, and makes it anew for others",
-    async () => {
+  if (server.flavor === "incus") {
+    it("makes a root disk with initial values, and makes it anew for others", async () => {
       // Without this extension Incus stands for LXD 5.21, where nothing else makes a new instance be read back.
       proxy.hook = ({ url }) =>
         url !== "/1.0"
@@ -147,8 +146,8 @@ describeServers("requests for what cannot run here", (server) => {
       await deployer.deploy(app("2d"), { replace: ["s/web"], allowDataLoss: ["s/web"] });
       const { config } = await server.api("GET", "/1.0/storage-pools/default/volumes/container/web");
       expect(config["snapshots.expiry"]).toBe("2d");
-    },
-  );
+    });
+  }
 
   it('knows "ubuntu:" on LXD, and says what to use on Incus', async () => {
     const call = firstCall((stack) => new Container(stack, "web", { image: "ubuntu:24.04" }));
