@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:https";
 import { json } from "node:stream/consumers";
-import { connectSocket } from "@lxdcdk/lxd/client";
+import { connectSocket, exec } from "@lxdcdk/lxd/client";
 import { beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
 import { type Certificate, enableHttps, type HttpsEndpoint, makeCertificate, trust, trustToken } from "./rigs/https.js";
 import { startImageDaemon, startSimplestreams } from "./rigs/image-server.js";
@@ -31,8 +31,13 @@ describeServers("the test rigs", (server) => {
 
   it("the proxy records writes and passes WebSockets on", async () => {
     await server.cli("launch", "busybox", "guest");
-    expect(await throughProxy("exec", "guest", "hostname")).toBe("guest\n");
-    expect(proxy.writes).toMatchObject([{ url: "/1.0/instances/guest/exec", body: { command: ["hostname"] } }]);
+    const client = await connectSocket(proxy.socket);
+    onTestFinished(() => client.close());
+    const { output } = await exec(client, { project: "default", name: "guest" }, { command: ["hostname"] });
+    expect(output).toBe("guest\n");
+    expect(proxy.writes).toMatchObject([
+      { url: "/1.0/instances/guest/exec?project=default", body: { command: ["hostname"] } },
+    ]);
   });
 
   it("the proxy cuts before or after the daemon acts, and can stay dead", async () => {

@@ -1,8 +1,7 @@
-import { request } from "node:http";
-import { json } from "node:stream/consumers";
 import { type Sandbox, type SandboxOptions, type SandboxServer, startSandbox } from "@lxdcdk/lxd/sandbox";
 import { afterAll, beforeAll, describe, it } from "vitest";
 import { whyNoSandbox } from "../../packages/lxd/src/sandbox/host.js";
+import { api, sh } from "./requests.js";
 
 /** A real daemon, and short ways to look at it and change it behind lxdcdk's back. */
 export interface TestServer {
@@ -92,27 +91,6 @@ function serverOf(flavor: SandboxServer, sandbox: () => Sandbox): TestServer {
     },
     api: (method, path, body) => api(sandbox().socket, method, path, body),
     cli: (...args) => sandbox().client(...args),
-    async sh(instance, script, project = "default") {
-      const output = await sandbox().client("exec", "--project", project, instance, "--", "sh", "-c", script);
-      return output.replace(/\n$/, "");
-    },
+    sh: (instance, script, project = "default") => sh(sandbox().socket, instance, script, project),
   };
-}
-
-// Not lxdcdk's own client, so that a fault in it cannot hide itself.
-async function api(socketPath: string, method: string, path: string, body?: unknown): Promise<any> {
-  const reply: any = await new Promise((resolve, reject) => {
-    const payload = body === undefined ? "" : JSON.stringify(body);
-    const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(payload) };
-    request({ socketPath, method, path, headers, agent: false }, (response) => resolve(json(response)))
-      .on("error", reject)
-      .end(payload);
-  });
-  const fail = (message: string, status: number) =>
-    Object.assign(new Error(`${method} ${path}: ${message}`), { status });
-  if (reply.type === "error") throw fail(reply.error, reply.error_code);
-  if (reply.type !== "async" || reply.metadata.class !== "task") return reply.metadata;
-  const operation = await api(socketPath, "GET", `/1.0/operations/${reply.metadata.id}/wait`);
-  if (operation.status !== "Success") throw fail(operation.err, operation.status_code);
-  return operation;
 }
