@@ -58,7 +58,9 @@ describeServers("the impact table", (server) => {
     const awaitInForce = (wanted: string[]) => vi.waitFor(async () => expect(await inForce()).toEqual(wanted), 30_000);
     const { plan, pendingRestarts } = await app.deploy(changed);
     const rated = (impact: Impact) => keys.filter((key) => ratingsIn(plan)[key] === impact);
-    // The server assigns CPUs a moment after it has answered.
+    // The server assigns CPUs a moment after it has answered. LXD 5.0.2 can do so from the old values, and then
+    // does it again when any container starts.
+    if (server.flavor === "lxd") await deployer(`beside-${name}`).deploy(container(`beside-${name}`));
     await awaitInForce(rated("live"));
     expect(pendingRestarts.flatMap(({ fields }) => fields)).toEqual(rated("next-boot").sort());
     expect(rated("live").length + rated("next-boot").length).toBe(keys.length);
