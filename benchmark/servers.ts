@@ -78,10 +78,9 @@ export async function emptyPlan(settings: Settings): Promise<void> {
   printTable(["Server", "Empty plan over", "Floor", "lxdcdk", "Ratio", "Requests"], rows);
 }
 
-/** How many round trips a deploy waits for: the time that a delay adds, divided by the delay. */
+/** A deploy to a server 50 ms away, and how many round trips it waits for, one after another. */
 export async function distance(settings: Settings): Promise<void> {
   const { workshop, runs } = settings;
-  const delay = 50;
   const shapes = [
     { count: 4, depth: 4, concurrency: 16 },
     { count: 16, depth: 4, concurrency: 16 },
@@ -95,18 +94,25 @@ export async function distance(settings: Settings): Promise<void> {
     for (const { count, depth, concurrency } of shapes) {
       const env = { COUNT: String(count), DEPTH: String(depth) };
       const deploy = ["deploy", "--yes", "--app", "layers.ts", "--concurrency", String(concurrency)];
-      const samples = new Samples();
-      for (let run = 0; run < runs * 2; run++) {
+      const timeAt = async (latency: number): Promise<number> => {
         proxy.reset();
-        proxy.latency = run % 2 ? delay : 0;
-        samples.add(`${proxy.latency}`, (await workshop.lxdcdk(deploy, { ...env, ...proxy.env })).seconds);
+        proxy.latency = latency;
+        const timed = await workshop.lxdcdk(deploy, { ...env, ...proxy.env });
         await workshop.lxdcdk(DESTROY, sandbox.env);
+        return timed.seconds;
+      };
+      const samples = new Samples();
+      for (let run = 0; run < runs; run++) {
+        samples.add("near", await timeAt(0));
+        samples.add("far", await timeAt(50));
       }
-      const trips = ((samples.median(`${delay}`) - samples.median("0")) * 1000) / delay;
-      rows.push([count * depth, depth, concurrency, proxy.requests.length, Math.round(trips)]);
+      // A short delay hides behind the server's own work, so the count comes from two long ones.
+      const trips = Math.round(((await timeAt(800)) - (await timeAt(300))) / 0.5);
+      const times = ["near", "far"].map((name) => seconds(samples.median(name)));
+      rows.push([count * depth, depth, concurrency, ...times, proxy.requests.length, trips]);
     }
     await proxy.close();
     return rows;
   });
-  printTable(["Server", "Resources", "Depth", "Concurrency", "Requests", `Round trips of ${delay} ms`], rows);
+  printTable(["Server", "Resources", "Depth", "Concurrency", "Nearby", "50 ms away", "Requests", "Round trips"], rows);
 }
