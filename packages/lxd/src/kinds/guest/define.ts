@@ -1,6 +1,7 @@
 import type { InstanceRef } from "../../client/index.js";
 import { defineKind, type KindDefinition } from "../define.js";
 import type { Draft } from "../draft.js";
+import { withDisk } from "../instance/disk-turns.js";
 import { refOf, willRun } from "../instance/status.js";
 import type { Job } from "../job.js";
 import type { Kind } from "../kind.js";
@@ -9,6 +10,10 @@ type Placing = "scope" | "parentKind" | "markerHost" | "list" | "collection";
 
 /** A kind that lives inside an instance, where the server knows nothing of it. */
 export function defineGuestKind(definition: Omit<KindDefinition, Placing>): Kind {
+  const steps = (["create", "update", "replace", "remove"] as const).flatMap((name) => {
+    const step = definition[name];
+    return step ? [[name, (job: Job) => withDisk(job.client, instanceOf(job), "guest", () => step(job))] as const] : [];
+  });
   return defineKind({
     scope: "project",
     parentKind: "instance",
@@ -16,6 +21,7 @@ export function defineGuestKind(definition: Omit<KindDefinition, Placing>): Kind
     list: null,
     collection: () => [],
     ...definition,
+    ...Object.fromEntries(steps),
   });
 }
 

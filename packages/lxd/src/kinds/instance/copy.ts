@@ -3,7 +3,9 @@ import { apiPath } from "../../client/index.js";
 import { type Body, configField } from "../../model/fields.js";
 import { isServersOwn } from "../baseline.js";
 import type { Job } from "../job.js";
+import { withDisk } from "./disk-turns.js";
 import { expandOver, rootDiskOf } from "./expanded.js";
+import { refOf } from "./status.js";
 
 export type CopyOf = NonNullable<ResourceOptions["copyOf"]>;
 
@@ -34,12 +36,14 @@ export async function postCopy(
   const standIn = async (device: string) =>
     [device, device === root?.name ? await job.resolve(Object.fromEntries(root.device)) : { type: "none" }] as const;
 
-  await post({
+  const request = {
     ...body,
     source: { type: "copy", source: [name, snapshot].filter(Boolean).join("/"), project, instance_only: true },
     config: { ...Object.fromEntries(config), ...body.config },
     devices: { ...(Object.fromEntries(await Promise.all(devices.map(standIn))) as Body["devices"]), ...body.devices },
-  });
+  };
+  const from = refOf({ ...draft.address, project: project ?? draft.address.project, name });
+  await (snapshot === undefined ? withDisk(client, from, "copy", () => post(request)) : post(request));
   if (devices.length === 0) return;
   const copy = { ...draft.address, name: String(body.name) };
   const made = await draft.kind.read(client, copy);

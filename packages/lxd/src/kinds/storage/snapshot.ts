@@ -1,8 +1,11 @@
 import { apiPath } from "../../client/index.js";
 import type { Body } from "../../model/fields.js";
 import { defineKind, type KindDefinition } from "../define.js";
+import { withDisk } from "../instance/disk-turns.js";
+import { refOf } from "../instance/status.js";
 import type { Found, Kind, Listing } from "../kind.js";
 import { listEverywhere } from "../listing.js";
+import { createWithBaseline } from "../procedures.js";
 import { recordedAddresses } from "../recorded.js";
 import { volume } from "../volume.js";
 
@@ -63,6 +66,11 @@ export const instanceSnapshot: Kind = defineSnapshotKind({
   noun: "snapshot",
   parentKind: "instance",
   collection: ({ parent = "" }) => ["instances", parent, "snapshots"],
+  create(job) {
+    const { address } = job.draft;
+    const instance = refOf({ ...address, name: address.parent ?? "" });
+    return withDisk(job.client, instance, `snapshot ${address.name}`, () => createWithBaseline(job));
+  },
 });
 
 export const volumeSnapshot: Kind = defineSnapshotKind({

@@ -4,6 +4,8 @@ import { Readable } from "node:stream";
 import type { ReadableStream } from "node:stream/web";
 import { LxdcdkError, type ResourceManifest } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../../client/index.js";
+import { withDisk } from "../../instance/disk-turns.js";
+import { refOf } from "../../instance/status.js";
 import type { Job } from "../../job.js";
 import { pullImage, type StoredImage } from "./store.js";
 
@@ -21,7 +23,11 @@ export function declaredSource(resource: ResourceManifest | undefined): Source |
 export async function bringImage(job: Job, before: readonly StoredImage[]): Promise<string> {
   const source = declaredSource(job.draft.declared?.resource);
   if (!source) throw new LxdcdkError("The image has no source.");
-  if ("instance" in source) return publish(job, source);
+  if ("instance" in source) {
+    const { address, declared } = job.draft;
+    const from = refOf({ ...address, project: declared?.project, name: source.instance });
+    return withDisk(job.client, from, `image ${address.name}`, () => publish(job, source));
+  }
   if ("asset" in source) return upload(job, source, before);
   const remote = await job.remotes.imageSource(source.image, job.client);
   return pullImage(job, remote, source.type ?? "container", before);
