@@ -55,6 +55,7 @@ export class App extends Construct {
     const handoff = currentHandoff();
     if (!handoff?.settings.inMemory) writeSynthesis(synthesis, this.outdir);
     handoff?.results.set(this, synthesis);
+    handoff?.latecomers.delete(this);
     return synthesis.manifest;
   }
 }

@@ -1,5 +1,5 @@
 import { Construct, type IConstruct } from "constructs";
-import { LxdcdkError, MANIFEST_LIMITS } from "../manifest/index.js";
+import { currentHandoff, LxdcdkError, MANIFEST_LIMITS } from "../manifest/index.js";
 import { captureTrace, sourceLine, sourceOf, TRACE, type Trace } from "../synth/source.js";
 import { hasToken } from "../tokens/encoding.js";
 import { describeValue, isPlainObject } from "../tokens/resolve.js";
@@ -13,7 +13,15 @@ export abstract class Component extends Construct {
     makeRoom(scope, id, trace);
     super(scope, id);
     this[TRACE] = trace;
+    noteIfLate(this, new.target);
   }
+}
+
+/** Remembers a change, made by calling `callee`, to an app that has been synthesized already. */
+export function noteIfLate({ node }: IConstruct, callee: object): void {
+  const handoff = currentHandoff();
+  if (!handoff?.results.size || !handoff.results.has(node.root) || handoff.latecomers.has(node.root)) return;
+  handoff.latecomers.set(node.root, { path: node.path, source: sourceLine(captureTrace(callee)) });
 }
 
 function makeRoom(scope: Construct, id: string, trace: Trace): void {

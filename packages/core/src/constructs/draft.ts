@@ -27,6 +27,11 @@ export class Keys {
     return this.values[key];
   }
 
+  /** Each key, with the property that set it. */
+  origins(): [key: string, field: string][] {
+    return [...this.fields];
+  }
+
   /** Sets a key from the property `field`, unless the value is `undefined`. A list is joined by commas. */
   set(key: string, given: unknown, field: string): void {
     if (given === undefined) return;

@@ -15,7 +15,7 @@ export interface LifecycleProps {
    */
   readonly protect?: boolean;
   /**
-   * Keys and fields to leave alone after creation, such as `"limits.*"` or `"image"`.
+   * What to leave alone after creation, as the server spells it: `"limits.*"`, `"devices.eth0"` or `"image"`.
    * @default none
    */
   readonly ignoreChanges?: readonly string[];

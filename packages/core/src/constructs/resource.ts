@@ -16,8 +16,9 @@ import {
   type Shape,
   text,
 } from "../validation/props.js";
-import { brand, Component, defaultName, hasBrand, snapshot } from "./component.js";
+import { brand, Component, defaultName, hasBrand, noteIfLate, snapshot } from "./component.js";
 import { Draft } from "./draft.js";
+import { checkIgnored } from "./ignored.js";
 import { LIFECYCLE_PROPS, type LifecycleProps, lowerLifecycle } from "./lifecycle.js";
 import { finishSpec, type Override } from "./overrides.js";
 import { nameOf, type Ref } from "./reference.js";
@@ -133,6 +134,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   addOverride(path: readonly (string | number)[], value: Json): void {
     this.#overrides.push(snapshot({ path, value }));
     this.#preview = undefined;
+    noteIfLate(this, this.addOverride);
   }
 
   /** The value that a config key has on the server, known at deploy time. An instance's includes its profiles. */
@@ -201,6 +203,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
       edit(draft);
     }
     draft.author = this;
+    checkIgnored(draft, props.ignoreChanges);
 
     const projectName = project && draft.refer("project", project, "project");
     const spec = finishSpec(draft, this.#overrides, kind === "instance");

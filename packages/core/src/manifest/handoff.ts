@@ -23,6 +23,8 @@ interface Handoff {
   readonly settings: SynthesisSettings;
   /** The last synthesis of each app. */
   readonly results: Map<object, Synthesis>;
+  /** For each app, the first change that came after its last synthesis. */
+  readonly latecomers: Map<object, Pick<Problem, "path" | "source">>;
 }
 
 // The app may have loaded another copy of lxdcdk than the command line did, so the two meet on the global object.
@@ -37,8 +39,9 @@ export function currentHandoff(): Handoff | undefined {
 /** Runs `load`, and returns what `app.synth()` produced meanwhile. */
 export async function captureSynthesis(settings: SynthesisSettings, load: () => Promise<unknown>): Promise<Synthesis> {
   const results = new Map<object, Synthesis>();
+  const latecomers: Handoff["latecomers"] = new Map();
   const outer = shared[HANDOFF];
-  shared[HANDOFF] = { settings, results };
+  shared[HANDOFF] = { settings, results, latecomers };
   try {
     await load();
   } finally {
@@ -53,6 +56,12 @@ export async function captureSynthesis(settings: SynthesisSettings, load: () => 
       message: `The program synthesized ${results.size} apps, but lxdcdk works on one at a time.`,
       mend: "Put all the stacks in one App.",
     });
+  }
+  // What the manifest lacks would be deleted from the server, so this cannot pass in silence.
+  const [late] = latecomers.values();
+  if (late) {
+    const message = "This comes after app.synth(), so it is not in the manifest.";
+    throw new LxdcdkError({ ...late, message, mend: "Move `app.synth();` to the end." });
   }
   return synthesis;
 }

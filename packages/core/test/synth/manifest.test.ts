@@ -99,6 +99,23 @@ describe("an app", () => {
     expect(new App().node.tryGetContext("size")).toBeUndefined();
   });
 
+  test.each([
+    ["a construct", (db: Container) => new Container(db.stack, "web"), "s/web"],
+    ["an override", (db: Container) => db.addOverride(["description"], "late"), "s/db"],
+  ])("must not get %s after its last synthesis", async (_what, change, path) => {
+    const capture = (again: boolean) =>
+      captureSynthesis({ context: {}, inMemory: true }, async () => {
+        const app = new App();
+        const db = new Container(new Stack(app, "s"), "db");
+        app.synth();
+        change(db);
+        if (again) app.synth();
+      });
+    const problem = { path, source: expect.stringContaining("manifest.test.ts"), mend: expect.stringContaining("end") };
+    await expect(capture(false)).rejects.toMatchObject({ problems: [problem] });
+    await expect(capture(true)).resolves.toBeDefined();
+  });
+
   test("must be synthesized, and be the only one", async () => {
     const capture = (apps: number) =>
       captureSynthesis({ context: {}, inMemory: true }, async () =>
