@@ -1,7 +1,8 @@
-import { App, Container, type ContainerProps, Stack } from "@lxdcdk/core";
+import { App, Container, type ContainerProps, Profile, Stack } from "@lxdcdk/core";
 import { synthesize } from "@lxdcdk/core/synth";
 import { planBetween } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
+import { type Define, outcomeOf, planOver, resourceAt } from "./worlds.js";
 
 function shop(db?: ContainerProps) {
   const app = new App();
@@ -31,4 +32,14 @@ it("points out a restart that is granted to nothing, and the path that was meant
   expect(planBetween(shop({}), shop({}), { restart: ["db", "shop/*"] }).notices).toEqual([
     { message: "--restart db matches no resource.", mend: expect.stringContaining("such as shop/db.") },
   ]);
+});
+
+it("points out what was renamed by hand, when it makes that anew", () => {
+  const define: Define = (stack) => new Profile(stack, "base");
+  const deployed = outcomeOf(planOver([], define));
+  const renamed = deployed.map(({ address, body }) => resourceAt({ ...address, name: "other" }, body));
+  expect(planOver(renamed, define).plan.notices).toMatchObject([
+    { path: "s/base", message: expect.stringContaining('profile "other" was renamed or copied') },
+  ]);
+  expect(planOver([...deployed, ...renamed], define).plan.notices).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import { constructPathOf, type Draft, titleOf } from "../kinds/draft.js";
 import { groupBy } from "../model/collections.js";
-import type { Marker } from "../model/marker.js";
+import { MARKER_KEY, type Marker, parseMarker, sameOwner } from "../model/marker.js";
 import type { ServerScene } from "./scene.js";
 
 /** A resource that leaves beside a new one much like it is usually a construct that was moved in the code. */
@@ -13,6 +13,22 @@ export function hintAtMoves(scene: ServerScene): void {
     const alike = groupBy(leaving, ({ live }) => looksOf(live?.marker));
     const isOnlyPair = leaving.length === 1 && coming.length === 1;
     for (const draft of coming) hint(draft, isOnlyPair ? leaving[0] : alike.get(looksOf(draft.marker))?.shift());
+  }
+}
+
+/** A marker holds its resource's address, so one that is renamed by hand becomes foreign, and is made anew. */
+export function hintAtStrays(scene: ServerScene): void {
+  const coming = scene.drafts.filter(({ action, live }) => action === "create" && !live);
+  if (coming.length === 0) return;
+  const byPath = groupBy(coming, constructPathOf);
+  for (const stray of scene.drafts.filter(({ live, declared }) => live && !live.marker && !declared)) {
+    const marker = parseMarker(stray.live?.body.config?.[MARKER_KEY]);
+    const created = marker && byPath.get(marker.path)?.find(({ kind }) => kind === stray.kind);
+    if (!created || !sameOwner(marker, created.marker)) continue;
+    scene.notice(created, {
+      message: `It is made anew, while the ${titleOf(stray)} was renamed or copied from it by hand.`,
+      mend: "To keep that one, rename it back, or declare its name and use --adopt.",
+    });
   }
 }
 

@@ -3,7 +3,7 @@ import type { Draft } from "../kinds/draft.js";
 import { Cast } from "./cast.js";
 import { checkChanges } from "./checks.js";
 import { draftDeclared } from "./declared.js";
-import { hintAtMoves } from "./hints.js";
+import { hintAtMoves, hintAtStrays } from "./hints.js";
 import { matchDeclared } from "./match.js";
 import { declaredNeeds, type Needs, predecessorsOf } from "./needs.js";
 import { draftOrphans, foldIntoParents } from "./orphans.js";
@@ -44,6 +44,7 @@ export function draftAll(request: PlanRequest): Drafted {
   foldIntoParents(cast);
   checkChanges(cast, needs);
   cast.scenes.forEach(hintAtMoves);
+  cast.scenes.forEach(hintAtStrays);
   return { cast, needs };
 }
 
