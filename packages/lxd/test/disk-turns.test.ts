@@ -1,14 +1,14 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, it } from "vitest";
 import type { Client } from "../src/client/index.js";
-import { withDisk } from "../src/kinds/instance/disk-turns.js";
+import { withDisk } from "../src/kinds/disk-turns.js";
 
 it("lets work in a guest overlap, and keeps it apart from a snapshot of that guest, even one that fails", async () => {
   const client = {} as Client;
   const running = new Set<string>();
   const together: string[] = [];
   const work = (label: string, name: string, purpose: Parameters<typeof withDisk>[2]) =>
-    withDisk(client, { project: "default", name }, purpose, async () => {
+    withDisk(client, { kind: "instance", name }, purpose, async () => {
       together.push([...running.add(label)].sort().join(" "));
       await setImmediate();
       running.delete(label);

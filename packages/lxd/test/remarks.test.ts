@@ -43,3 +43,11 @@ it("points out what was renamed by hand, when it makes that anew", () => {
   ]);
   expect(planOver([...deployed, ...renamed], define).plan.notices).toEqual([]);
 });
+
+it("says that a copy may freeze its running original, unless it is made from a snapshot", () => {
+  const db = resourceAt({ kind: "instance", project: "default", name: "db" }, { status: "Running" });
+  const notesOn = (copyOf: string) =>
+    planOver([db], (stack) => new Container(stack, "staging", { copyOf })).plan.changes[0]?.notes;
+  expect(notesOn("db")).toEqual([expect.stringContaining('container "db" may be frozen')]);
+  expect(notesOn("db/clean")).toEqual([]);
+});

@@ -1,3 +1,4 @@
+import { withDisk } from "../kinds/disk-turns.js";
 import { constructPathOf, type Draft, isMarkerOnly, isNew } from "../kinds/draft.js";
 import type { Job } from "../kinds/job.js";
 import { DEFAULT_PROJECT, keyOf } from "../model/address.js";
@@ -20,7 +21,8 @@ export class SafetyNet {
       if (subject === job.draft && keyOf(address) !== keyOf(subject.address))
         await job.intend({ movingTo: subject.address });
       job.progress("taking a snapshot");
-      await client.write("POST", subject.kind.url(address, "snapshots"), { name });
+      const take = () => client.write("POST", subject.kind.url(address, "snapshots"), { name });
+      await withDisk(client, address, `snapshot ${name}`, take);
       const { flavor } = client.server;
       const restore = [
         flavor === "incus" ? "incus" : "lxc",

@@ -1,7 +1,7 @@
 import type { InstanceRef } from "../../client/index.js";
 import { defineKind, type KindDefinition } from "../define.js";
+import { holderOf, withDisk } from "../disk-turns.js";
 import type { Draft } from "../draft.js";
-import { withDisk } from "../instance/disk-turns.js";
 import { refOf, willRun } from "../instance/status.js";
 import type { Job } from "../job.js";
 import type { Kind } from "../kind.js";
@@ -12,7 +12,7 @@ type Placing = "scope" | "parentKind" | "markerHost" | "list" | "collection";
 export function defineGuestKind(definition: Omit<KindDefinition, Placing>): Kind {
   const steps = (["create", "update", "replace", "remove"] as const).flatMap((name) => {
     const step = definition[name];
-    return step ? [[name, (job: Job) => withDisk(job.client, instanceOf(job), "guest", () => step(job))] as const] : [];
+    return step ? [[name, (job: Job) => withDisk(job.client, holderOf(job), "guest", () => step(job))] as const] : [];
   });
   return defineKind({
     scope: "project",

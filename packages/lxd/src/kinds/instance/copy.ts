@@ -2,10 +2,10 @@ import type { ResourceOptions } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../client/index.js";
 import { type Body, configField } from "../../model/fields.js";
 import { isServersOwn } from "../baseline.js";
+import { withDisk } from "../disk-turns.js";
+import { type Draft, isRunning, titleOf } from "../draft.js";
 import type { Job } from "../job.js";
-import { withDisk } from "./disk-turns.js";
 import { expandOver, rootDiskOf } from "./expanded.js";
-import { refOf } from "./status.js";
 
 export type CopyOf = NonNullable<ResourceOptions["copyOf"]>;
 
@@ -42,10 +42,22 @@ export async function postCopy(
     config: { ...Object.fromEntries(config), ...body.config },
     devices: { ...(Object.fromEntries(await Promise.all(devices.map(standIn))) as Body["devices"]), ...body.devices },
   };
-  const from = refOf({ ...draft.address, project: project ?? draft.address.project, name });
-  await (snapshot === undefined ? withDisk(client, from, "copy", () => post(request)) : post(request));
+  const from = { ...draft.address, project: project ?? draft.address.project, name };
+  // Of two copies that freeze the original at once, one fails.
+  const purpose = original.status === "Stopped" ? "copy" : (`copy ${draft.address.name}` as const);
+  await (snapshot === undefined ? withDisk(client, from, purpose, () => post(request)) : post(request));
   if (devices.length === 0) return;
   const copy = { ...draft.address, name: String(body.name) };
   const made = await draft.kind.read(client, copy);
   if (made) await draft.kind.write(client, copy, { ...made.value, devices: body.devices ?? {} }, made.etag);
+}
+
+/** Where a pool has no snapshots of its own, the server holds a running original still for as long as the copy takes. */
+export function noteFrozenOriginal(draft: Draft): void {
+  const { scene, kind, declared } = draft;
+  const copyOf = declared?.resource.options?.copyOf;
+  if (!copyOf || copyOf.snapshot !== undefined) return;
+  const original = scene.find({ kind: kind.name, project: copyOf.project ?? declared.project, name: copyOf.name });
+  if (!original || !isRunning(original)) return;
+  draft.notes.push(`The running ${titleOf(original)} may be frozen while it is copied. A snapshot's copy avoids that.`);
 }

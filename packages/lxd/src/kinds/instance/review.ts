@@ -4,6 +4,7 @@ import type { Live } from "../../model/live.js";
 import { type Declared, type Draft, isNew } from "../draft.js";
 import { refuseMissingOriginal } from "../storage/original.js";
 import { changedCloudInit, cloudInitDemand, noticeHiddenCloudInit } from "./cloud-init.js";
+import { noteFrozenOriginal } from "./copy.js";
 import { type Effect, effectsOf, isVirtualMachine, usesCloudInit } from "./effects.js";
 import { expandOver, partOf, partsOf, profilesOf, rootDiskOf } from "./expanded.js";
 import { refuseImpossibleCheck } from "./health.js";
@@ -34,6 +35,7 @@ function reviewNew(draft: Draft, declared: Declared): void {
   const { scene } = draft;
   refuseMissingImage(draft);
   refuseMissingOriginal(draft);
+  noteFrozenOriginal(draft);
   if (isVirtualMachine(draft) && !scene.world.server.drivers.includes("qemu")) {
     scene.refuse(draft, { message: "This server cannot run virtual machines: it has no qemu driver." });
   }

@@ -1,11 +1,11 @@
 import { apiPath } from "../../client/index.js";
 import type { Body } from "../../model/fields.js";
 import { defineKind, type KindDefinition } from "../define.js";
-import { withDisk } from "../instance/disk-turns.js";
-import { refOf } from "../instance/status.js";
+import { holderOf, withDisk } from "../disk-turns.js";
+import type { Job } from "../job.js";
 import type { Found, Kind, Listing } from "../kind.js";
 import { listEverywhere } from "../listing.js";
-import { createWithBaseline } from "../procedures.js";
+import { createWithBaseline, deleteConfirmed, updateInPlace } from "../procedures.js";
 import { recordedAddresses } from "../recorded.js";
 import { volume } from "../volume.js";
 
@@ -38,9 +38,16 @@ function defineSnapshotKind(definition: Omit<KindDefinition, "scope"> & { readon
       // Most servers give a new snapshot its volume's description, whatever the request says.
       if (description) await kind.write(client, address, { description, expires_at: NEVER }, undefined);
     },
+    create: alone(createWithBaseline),
+    update: alone(updateInPlace),
+    remove: alone(deleteConfirmed),
     ...definition,
   });
   return kind;
+}
+
+function alone(step: (job: Job) => Promise<void>): (job: Job) => Promise<void> {
+  return (job) => withDisk(job.client, holderOf(job), `snapshot ${job.address.name}`, () => step(job));
 }
 
 /** Each parent costs a request, so only those are asked of which some stack owns a snapshot. */
@@ -66,11 +73,6 @@ export const instanceSnapshot: Kind = defineSnapshotKind({
   noun: "snapshot",
   parentKind: "instance",
   collection: ({ parent = "" }) => ["instances", parent, "snapshots"],
-  create(job) {
-    const { address } = job.draft;
-    const instance = refOf({ ...address, name: address.parent ?? "" });
-    return withDisk(job.client, instance, `snapshot ${address.name}`, () => createWithBaseline(job));
-  },
 });
 
 export const volumeSnapshot: Kind = defineSnapshotKind({

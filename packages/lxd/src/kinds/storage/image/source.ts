@@ -4,8 +4,7 @@ import { Readable } from "node:stream";
 import type { ReadableStream } from "node:stream/web";
 import { LxdcdkError, type ResourceManifest } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../../client/index.js";
-import { withDisk } from "../../instance/disk-turns.js";
-import { refOf } from "../../instance/status.js";
+import { withDisk } from "../../disk-turns.js";
 import type { Job } from "../../job.js";
 import { pullImage, type StoredImage } from "./store.js";
 
@@ -25,7 +24,7 @@ export async function bringImage(job: Job, before: readonly StoredImage[]): Prom
   if (!source) throw new LxdcdkError("The image has no source.");
   if ("instance" in source) {
     const { address, declared } = job.draft;
-    const from = refOf({ ...address, project: declared?.project, name: source.instance });
+    const from = { kind: "instance", project: declared?.project, name: source.instance };
     return withDisk(job.client, from, `image ${address.name}`, () => publish(job, source));
   }
   if ("asset" in source) return upload(job, source, before);
