@@ -10,8 +10,13 @@ export function addGlobalOptions(program: Command): Command {
   return program
     .option("--app <file>", "the app, or a folder that synth wrote (default: main.ts)")
     .option("--context <key=value>", "a value for node.tryGetContext (repeatable)", addContext)
-    .option("--remote <name>", "the remote of stacks that name none")
+    .option("--remote <name>", "the remote of stacks that name none", withoutColon)
     .option("--debug", "show stack traces");
+}
+
+/** The servers' own clients write a remote as `prod:`. */
+function withoutColon(remote: string): string {
+  return remote.replace(/(?<=.):$/, "");
 }
 
 function addContext(pair: string, context: Record<string, string> = {}): Record<string, string> {
@@ -42,7 +47,8 @@ export function addSelectionOptions(command: Command): Command {
 }
 
 function addPath(path: string, paths: string[] = []): string[] {
-  if (path === "") throw new InvalidArgumentError("Give a construct path, such as shop/db.");
+  // A flag that was given no path takes the next flag for one.
+  if (path === "" || path.startsWith("-")) throw new InvalidArgumentError("Give a construct path, such as shop/db.");
   return [...paths, path];
 }
 

@@ -5,7 +5,9 @@ export function selectStacks({ stacks }: Manifest, names: readonly string[]): re
   const known = stacks.map((stack) => stack.name);
   const unknown = names.filter((name) => !known.includes(name));
   if (unknown.length > 0) {
-    const mend = known.length > 0 ? `Its stacks are: ${known.join(", ")}.` : undefined;
+    const isPath = unknown.some((name) => name.includes("/"));
+    const hint = isPath ? " For a single construct, diff and deploy take --only PATH." : "";
+    const mend = known.length > 0 ? `Its stacks are: ${known.join(", ")}.${hint}` : undefined;
     throw new LxdcdkError(unknown.map((name) => ({ message: `The app has no stack named "${name}".`, mend })));
   }
   return names.length === 0 ? stacks : stacks.filter((stack) => names.includes(stack.name));

@@ -84,6 +84,9 @@ export interface Finding {
 /** Families of keys whose names are free. */
 const OPEN_FAMILY = /^(user|environment|image|volatile|linux\.sysctl|limits\.kernel)\./;
 
+/** Too few for any memory or disk. The server takes them, and then fails to start the instance without saying why. */
+const FEW_BYTES = /^[1-9]\d{0,5}$/;
+
 /** A known key's value must fit its type. An unknown key may just be newer than the table. */
 export function checkKey(table: KeyTable, key: string, value: Text): Finding | undefined {
   const type = table.get(key);
@@ -93,6 +96,10 @@ export function checkKey(table: KeyTable, key: string, value: Text): Finding | u
       ? { level: "warn", message: `"${key}" is not a known key, and is passed on as it is.`, mend }
       : undefined;
   }
-  if (type === "text" || typeof value !== "string" || value === "" || TYPES[type].pattern.test(value)) return undefined;
+  if (type === "text" || typeof value !== "string" || value === "") return undefined;
+  if ((type === "memory" || (type === "size" && key === "size")) && FEW_BYTES.test(value)) {
+    return { level: "warn", message: `With no unit, this is ${value} bytes.`, mend: `Add one, as in "${value}MiB".` };
+  }
+  if (TYPES[type].pattern.test(value)) return undefined;
   return { level: "error", message: `Expected ${TYPES[type].expected}, but got ${describeValue(value)}.` };
 }
