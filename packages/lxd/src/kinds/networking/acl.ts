@@ -7,6 +7,7 @@ import type { Job } from "../job.js";
 import type { Kind } from "../kind.js";
 import { network } from "../network.js";
 import { createWithBaseline, deleteConfirmed, planned, updateInPlace } from "../procedures.js";
+import { inTurn } from "../turns.js";
 import { ACL, DIRECTIONS, subjectsOf, withoutSubject } from "./acl-subjects.js";
 import { entriesAt, normalises } from "./entries.js";
 import { refuseRenameInUse, requireExtension } from "./refusals.js";
@@ -34,6 +35,10 @@ export const acl: Kind = defineKind({
       requireExtension(draft, "network_acl_stateless", direction, 'The action "allow-stateless"');
     }
   },
+
+  // Each write has the server set the rules of all of a network's ACLs anew, so two at once could leave old ones in force.
+  write: (client, address, body, etag) =>
+    inTurn(client, ACL, () => client.write("PUT", acl.url(address), body, { etag })),
 
   async create(job) {
     await reserveNamed(job);

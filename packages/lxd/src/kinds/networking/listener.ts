@@ -1,6 +1,9 @@
-import { apiPath, ServerError } from "../../client/index.js";
+import { apiPath, type Client, ServerError } from "../../client/index.js";
+import type { Address } from "../../model/address.js";
 import { type Body, sameValue } from "../../model/fields.js";
 import type { Kind } from "../kind.js";
+import { deleteConfirmed } from "../procedures.js";
+import { inTurn } from "../turns.js";
 import { normalises, withPlainEntries } from "./entries.js";
 import { defineOnNetwork, type OnNetworkDefinition } from "./on-network.js";
 import { refuseStrayTargets } from "./targets.js";
@@ -18,20 +21,27 @@ export function defineListener(definition: ListenerDefinition): Kind {
 
     post({ client, draft: { address } }, body) {
       const list = apiPath(kind.collection(address), { project: address.project, target: address.member });
-      return client.write("POST", list, { listen_address: address.name, ...body });
+      return onNetwork(client, address, () => client.write("POST", list, { listen_address: address.name, ...body }));
     },
 
     // The servers ignore If-Match here. So the ETag is compared on this side, and only what differs is sent.
-    async write(client, address, body, etag) {
-      const current = await kind.read(client, address);
-      if (!current || (etag !== undefined && current.etag !== etag)) {
-        throw new ServerError(412, `The ${kind.noun()} was changed by someone else.`);
-      }
-      await client.write("PATCH", kind.url(address), patchBetween(current.value, body, kind.fields));
-    },
+    write: (client, address, body, etag) =>
+      onNetwork(client, address, async () => {
+        const current = await kind.read(client, address);
+        if (!current || (etag !== undefined && current.etag !== etag)) {
+          throw new ServerError(412, `The ${kind.noun()} was changed by someone else.`);
+        }
+        await client.write("PATCH", kind.url(address), patchBetween(current.value, body, kind.fields));
+      }),
+    remove: (job) => onNetwork(job.client, job.address, () => deleteConfirmed(job)),
     ...definition,
   });
   return kind;
+}
+
+/** Each write has the server set all of a bridge's forwarding rules anew. Of two at once, one's may be lost unnoticed. */
+function onNetwork(client: Client, { project, parent }: Address, work: () => Promise<void>): Promise<void> {
+  return inTurn(client, `listeners of ${project}/${parent}`, work);
 }
 
 /** A `PATCH` merges config, keeps the lists that it leaves out, and erases a description that it leaves out. */
