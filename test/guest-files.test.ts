@@ -96,6 +96,18 @@ describeServers("files in a guest", (server) => {
     expect(await server.sh("mounted", "cat /srv/seed /etc/motd")).toBe("first\nsecond\nhello");
   });
 
+  it("does not delete a file that it found on a disk that came to be mounted at the path", async () => {
+    const app = deployer("found");
+    const source = folderWith({ conf: "theirs\n" });
+    chmodSync(source, 0o777);
+    const mounted = { mounts: { data: { source, path: "/srv" } } };
+    const file = (container: Container) => new GuestFile(container, "conf", { path: "/srv/conf", content: "ours\n" });
+    await app.deploy(inside(file));
+    await app.deploy(inside(file, mounted));
+    await app.deploy(inside(() => {}, mounted));
+    expect(await server.sh("found", "cat /srv/conf")).toBe("ours");
+  });
+
   it("copies a tree exactly, and later removes only what it put there", async () => {
     const app = deployer("tree");
     const binary = Uint8Array.from({ length: 300_000 }, (_, index) => (index * 7) % 256);

@@ -10,6 +10,7 @@ export interface Access {
   /** What is at the path now says nothing of what will be there: the instance is new, or the path gets another disk. */
   readonly isFresh: boolean;
   readonly isOnMount: boolean;
+  readonly getsOtherDisk: boolean;
   /** Why the path cannot be read now. */
   readonly unreadable?: string;
   /** Why it cannot be written during the deploy. */
@@ -22,6 +23,7 @@ export function accessTo(path: string, instance: Draft): Access {
   return {
     isFresh: isNew(instance) || !instance.live || !sameDisk,
     isOnMount: after !== undefined,
+    getsOtherDisk: !sameDisk,
     unreadable: isRunning(instance) ? undefined : obstacleWhileStopped(instance, before),
     unwritable: runsAfterwards(instance) ? undefined : obstacleWhileStopped(instance, after),
   };

@@ -9,7 +9,15 @@ import { isNew } from "../draft.js";
 import type { Job } from "../job.js";
 import { planned } from "../procedures.js";
 import { instanceOf } from "./define.js";
-import { baselineFor, ensureDirectory, outlivesRebuild, permissionsOver, predatesStack, wasThere } from "./place.js";
+import {
+  baselineFor,
+  ensureDirectory,
+  getsOtherDisk,
+  outlivesRebuild,
+  permissionsOver,
+  predatesStack,
+  wasThere,
+} from "./place.js";
 
 /** Gives a file's bytes, as often as they are needed. */
 type Source = () => string | Readable;
@@ -30,7 +38,7 @@ export async function placeFile(job: Job): Promise<void> {
     const record = (): Promise<void> => job.commit(() => ({ baseline: baselineFor(predatesStack(draft, existing)) }));
 
     // The marker claims a file before it exists, and says "secret" for as long as the file may hold one.
-    const recordsFirst = isNew(draft) || marker.declared.content === SECRET;
+    const recordsFirst = isNew(draft) || getsOtherDisk(draft) || marker.declared.content === SECRET;
     if (recordsFirst) await record();
     const permissions = permissionsOver(isOurs ? existing : undefined, declared);
     if (source && !(isOurs && declared.ignores("content"))) await replaceContent(job, sftp, source, permissions);

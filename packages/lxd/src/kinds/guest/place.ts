@@ -36,7 +36,14 @@ export function wasThere(marker: Marker | undefined): boolean {
 }
 
 export function predatesStack(draft: Draft, existing: Entry | undefined): boolean {
-  return draft.action === "create" && !outlivesRebuild(draft) ? existing !== undefined : wasThere(draft.live?.marker);
+  const isFirstSight = (draft.action === "create" && !outlivesRebuild(draft)) || getsOtherDisk(draft);
+  return isFirstSight ? existing !== undefined : wasThere(draft.live?.marker);
+}
+
+/** What is at its path on that disk is not the stack's work. */
+export function getsOtherDisk(draft: Draft): boolean {
+  const instance = draft.scene.parentOf(draft);
+  return instance !== undefined && accessTo(draft.address.name, instance).getsOtherDisk;
 }
 
 /** It is made again with its instance, but lies on a disk that stays. */
@@ -71,7 +78,9 @@ export function reviewPlace(draft: Draft, compare: (declared: Declared) => Compa
   }
   if (draft.action === "create" && found)
     draft.notes.push(`There is a ${found} at this path already, which this takes over.`);
-  if (!isNew(draft) && isFresh) draft.notes.push("Another disk comes to be mounted here, so it is made again.");
+  if (!isNew(draft) && isFresh) {
+    draft.notes.push("Another disk comes to be mounted here, so it is made again, over any that is there.");
+  }
   if (!isNew(draft) && !isFresh && obstacle) {
     scene.notice(draft, { message: `${path} is not compared with the guest: ${obstacle}.` });
   }
