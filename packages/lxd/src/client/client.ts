@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import type { WebSocket } from "undici";
-import { ServerError, unlessMissing } from "./errors.js";
+import { outlastingBystanders, ServerError, unlessMissing } from "./errors.js";
 import { type Operation, operationIn, outcome, type Progress, settle, type WaitOptions } from "./operation.js";
 import { projectOf } from "./path.js";
 import { accepted, exchange, readAll, readReply, refusal } from "./reply.js";
@@ -23,7 +23,7 @@ export interface UploadOptions {
 /** Tells whether what a reply holds is what was asked for. A reply that fails it is malformed. */
 export type Shape = (value: unknown) => boolean;
 
-/** One LXD or Incus server. Reads are retried; writes never are. Paths come from `apiPath`. */
+/** One LXD or Incus server. Reads are retried; a write that may have happened never is. Paths come from `apiPath`. */
 export class Client {
   constructor(
     private readonly transport: Transport,
@@ -61,7 +61,7 @@ export class Client {
     body?: unknown,
     { etag, onProgress }: WriteOptions = {},
   ): Promise<T> {
-    return this.complete(jsonRequest(method, path, body, etag), onProgress);
+    return outlastingBystanders(() => this.complete(jsonRequest(method, path, body, etag), onProgress));
   }
 
   /** Like `write`, for a `POST` of bytes, such as an image. */
@@ -109,7 +109,8 @@ export class Client {
   private fetch<T>(path: string, shape?: Shape): Promise<{ value: T; etag: string | undefined }> {
     return this.transport.retry(async () => {
       const request: Request = { method: "GET", path };
-      const { envelope, etag } = accepted(await exchange(this.transport, request));
+      const send = async () => accepted(await exchange(this.transport, request));
+      const { envelope, etag } = await outlastingBystanders(send);
       if (shape && !shape(envelope.metadata)) throw this.transport.unusable(request, "sent a reply of the wrong shape");
       return { value: envelope.metadata as T, etag };
     });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 
 /** The server answered, and its answer was a refusal or a failed operation. */
@@ -40,12 +41,33 @@ export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }
 
+// To tell what uses an ACL or a zone, the server looks at every network, project and ACL. If one of those is deleted
+// meanwhile, it answers 404, though what was asked for is there.
+const BYSTANDER_GONE = /Failed getting [\w ]+ usage|Failed to get network config for/;
+const BYSTANDER_ATTEMPTS = 8;
+
+function isBystanderGone(error: unknown): boolean {
+  return error instanceof ServerError && error.status === 404 && BYSTANDER_GONE.test(error.reason);
+}
+
+/** Sends a request again when it failed because something else was deleted. The server has then changed nothing. */
+export async function outlastingBystanders<T>(send: () => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await send();
+    } catch (error) {
+      if (attempt === BYSTANDER_ATTEMPTS || !isBystanderGone(error)) throw error;
+    }
+    await sleep(attempt * 20);
+  }
+}
+
 /** Turns a 404 into `undefined`. */
 export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;
   } catch (error) {
-    if (error instanceof ServerError && error.status === 404) return undefined;
+    if (error instanceof ServerError && error.status === 404 && !isBystanderGone(error)) return undefined;
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { unlessMissing } from "../client/index.js";
+import { ServerError } from "../client/index.js";
 import { sameAddress } from "../model/address.js";
 import type { Live } from "../model/live.js";
 import type { Marker } from "../model/marker.js";
@@ -53,5 +53,8 @@ export async function deleteConfirmed(job: Job, prepare?: (live: Live) => Promis
   const live = await job.confirm();
   if (!live) return;
   await prepare?.(live);
-  await unlessMissing(job.client.write("DELETE", job.draft.kind.url(job.address)));
+  await job.client.write("DELETE", job.draft.kind.url(job.address)).catch(async (error: unknown) => {
+    // A 404 may be about anything that the server looked at on the way.
+    if (!(error instanceof ServerError && error.status === 404) || (await job.read())) throw error;
+  });
 }
