@@ -41,6 +41,19 @@ describeServers("networking on bridges", (server) => {
     expect(proxy.writes.filter(({ url }) => url.includes("/forwards"))).toEqual([]);
   });
 
+  it("a row of containers hand their fixed addresses on in one deploy", async () => {
+    const row =
+      (first: number): Define =>
+      (stack) => {
+        for (const n of [0, 1, 2]) {
+          new Container(stack, `c${n}`, { nics: { eth0: { network: "lxdbr0", ipv4Address: `10.99.0.${first + n}` } } });
+        }
+      };
+    await deployer.deploy(row(10));
+    await deployer.deploy(row(11));
+    expect((await get("instances/c0")).devices.eth0["ipv4.address"]).toBe("10.99.0.11");
+  });
+
   it("what the server respells is no change", async () => {
     await deployer.deploy((stack) => {
       const acl = new NetworkAcl(stack, "web", {

@@ -34,6 +34,8 @@ export interface Draft {
   hasWork: boolean;
   /** It takes something out of service for a while, so it waits its turn. */
   rolling: boolean;
+  /** What it takes over from others, whose changes therefore come first. */
+  readonly handovers: Handover[];
   readonly notes: string[];
   /** The running instances that the change reaches. */
   readonly reaches: Reached[];
@@ -71,6 +73,12 @@ export interface Edit {
   readonly secret?: boolean;
   /** It is no field of the body, as `running` and `image` are not: the kind carries it out. */
   readonly virtual?: true;
+}
+
+export interface Handover {
+  readonly giver: Draft;
+  /** The refusal, should the giver have to wait for the taker too. */
+  readonly impasse: Remark;
 }
 
 export interface Reached {

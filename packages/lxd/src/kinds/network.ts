@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import type { AttributeToken } from "@lxdcdk/core/manifest";
+import ipaddr from "ipaddr.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { configField, deviceField, type Fields, pathOf, textAt } from "../model/fields.js";
 import { membersOf } from "./cluster/members.js";
@@ -96,7 +96,6 @@ function fieldBehind({ attribute, key = "" }: AttributeToken): string {
 
 // The server accepts the new subnet, and from then on fails every start and update of such an instance.
 function refuseStrandedAddresses(draft: Draft, family: string): void {
-  const ipaddr: typeof import("ipaddr.js") = createRequire(import.meta.url)("ipaddr.js");
   const subnet = textAt(draft.after, subnetField(family)) ?? "";
   if (!ipaddr.isValidCIDR(subnet)) return;
   for (const user of draft.scene.users(draft)) {

@@ -11,7 +11,7 @@ import { changeOf, maskedFieldsOf, pendingRestartOf } from "./present.js";
 import { carryRenameToUsers } from "./renames.js";
 import type { PlanRequest } from "./request.js";
 import { select } from "./select.js";
-import { orderSteps, type Step } from "./steps.js";
+import { orderSteps, refuseImpasses, type Step } from "./steps.js";
 import { type Change, PLAN_VERSION, type Plan } from "./types.js";
 import { refuseNewerMarkers } from "./versions.js";
 
@@ -43,6 +43,7 @@ export function draftAll(request: PlanRequest): Drafted {
   for (const draft of order) if (draft.selected && draft.declared) draftDeclared(cast, draft, draft.declared);
   foldIntoParents(cast);
   checkChanges(cast, needs);
+  refuseImpasses(cast, needs);
   cast.scenes.forEach(hintAtMoves);
   cast.scenes.forEach(hintAtStrays);
   return { cast, needs };

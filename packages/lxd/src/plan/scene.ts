@@ -54,6 +54,7 @@ export class ServerScene implements Scene {
       impact: "none",
       hasWork: false,
       rolling: false,
+      handovers: [],
       notes: [],
       reaches: [],
       pendingRestart: [],

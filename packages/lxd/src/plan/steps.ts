@@ -22,8 +22,7 @@ export interface Step {
 export function orderSteps(cast: Cast, needs: Needs): Step[] {
   const drafts = cast.drafts.filter(({ selected }) => selected);
   if (!drafts.some(({ action }) => action)) return [];
-  const dependents = formerDependents(drafts);
-  const waits = new Map(drafts.map((draft) => [draft, waitsOf(draft, needs, dependents)]));
+  const waits = waitsAmong(drafts, needs);
 
   const rolling = drafts.filter((draft) => draft.rolling && draft.action);
   const contents = groupBy(drafts, (draft) => draft.declared && draft.scene.parentOf(draft));
@@ -49,6 +48,26 @@ export function orderSteps(cast: Cast, needs: Needs): Step[] {
     placed.add(draft);
     return { draft, after, early: early.has(draft), triggered: (isRealChange(draft) && triggered.get(draft)) || [] };
   });
+}
+
+/** Refuses handovers that no order can carry out, such as a swap. */
+export function refuseImpasses(cast: Cast, needs: Needs): void {
+  const drafts = cast.drafts.filter(({ selected }) => selected);
+  const takers = drafts.filter(({ handovers }) => handovers.length > 0);
+  if (takers.length === 0) return;
+  const waits = waitsAmong(drafts, needs);
+  for (const cycle of dependencyOrder(takers, (draft) => waits.get(draft) ?? []).cycles) {
+    for (const [index, taker] of cycle.entries()) {
+      const handover = taker.handovers.find(({ giver }) => giver === cycle[index + 1]);
+      if (handover) taker.scene.refuse(taker, handover.impasse);
+    }
+  }
+}
+
+function waitsAmong(drafts: readonly Draft[], needs: Needs): Map<Draft, Draft[]> {
+  const dependents = formerDependents(drafts);
+  const giversOf = ({ handovers }: Draft): Draft[] => handovers.flatMap(({ giver }) => (giver.selected ? giver : []));
+  return new Map(drafts.map((draft) => [draft, [...waitsOf(draft, needs, dependents), ...giversOf(draft)]]));
 }
 
 function waitsOf(draft: Draft, needs: Needs, dependents: ReadonlyMap<Draft, Draft[]>): Draft[] {

@@ -1,17 +1,10 @@
 import { groupBy, oncePer } from "../../model/collections.js";
-import { type Fields, textAt } from "../../model/fields.js";
+import type { Fields } from "../../model/fields.js";
 import { type Draft, isNew, type Scene, titleOf } from "../draft.js";
 import { isBridgeWithDns } from "../networking/gateways.js";
-import { expandOver } from "./expanded.js";
+import { type Attachment, attachmentsOf } from "./attachments.js";
 
 // A managed bridge gives each NIC the DNS name of its instance, and the server takes no two NICs with one name.
-
-interface Attachment {
-  readonly instance: Draft;
-  readonly nic: string;
-  readonly network: Draft;
-  readonly vlan: string | undefined;
-}
 
 const dnsNameOf = ({ address }: Draft): string => address.name.toLowerCase();
 const instancesByName = oncePer((scene: Scene) => groupBy(scene.all("instance"), dnsNameOf));
@@ -32,12 +25,12 @@ export function verifyDnsNamesOfUsers(profile: Draft): void {
 
 function refuseSharedName(subject: Draft, instance: Draft, fields: Fields | undefined): void {
   const { scene } = instance;
-  const own = attachmentsOf(instance, fields);
+  const own = namedNicsOf(instance, fields);
   const namesakes =
     instancesByName(scene)
       .get(dnsNameOf(instance))
       ?.filter((other) => other !== instance) ?? [];
-  const all = [...own, ...namesakes.flatMap((other) => attachmentsOf(other, other.after))];
+  const all = [...own, ...namesakes.flatMap((other) => namedNicsOf(other, other.after))];
   for (const [index, { nic, network, vlan }] of own.entries()) {
     const rival = all.slice(index + 1).find((other) => other.network === network && other.vlan === vlan);
     if (!rival) continue;
@@ -51,14 +44,8 @@ function refuseSharedName(subject: Draft, instance: Draft, fields: Fields | unde
   }
 }
 
-function attachmentsOf(instance: Draft, fields: Fields | undefined): Attachment[] {
-  if (!fields) return [];
-  const { scene, address } = instance;
-  return [...expandOver(instance, fields, "after").devices].flatMap(([nic, device]) => {
-    const name = device.get("type") === "nic" ? textAt(device, "network") : undefined;
-    const network = name === undefined ? undefined : scene.find({ kind: "network", project: address.project, name });
-    return network && isBridgeWithDns(network.address, network.after)
-      ? { instance, nic, network, vlan: textAt(device, "vlan") }
-      : [];
-  });
+function namedNicsOf(instance: Draft, fields: Fields | undefined): Attachment[] {
+  return attachmentsOf(instance, fields, "after").filter(({ network }) =>
+    isBridgeWithDns(network.address, network.after),
+  );
 }

@@ -7,6 +7,7 @@ import { ignoredCloudInit } from "./cloud-init.js";
 import { refuseLostVolumes } from "./dependents.js";
 import { verifyDnsName } from "./dns-names.js";
 import { withDeviceOverrides } from "./expanded.js";
+import { verifyFixedAddresses } from "./fixed-addresses.js";
 import { settleReachability } from "./placement.js";
 import { replaceInstance } from "./replace.js";
 import { layersOfInstance, reportOnInstance } from "./report.js";
@@ -45,6 +46,7 @@ export const instance = defineKind({
   review: reviewInstance,
   verify(draft) {
     verifyDnsName(draft);
+    verifyFixedAddresses(draft);
     refuseLostVolumes(draft);
   },
   attribute: instanceAttribute,

@@ -11,9 +11,12 @@ function gatewaysOf({ address }: Draft, fields: Fields | undefined): { key: stri
   });
 }
 
-export function isBridgeWithDns({ project }: Draft["address"], fields: Fields | undefined): boolean {
-  const type = textAt(fields, "type") ?? (project === "default" ? "bridge" : "ovn");
-  return type === "bridge" && textAt(fields, configField("dns.mode")) !== "none";
+export function typeOfNetwork({ project }: Draft["address"], fields: Fields | undefined): string {
+  return textAt(fields, "type") ?? (project === "default" ? "bridge" : "ovn");
+}
+
+export function isBridgeWithDns(address: Draft["address"], fields: Fields | undefined): boolean {
+  return typeOfNetwork(address, fields) === "bridge" && textAt(fields, configField("dns.mode")) !== "none";
 }
 
 /** It goes before anything is made, since nothing has to let go of it first. */
