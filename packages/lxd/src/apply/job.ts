@@ -97,10 +97,10 @@ export class ServerJob implements Job {
     const changes = await this.#filledIn(edits);
     await this.revise(draft, (current) => {
       const overtaken = edits.find(({ id, before }, index) =>
-        [before, changes[index]?.after].every((expected) => !sameValue(current.fields.get(id), expected)),
+        [before, changes[index]?.after].every((expected) => !holds(draft, current, id, expected)),
       );
       if (overtaken && draft.action !== "create")
-        throw changedMeanwhile(draft, `has got another ${labelOf(overtaken.id)}`);
+        throw changedMeanwhile(draft, `has got another value for ${labelOf(overtaken.id)}`);
       const kept = { at: current.address, awaitingRestart: current.marker?.awaitingRestart };
       const added = additions?.(current);
       return { changes, marker: draft.marker && { ...draft.marker, ...kept, ...added } };
@@ -140,6 +140,13 @@ export class ServerJob implements Job {
       }),
     );
   }
+}
+
+/** The server may give a list in another order at each read. */
+function holds({ kind }: Draft, { fields }: Live, id: string, expected: Value | undefined): boolean {
+  const actual = fields.get(id);
+  if (sameValue(actual, expected)) return true;
+  return Array.isArray(actual) && Array.isArray(expected) && !!kind.storedAs?.(id, expected, actual, true, fields);
 }
 
 function refuseOtherOwner(draft: Draft, { marker }: Live): void {

@@ -1,6 +1,7 @@
-import { configKeyOf } from "../../model/fields.js";
+import { configKeyOf, type Fields } from "../../model/fields.js";
 import { checkMember, membersOf, refuseUnlessClustered } from "../cluster/members.js";
 import { defineKind } from "../define.js";
+import { type Draft, titleOf } from "../draft.js";
 import type { Kind } from "../kind.js";
 import { listEverywhere } from "../listing.js";
 import { deleteConfirmed } from "../procedures.js";
@@ -36,11 +37,7 @@ export const clusterGroup: Kind = defineKind({
   verify(draft) {
     // Without a server, the groups that the app does not declare are unknown.
     if (!membersOf(draft.scene)) return;
-    const kept = new Set(draft.scene.all(clusterGroup.name).flatMap(({ after }) => namesIn(after?.get("members"))));
-    for (const member of namesIn(draft.before?.get("members")).filter((name) => !kept.has(name))) {
-      const message = `Member "${member}" would be in no group, which the server does not allow.`;
-      draft.scene.refuse(draft, { field: "members", message, mend: "Add it to another group first." });
-    }
+    for (const member of namesIn(draft.before?.get("members"))) keepInSomeGroup(draft, member);
   },
 
   // The server deletes only an empty group.
@@ -49,3 +46,19 @@ export const clusterGroup: Kind = defineKind({
       clusterGroup.write(job.client, job.address, { ...body, members: [] }, undefined),
     ),
 });
+
+/** Asked to take a member out of its last group, Incus keeps it there without a word. So it joins its next one first. */
+function keepInSomeGroup(draft: Draft, member: string): void {
+  const { scene } = draft;
+  const hasIt = (fields: Fields | undefined) => namesIn(fields?.get("members")).includes(member);
+  const keepers = scene.all(clusterGroup.name).filter(({ after }) => hasIt(after));
+  const [next] = keepers;
+  if (!next) {
+    const message = `Member "${member}" would be in no group, which the server does not allow.`;
+    scene.refuse(draft, { field: "members", message, mend: "Add it to another group first." });
+  } else if (!keepers.some(({ before }) => hasIt(before))) {
+    const message = `Member "${member}" goes from here to the ${titleOf(next)}, but each would have to change before the other.`;
+    const mend = "A member must always be in some group: put it in both, in a deploy of its own first.";
+    draft.handovers.push({ giver: next, impasse: { field: "members", message, mend } });
+  }
+}
