@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { Container, Network, type Stack, StoragePool, type StoragePoolProps } from "@lxdcdk/core";
+import { ClusterGroup, Container, Network, type Stack, StoragePool, type StoragePoolProps } from "@lxdcdk/core";
 import { beforeAll, beforeEach, expect, it, vi } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
@@ -169,6 +169,36 @@ sideBySide.describeFlavors("pools and networks on a cluster", (flavor) => {
     await late.deploy(define, { adopt: ["late/taken"] });
     expect((await get("storage-pools/taken?target=m2")).config.source).toBe(folder("m2", "taken"));
     await late.destroy();
+  });
+
+  it("starts over with a bridge that failed because some other interface went meanwhile", async () => {
+    const error = "Failed to delete bridge children interfaces: exit status 1 (Device veth0 does not exist.)";
+    const failure = { status: 500, body: { type: "error", error, error_code: 500 } };
+    let attempts = 0;
+    proxy.hook = ({ method, url }) =>
+      method === "POST" && !url.includes("target=") && ++attempts === 1
+        ? { rewrite: (reply) => Object.assign(reply, failure) }
+        : undefined;
+    await deployer("racy").deploy((stack) => new Network(stack, "racybr", BRIDGE));
+    expect(attempts).toBeGreaterThan(1);
+    await deployer("racy").destroy();
+  });
+
+  it("puts a member in its next group before it leaves its last, however the server orders them", async () => {
+    const site = deployer("groups");
+    const groups = (all: Record<string, string[]>) => (stack: Stack) =>
+      Object.entries(all).map(([name, members]) => new ClusterGroup(stack, name, { members }));
+    let reads = 0;
+    proxy.hook = ({ isWrite, url }) =>
+      !isWrite && url.startsWith("/1.0/cluster/groups/")
+        ? { rewrite: ({ body }) => ++reads % 3 && body.metadata?.members?.reverse() }
+        : undefined;
+    await site.deploy(groups({ default: ["m1"], old: ["m2", "m3"] }));
+    await site.deploy(groups({ default: ["m1"], left: ["m2"], right: ["m3"] }));
+    const swap = site.plan(groups({ default: ["m1"], left: ["m3"], right: ["m2"] }));
+    await expect(swap).rejects.toThrow("each would have to change before the other");
+    await site.destroy();
+    expect(await get("cluster/groups?recursion=1")).toMatchObject([{ name: "default", members: { length: 3 } }]);
   });
 
   it("refuses in the plan what a cluster cannot do", async () => {

@@ -117,6 +117,20 @@ describeServers("a deploy under faults", (server) => {
     expect([...failed]).toEqual(["POST", "PUT", "DELETE"]);
   });
 
+  it.concurrent("renames a bridge back, and again, if it was renamed but not brought up", async () => {
+    const error = "Failed to delete bridge children interfaces: exit status 1 (Device veth0 does not exist.)";
+    const bridge = (name: string) => (stack: Stack) => new Network(stack, "br", { name, ipv4: "none", ipv6: "none" });
+    const renames: string[] = [];
+    const hook: Hook = ({ method, body }) =>
+      method === "POST" && renames.push(body.name) === 1
+        ? { rewrite: (reply) => Object.assign(reply, { status: 500, body: { type: "error", error, error_code: 500 } }) }
+        : undefined;
+    await direct("renamed").deploy(bridge("formerbr"));
+    await through(hook, "renamed", (it) => it.deploy(bridge("latterbr")));
+    expect(renames.slice(0, 3)).toEqual(["latterbr", "formerbr", "latterbr"]);
+    await direct("renamed").destroy();
+  });
+
   it("gets through when every read is broken the first time", async () => {
     const faults: Fault[] = [{ cut: "after" }, { rewrite: (reply) => (reply.body = '{"type":') }];
     const seen = new Set<string>();
