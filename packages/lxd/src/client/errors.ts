@@ -24,7 +24,17 @@ const AWAIT_MEMBER = "A cluster member seems to be down, and `cluster list` show
 const SEND_LESS =
   "Incus 7 takes at most 1 MiB for all the keys and devices of a resource. Move large values to a GuestFile.";
 
+const RECORD_NAME_TAKEN = "UNIQUE constraint failed: networks_zones_records.name";
+const RENAME_RECORD = "This server takes no two records of one name, even in different zones. Later releases do.";
+
+// LXD says only the first.
+const RESTRICTED = /^(not authorized|Certificate is restricted|User does not have permission for project .*)$/i;
+const ASK_ADMINISTRATOR =
+  "If this client is restricted to some projects, it cannot change the server, its pools, or what lives in another.";
+
 function mendFor(reason: string): string | undefined {
+  if (reason.includes(RECORD_NAME_TAKEN)) return RENAME_RECORD;
+  if (RESTRICTED.test(reason)) return ASK_ADMINISTRATOR;
   if (MEMBER_LOST.test(reason)) return AWAIT_MEMBER;
   return reason.includes("request body too large") ? SEND_LESS : undefined;
 }

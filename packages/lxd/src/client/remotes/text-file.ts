@@ -18,7 +18,13 @@ export function readTextIfPresent(path: string): string | undefined {
 
 /** Reads the file that a setting names. CI systems also hand out PEM text itself, which no message may show. */
 export function readPem(pathOrText: string): string {
-  if (pathOrText.includes("-----BEGIN ")) return pathOrText;
+  if (pathOrText.includes("-----BEGIN ")) {
+    if (pathOrText.trim().includes("\n")) return pathOrText;
+    throw new LxdcdkError({
+      message: "A certificate or key is given as PEM text that has lost its line breaks.",
+      mend: "Give it with real line breaks, or give a file's path.",
+    });
+  }
   if (/^[\w+/=\s]{200,}$/.test(pathOrText)) {
     throw new LxdcdkError("A certificate or key is given as neither a path nor PEM text. Decode it first.");
   }
