@@ -55,9 +55,9 @@ describeServers("a deploy that is cut short", (server) => {
         }
         const moment = `cut after write ${cut}: ${proxy.writes.at(-1)?.method} ${proxy.writes.at(-1)?.url}`;
 
-        // In the middle of a rename, the server's list may leave the instance out.
-        const { url = "", body } = proxy.writes.at(-1) ?? {};
-        if (body?.name && url.startsWith("/1.0/instances/") && !body.config) {
+        // Early in a create and in the middle of a rename, the server's list may leave the instance out.
+        const { method, url = "", body } = proxy.writes.at(-1) ?? {};
+        if (method === "POST" && url.startsWith("/1.0/instances") && body?.name) {
           await expect.poll(() => instanceNames(server), { timeout: 60_000 }).toContain(body.name);
         }
         proxy.reset();

@@ -184,7 +184,9 @@ describeServers("the impact table", (server) => {
     };
     const fill = (path: string) =>
       `dd if=/dev/urandom of=${path} bs=1M count=12 conv=fsync 2>/dev/null; echo $?; rm ${path}`;
-    const look = () => server.sh("grown", `${fill("/big")}; ${fill("/data/big")}; sync; ls /sys/class/net | xargs`);
+    // Printed at the end, because Incus records output on the root disk, which is full in between.
+    const look = () =>
+      server.sh("grown", `echo "$(${fill("/big")}; ${fill("/data/big")}; sync; ls /sys/class/net | xargs)"`);
     const app = deployer("grown");
     await app.deploy(define("8MiB", {}));
     expect(await look()).toBe("1\n1\neth0 lo");
