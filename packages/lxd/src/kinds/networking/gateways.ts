@@ -1,3 +1,4 @@
+import { DEFAULT_PROJECT } from "../../model/address.js";
 import { groupBy, oncePer } from "../../model/collections.js";
 import { configField, type Fields, textAt } from "../../model/fields.js";
 import { type Draft, type Scene, titleOf } from "../draft.js";
@@ -12,7 +13,7 @@ function gatewaysOf({ address }: Draft, fields: Fields | undefined): { key: stri
 }
 
 export function typeOfNetwork({ project }: Draft["address"], fields: Fields | undefined): string {
-  return textAt(fields, "type") ?? (project === "default" ? "bridge" : "ovn");
+  return textAt(fields, "type") ?? (project === DEFAULT_PROJECT ? "bridge" : "ovn");
 }
 
 export function isBridgeWithDns(address: Draft["address"], fields: Fields | undefined): boolean {

@@ -1,10 +1,9 @@
-import { DEFAULT_PROJECT } from "../../model/address.js";
-import { textAt } from "../../model/fields.js";
 import { defineKind, type KindDefinition } from "../define.js";
 import { type Draft, titleOf } from "../draft.js";
 import type { Kind, Listing } from "../kind.js";
 import { listEverywhere, withMembers } from "../listing.js";
 import { network } from "../network.js";
+import { typeOfNetwork } from "./gateways.js";
 
 export interface OnNetworkDefinition extends Omit<KindDefinition, "scope" | "collection"> {
   /** Its list, below the network's URL. */
@@ -42,7 +41,7 @@ export function defineOnNetwork({ segment, networkTypes, nameField, review, ...r
 
 /** The type that a network has, or that the server will give it. */
 export function typeOf({ after, address }: Draft): string {
-  return textAt(after, "type") ?? (address.project === DEFAULT_PROJECT ? "bridge" : "ovn");
+  return typeOfNetwork(address, after);
 }
 
 function refuseWrongNetwork(draft: Draft, types: readonly string[]): void {
