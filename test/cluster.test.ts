@@ -5,7 +5,7 @@ import { beforeAll, beforeEach, expect, it, vi } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
-import { type FaultProxy, startProxy } from "./support/proxy.js";
+import { type FaultProxy, INTERFACE_VANISHED, startProxy } from "./support/proxy.js";
 import { sideBySide } from "./support/servers.js";
 
 const MEMBERS = ["m1", "m2", "m3"] as const;
@@ -172,12 +172,10 @@ sideBySide.describeFlavors("pools and networks on a cluster", (flavor) => {
   });
 
   it("starts over with a bridge that failed because some other interface went meanwhile", async () => {
-    const error = "Failed to delete bridge children interfaces: exit status 1 (Device veth0 does not exist.)";
-    const failure = { status: 500, body: { type: "error", error, error_code: 500 } };
     let attempts = 0;
     proxy.hook = ({ method, url }) =>
       method === "POST" && !url.includes("target=") && ++attempts === 1
-        ? { rewrite: (reply) => Object.assign(reply, failure) }
+        ? { rewrite: (reply) => Object.assign(reply, INTERFACE_VANISHED) }
         : undefined;
     await deployer("racy").deploy((stack) => new Network(stack, "racybr", BRIDGE));
     expect(attempts).toBeGreaterThan(1);

@@ -3,7 +3,7 @@ import type { ApplyResult } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { untilIdle } from "./promises/survey.js";
 import { ALL_CONSENT, Deployer } from "./support/deployer.js";
-import { type Fault, type Hook, type ProxiedRequest, startProxy } from "./support/proxy.js";
+import { type Fault, type Hook, INTERFACE_VANISHED, type ProxiedRequest, startProxy } from "./support/proxy.js";
 import { describeServers } from "./support/servers.js";
 
 const app =
@@ -103,12 +103,11 @@ describeServers("a deploy under faults", (server) => {
   });
 
   it.concurrent("asks again for a bridge that failed because some other interface went meanwhile", async () => {
-    const error = "Failed to delete bridge children interfaces: exit status 1 (Device veth0 does not exist.)";
     const failed = new Set<string>();
     const hook: Hook = ({ isWrite, method }) => {
       if (!isWrite || failed.has(method)) return undefined;
       failed.add(method);
-      return { reply: { status: 500, body: { type: "error", error, error_code: 500 } } };
+      return { reply: INTERFACE_VANISHED };
     };
     await through(hook, "racy", async (it) => {
       await it.deploy((stack) => new Network(stack, "racybr", { ipv4: "none", ipv6: "none" }));
@@ -118,12 +117,11 @@ describeServers("a deploy under faults", (server) => {
   });
 
   it.concurrent("renames a bridge back, and again, if it was renamed but not brought up", async () => {
-    const error = "Failed to delete bridge children interfaces: exit status 1 (Device veth0 does not exist.)";
     const bridge = (name: string) => (stack: Stack) => new Network(stack, "br", { name, ipv4: "none", ipv6: "none" });
     const renames: string[] = [];
     const hook: Hook = ({ method, body }) =>
       method === "POST" && renames.push(body.name) === 1
-        ? { rewrite: (reply) => Object.assign(reply, { status: 500, body: { type: "error", error, error_code: 500 } }) }
+        ? { rewrite: (reply) => Object.assign(reply, INTERFACE_VANISHED) }
         : undefined;
     await direct("renamed").deploy(bridge("formerbr"));
     await through(hook, "renamed", (it) => it.deploy(bridge("latterbr")));

@@ -27,6 +27,16 @@ export interface ProxiedReply {
   body: any;
 }
 
+/** What Incus answers when some other interface goes while it brings a bridge up or down. */
+export const INTERFACE_VANISHED = {
+  status: 500,
+  body: {
+    type: "error",
+    error: "Failed to delete bridge children interfaces: exit status 1 (Device veth0 does not exist.)",
+    error_code: 500,
+  },
+};
+
 export type Fault =
   /** Drops the connection before the daemon hears of the request, or after it has answered. */
   | { cut: "before" | "after"; stayDead?: boolean }

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { resendingAfter } from "./resend.js";
 
 /** The server answered, and its answer was a refusal or a failed operation. */
 export class ServerError extends LxdcdkError {
@@ -54,22 +54,14 @@ export function errorCode(error: unknown): string | undefined {
 // To tell what uses an ACL or a zone, the server looks at every network, project and ACL. If one of those is deleted
 // meanwhile, it answers 404, though what was asked for is there.
 const BYSTANDER_GONE = /Failed getting [\w ]+ usage|Failed to get network config for/;
-const BYSTANDER_ATTEMPTS = 8;
 
 function isBystanderGone(error: unknown): boolean {
   return error instanceof ServerError && error.status === 404 && BYSTANDER_GONE.test(error.reason);
 }
 
 /** Sends a request again when it failed because something else was deleted. The server has then changed nothing. */
-export async function outlastingBystanders<T>(send: () => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await send();
-    } catch (error) {
-      if (attempt === BYSTANDER_ATTEMPTS || !isBystanderGone(error)) throw error;
-    }
-    await sleep(attempt * 20);
-  }
+export function outlastingBystanders<T>(send: () => Promise<T>): Promise<T> {
+  return resendingAfter({ matches: isBystanderGone, attempts: 8, pauseMs: 20 }, send);
 }
 
 /** Turns a 404 into `undefined`. */

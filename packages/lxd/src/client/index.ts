@@ -13,5 +13,6 @@ export { apiPath } from "./path.js";
 export type { ImageSource } from "./remotes/image-source.js";
 export { type ConnectOptions, Remotes } from "./remotes/remotes.js";
 export type { RemoteSettings } from "./remotes/settings.js";
+export { resendingAfter } from "./resend.js";
 export type { ServerInfo } from "./server.js";
 export { type Entry, type FilePermissions, type Sftp, withSftp } from "./sftp.js";

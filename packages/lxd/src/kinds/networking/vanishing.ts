@@ -1,4 +1,4 @@
-import { ServerError, unlessMissing } from "../../client/index.js";
+import { resendingAfter, ServerError, unlessMissing } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
 import type { Job } from "../job.js";
 import type { Kind } from "../kind.js";
@@ -62,13 +62,5 @@ function isVanished(error: unknown): boolean {
 }
 
 function again<Args extends unknown[]>(send: (...args: Args) => Promise<void>): typeof send {
-  return async (...args) => {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await send(...args);
-      } catch (error) {
-        if (attempt === ATTEMPTS || !isVanished(error)) throw error;
-      }
-    }
-  };
+  return (...args) => resendingAfter({ matches: isVanished, attempts: ATTEMPTS }, () => send(...args));
 }
