@@ -1,5 +1,5 @@
 export type { Manifest, Problem } from "@lxdcdk/core/manifest";
-export { LxdcdkError, parseManifest } from "@lxdcdk/core/manifest";
+export { LxdcdkError, literalGlob, parseManifest } from "@lxdcdk/core/manifest";
 export type { ApplyEvent, ApplyOptions, ApplyResult, Outcome, OutputValue, SafetySnapshot } from "./apply/events.js";
 export type { RemoteSettings } from "./client/index.js";
 export { type AssetOptions, type Deployment, Engine, type EngineOptions } from "./engine.js";
@@ -8,7 +8,6 @@ export type { ExplainedField, ExplainOptions, Explanation } from "./inspect/expl
 export type { LiveResource, LookUpOptions } from "./inspect/look-up.js";
 export type { ResourceStatus, StackStatus } from "./inspect/status.js";
 export type { Action } from "./model/action.js";
-export { literalGlob } from "./model/globs.js";
 export { IMPACTS, type Impact } from "./model/impact.js";
 export { ConsentError, type MissingConsent, missingConsent } from "./plan/consent.js";
 export { type DependencyGraph, dependencyGraph, planBetween } from "./plan/offline.js";

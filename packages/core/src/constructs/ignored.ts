@@ -1,4 +1,4 @@
-import picomatch from "picomatch";
+import { keyMatcher } from "../manifest/index.js";
 import type { Draft } from "./draft.js";
 
 /** `ignoreChanges` takes the server's keys, so an entry that names a typed property would ignore nothing. */
@@ -14,7 +14,7 @@ export function checkIgnored(draft: Draft, globs: readonly string[] = []): void 
     ),
   ];
   for (const glob of globs.filter(Boolean)) {
-    const matches = picomatch(glob, { dot: true, nonegate: true, bash: true });
+    const matches = keyMatcher([glob]);
     if (keys.some(({ names }) => names.some((name) => matches(name)))) continue;
     const meant = keys.filter(({ field }) => matches(field) || field.startsWith(`${glob}.`));
     if (meant.length === 0) continue;

@@ -1,6 +1,6 @@
+import { keyMatcher } from "@lxdcdk/core/manifest";
 import { apiPath } from "../client/index.js";
 import { configField, configKeyOf, labelOf } from "../model/fields.js";
-import { keyMatcher } from "../model/globs.js";
 import { isBody } from "../model/shapes.js";
 import { isNew } from "./draft.js";
 import type { Kind } from "./kind.js";

@@ -1,4 +1,4 @@
-import { keyMatcher } from "../model/globs.js";
+import { keyMatcher } from "@lxdcdk/core/manifest";
 import type { Impact, Rating } from "../model/impact.js";
 
 /** Rows of an impact, the keys that have it, and what the plan says of them. The first row that matches counts. */

@@ -1,5 +1,4 @@
-import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { pathMatcher } from "../model/globs.js";
+import { LxdcdkError, pathMatcher } from "@lxdcdk/core/manifest";
 import type { Change, Consent, ConsentKind, Plan } from "./types.js";
 
 export interface MissingConsent {

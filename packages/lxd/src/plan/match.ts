@@ -1,4 +1,5 @@
 import type { ResourceManifest } from "@lxdcdk/core/manifest";
+import { keyMatcher, pathMatcher } from "@lxdcdk/core/manifest";
 import { type Declared, type Draft, titleOf } from "../kinds/draft.js";
 import { landingProject } from "../kinds/enclosure.js";
 import { featureOf } from "../kinds/feature.js";
@@ -8,7 +9,6 @@ import type { Kind } from "../kinds/kind.js";
 import { type Address, keyOf } from "../model/address.js";
 import { append, groupBy } from "../model/collections.js";
 import { configKeyOf, deviceOf, flatten, labelOf, pathOf } from "../model/fields.js";
-import { keyMatcher, pathMatcher } from "../model/globs.js";
 import type { Cast } from "./cast.js";
 import type { SitedStack } from "./request.js";
 import type { ServerScene } from "./scene.js";

@@ -1,7 +1,7 @@
 import type { Problem } from "@lxdcdk/core/manifest";
+import { type Matcher, pathMatcher } from "@lxdcdk/core/manifest";
 import { constructPathOf, type Draft } from "../kinds/draft.js";
 import { closureOf } from "../model/collections.js";
-import { type Matcher, pathMatcher } from "../model/globs.js";
 import type { Cast } from "./cast.js";
 import type { Needs } from "./needs.js";
 

@@ -1,5 +1,5 @@
+import { keyMatcher } from "@lxdcdk/core/manifest";
 import { configField, deviceField, sameValue, textAt } from "../../model/fields.js";
-import { keyMatcher } from "../../model/globs.js";
 import type { Rating } from "../../model/impact.js";
 import type { Draft } from "../draft.js";
 import { rater } from "../rating.js";

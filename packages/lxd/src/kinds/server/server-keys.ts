@@ -1,5 +1,5 @@
+import { keyMatcher } from "@lxdcdk/core/manifest";
 import { configKeyOf, labelOf } from "../../model/fields.js";
-import { keyMatcher } from "../../model/globs.js";
 import { checkMember, membersOf, refuseUnlessClustered } from "../cluster/members.js";
 import { constructPathOf, type Draft } from "../draft.js";
 
