@@ -1,6 +1,13 @@
 import { once } from "node:events";
 import { mkdtemp } from "node:fs/promises";
-import { createServer, type IncomingHttpHeaders, type IncomingMessage, request, type ServerResponse } from "node:http";
+import {
+  type ClientRequest,
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  request,
+  type ServerResponse,
+} from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
@@ -40,6 +47,11 @@ export const INTERFACE_VANISHED = {
 export type Fault =
   /** Drops the connection before the daemon hears of the request, or after it has answered. */
   | { cut: "before" | "after"; stayDead?: boolean }
+  /**
+   * Drops the connections to the daemon and to the client `afterMs` after the request was sent, as `kill -9` does. The
+   * client gets no answer, even if the daemon gives one sooner.
+   */
+  | { cut: "during"; afterMs: number; stayDead?: boolean }
   /** Never answers. With "after", the daemon has done the work. */
   | { stall: "before" | "after" }
   /** Answers in the daemon's place. */
@@ -121,7 +133,7 @@ export class FaultProxy {
   }
 
   /** Carries out a cut or a stall that is due at this moment, and tells whether it did. */
-  #interrupts(fault: Fault | undefined, moment: "before" | "after", connection: Duplex): boolean {
+  #interrupts(fault: Fault | undefined, moment: "before" | "during" | "after", connection: Duplex): boolean {
     if (fault && "stall" in fault) return fault.stall === moment;
     if (!fault || !("cut" in fault) || fault.cut !== moment) return false;
     connection.destroy();
@@ -138,6 +150,10 @@ export class FaultProxy {
     const fault = await this.#admit(incoming, bytes);
     if (this.#interrupts(fault, "before", connection)) return;
     if (fault && "reply" in fault) return send(outgoing, { headers: {}, ...fault.reply });
+    if (fault && "afterMs" in fault) {
+      await this.#abandon(incoming, bytes, fault.afterMs);
+      return void this.#interrupts(fault, "during", connection);
+    }
 
     const answer = await this.#forward(incoming, bytes).catch(drop);
     if (!answer) return;
@@ -150,11 +166,24 @@ export class FaultProxy {
     send(outgoing, reply);
   }
 
-  #forward({ method, url: path, headers }: IncomingMessage, bytes: Buffer): Promise<IncomingMessage> {
-    return new Promise((resolve, reject) => {
-      const options = { socketPath: this.sandbox.socket, method, path, headers, agent: false };
-      request(options, resolve).on("error", reject).end(bytes);
+  #open({ method, url: path, headers }: IncomingMessage): ClientRequest {
+    return request({ socketPath: this.sandbox.socket, method, path, headers, agent: false });
+  }
+
+  #forward(incoming: IncomingMessage, bytes: Buffer): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) =>
+      this.#open(incoming).on("response", resolve).on("error", reject).end(bytes),
+    );
+  }
+
+  /** Sends a request, and drops its connection after a delay or when the daemon answers, whichever comes first. */
+  async #abandon(incoming: IncomingMessage, bytes: Buffer, afterMs: number): Promise<void> {
+    const sent = this.#open(incoming);
+    await new Promise((resolve) => {
+      sent.on("response", resolve).on("error", resolve);
+      sent.end(bytes, () => setTimeout(afterMs).then(resolve));
     });
+    sent.destroy();
   }
 
   /** A WebSocket can be cut or stalled before it opens, and is otherwise passed on untouched. */
