@@ -1,13 +1,21 @@
 import { Construct } from "constructs";
 import { currentHandoff, LxdcdkError, type Manifest } from "../manifest/index.js";
+import { METADATA } from "../synth/protocol.js";
 import { captureTrace, sourceLine } from "../synth/source.js";
 import { synthesize } from "../synth/synthesize.js";
 import { writeSynthesis } from "../synth/write.js";
 import { isPlainObject } from "../tokens/resolve.js";
+import { STACK_NAME } from "../validation/names.js";
 import { checkProps, fields, fixedText, satisfying } from "../validation/props.js";
 import { brand, hasBrand } from "./component.js";
 
 export interface AppProps {
+  /**
+   * Tells this app's stacks from those of another app that uses the same stack names. It is recorded on what the app
+   * owns, so an app with another name needs `--adopt` to take that over.
+   * @default none
+   */
+  readonly name?: string;
   /**
    * Values for `node.tryGetContext`. `--context key=value` takes precedence.
    * @default none
@@ -20,7 +28,14 @@ export interface AppProps {
   readonly outdir?: string;
 }
 
-const PROPS = fields({ context: satisfying("an object", isPlainObject), outdir: fixedText });
+const PROPS = fields({
+  name: satisfying(
+    `a name (it must ${STACK_NAME.must})`,
+    (it) => typeof it === "string" && STACK_NAME.pattern.test(it),
+  ),
+  context: satisfying("an object", isPlainObject),
+  outdir: fixedText,
+});
 
 /** The root of the construct tree, which holds the stacks. */
 export class App extends Construct {
@@ -42,6 +57,8 @@ export class App extends Construct {
       const source = sourceLine(captureTrace(new.target));
       throw new LxdcdkError(problems.map(({ field, message, mend }) => ({ field, source, message, mend })));
     }
+    // Metadata, since a subclass may have a `name` property of its own.
+    if (props.name !== undefined) this.node.addMetadata(METADATA.appName, props.name);
     const settings = currentHandoff()?.settings;
     this.outdir = settings?.outdir ?? props.outdir ?? "lxdcdk.out";
     for (const [key, value] of Object.entries({ ...props.context, ...settings?.context })) {

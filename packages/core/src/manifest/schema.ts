@@ -6,6 +6,8 @@ export const MANIFEST_VERSION = 1;
 /** Everything an app declares, in a normal form: equal meaning gives equal bytes. */
 export interface Manifest {
   readonly version: typeof MANIFEST_VERSION;
+  /** The name of the app. Absent: it has none. */
+  readonly name?: string;
   readonly stacks: readonly StackManifest[];
 }
 
@@ -156,6 +158,7 @@ const resourceSchema: z.ZodMiniType<ResourceManifest> = z.strictObject({
 
 export const manifestSchema: z.ZodMiniType<Manifest> = z.strictObject({
   version: z.literal(MANIFEST_VERSION),
+  name: z.optional(name),
   stacks: z.array(
     z.strictObject({
       name,

@@ -57,7 +57,12 @@ export interface Link {
 }
 
 /** The types of the node metadata that synthesis reads. */
-export const METADATA = { error: "lxdcdk:error", warning: "lxdcdk:warning", aspect: "lxdcdk:aspect" } as const;
+export const METADATA = {
+  error: "lxdcdk:error",
+  warning: "lxdcdk:warning",
+  aspect: "lxdcdk:aspect",
+  appName: "lxdcdk:app-name",
+} as const;
 
 /** A resource as it will stand in the manifest. */
 export interface CheckedResource extends ResourceManifest {

@@ -30,7 +30,8 @@ export function synthesize(app: IConstruct): Synthesis {
   checkAspects(app, collector.resources, directory);
   for (const construct of constructs) collectAnnotations(construct, collector, lasting);
 
-  const manifest = canonicalManifest(collector.toManifest(dependencies));
+  const name = app.node.metadata.find(({ type }) => type === METADATA.appName)?.data as string | undefined;
+  const manifest = canonicalManifest({ ...collector.toManifest(dependencies), name });
   const at = (path: string) =>
     path.split("/").reduce<IConstruct | undefined>((it, id) => it?.node?.tryFindChild(id), app);
   if (collector.errors.size === 0) checkSchema(manifest, (path, problem) => collector.error(at(path) ?? app, problem));

@@ -36,6 +36,7 @@ export const DEVICE_NAME: NameRule = {
   must: 'be 1 to 63 letters, digits, "-", "_", ".", ":" and "/", with no dot at the start',
 };
 
+/** For stacks and apps. */
 export const STACK_NAME: NameRule = {
   pattern: /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,127}$/u,
   must: 'be 1 to 128 letters, digits, "-", "_" and ".", with no hyphen or dot at the start',
