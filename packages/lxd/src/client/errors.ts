@@ -59,9 +59,18 @@ function isBystanderGone(error: unknown): boolean {
   return error instanceof ServerError && error.status === 404 && BYSTANDER_GONE.test(error.reason);
 }
 
-/** Sends a request again when it failed because something else was deleted. The server has then changed nothing. */
+// Excludes a profile's list of busy instances: the server has saved that profile, so a repeat would apply nothing.
+const BUSY = /^(?!.*following instances).*(is busy running|database is locked)/s;
+
+/** Whether the server refused a request because other work held the lock of the instance or of the database. */
+export function isBusy(error: unknown): boolean {
+  return error instanceof ServerError && BUSY.test(error.reason);
+}
+
+/** Sends a request again, for half a second, when other work on the server made it fail. */
 export function outlastingBystanders<T>(send: () => Promise<T>): Promise<T> {
-  return resendingAfter({ matches: isBystanderGone, attempts: 8, pauseMs: 20 }, send);
+  const matches = (error: unknown): boolean => isBystanderGone(error) || isBusy(error);
+  return resendingAfter({ matches, attempts: 8, pauseMs: 20 }, send);
 }
 
 /** Turns a 404 into `undefined`. */

@@ -1,5 +1,5 @@
 export { Client, type Shape, type UploadOptions, type WriteOptions } from "./client.js";
-export { ConnectionError, ServerError, unlessMissing } from "./errors.js";
+export { ConnectionError, isBusy, ServerError, unlessMissing } from "./errors.js";
 export { type ExecOptions, type ExecResult, exec } from "./exec.js";
 export {
   type InstanceRef,

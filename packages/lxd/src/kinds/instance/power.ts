@@ -1,66 +1,119 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath, ServerError } from "../../client/index.js";
+import { apiPath, isBusy, resendingAfter, ServerError } from "../../client/index.js";
+import type { Live } from "../../model/live.js";
 import type { Job } from "../job.js";
+import { pollUntil } from "../poll.js";
 import { stateOf } from "./addresses.js";
 import { isVirtualMachine } from "./effects.js";
 import { isUp, lastStart } from "./status.js";
 
 const DEFAULT_STOP_TIMEOUT = 60;
+const CLEANUP_SECONDS = 30;
 const BOOT_MS = 60_000;
 const REMINDER_AFTER = 5;
 const LOG_LINES = 10;
 
-function setState(job: Job, request: object): Promise<void> {
-  return job.client.write("PUT", job.draft.kind.url(job.address, "state"), request);
+interface StateChange {
+  readonly action: "start" | "stop" | "restart" | "unfreeze";
+  readonly timeout?: number;
+  readonly force?: true;
+}
+
+/** A state change that the server reported as failed, and how the instance was afterwards. */
+interface Failure {
+  readonly error: ServerError;
+  /** Absent: the instance is gone. */
+  readonly live: Live | undefined;
+  readonly hasProcesses: boolean;
 }
 
 function stopTimeoutOf({ draft }: Job): number {
   return Math.ceil((draft.marker ?? draft.live?.marker)?.stopTimeout ?? DEFAULT_STOP_TIMEOUT);
 }
 
-/** Runs a state change, and gives the server's complaint only if the instance did not end up as wanted anyway. */
-async function attempt(job: Job, request: object, wantedUp: boolean): Promise<ServerError | undefined> {
+/** Waits while the instance is busy, as with a snapshot. After a failure, the caller judges by the state it is in. */
+async function setState(job: Job, change: StateChange): Promise<Failure | undefined> {
+  let attempts = 0;
   try {
-    await setState(job, request);
+    await resendingAfter({ matches: isBusy, attempts: 10, pauseMs: 200 }, async () => {
+      // The work that kept it busy may have put another instance in its place.
+      if (attempts++ > 0 && change.action !== "start") await job.confirm();
+      await job.client.write("PUT", job.draft.kind.url(job.address, "state"), change);
+    });
     return undefined;
   } catch (error) {
     if (!(error instanceof ServerError)) throw error;
-    const live = await job.read();
-    const isAsWanted = wantedUp ? await hasProcesses(job) : !live || !isUp(live);
-    return isAsWanted ? undefined : error;
+    return { error, ...(await settled(job)) };
   }
 }
 
-/** The status does not tell: it is "Running" while the server cleans up after a stop or a failed start. */
+/**
+ * Waits for the cleanup after a stop or a failed start. Meanwhile the instance has no processes and its status is
+ * "Running", though it can be "Stopped" or "Error" for a moment. So those two count only when read twice in a row.
+ */
+async function settled(job: Job): Promise<Omit<Failure, "error">> {
+  let now: Omit<Failure, "error"> = { live: undefined, hasProcesses: false };
+  await pollUntil(CLEANUP_SECONDS, async () => {
+    const former = now.live?.body.status;
+    now = { hasProcesses: await hasProcesses(job), live: await job.read() };
+    const status = now.live?.body.status;
+    return !now.live || now.hasProcesses || (status === former && (status === "Stopped" || status === "Error"));
+  });
+  return now;
+}
+
 async function hasProcesses({ address, client, remotes }: Job): Promise<boolean> {
   const state = await stateOf(address).answer(client, remotes);
   return state !== undefined && state.pid > 0 && state.processes !== 0;
 }
 
-export async function start(job: Job): Promise<void> {
-  job.progress("starting");
-  const error = await attempt(job, { action: "start" }, true);
-  if (error) throw new LxdcdkError(`It could not start: ${error.reason}${await logTail(job)}`, { cause: error });
+function isStopped({ live }: Failure): boolean {
+  return live !== undefined && !isUp(live);
 }
 
-export function thaw(job: Job): Promise<void> {
-  return setState(job, { action: "unfreeze" });
+export async function start(job: Job): Promise<void> {
+  job.progress("starting");
+  let failure = await setState(job, { action: "start" });
+  // The server also says this during the cleanup after a stop.
+  if (failure?.error.reason.includes("already running") && isStopped(failure)) {
+    failure = await setState(job, { action: "start" });
+  }
+  if (!failure || failure.hasProcesses) return;
+  const { error } = failure;
+  throw new LxdcdkError(`It could not start: ${error.reason}${await logTail(job)}`, { cause: error });
+}
+
+export async function thaw(job: Job): Promise<void> {
+  const failure = await setState(job, { action: "unfreeze" });
+  if (!failure || (failure.hasProcesses && failure.live?.body.status !== "Frozen")) return;
+  if (!isStopped(failure)) throw failure.error;
+  await start(job);
 }
 
 /** An ephemeral instance survives this, but not a stop. */
-export function reboot(job: Job): Promise<void> {
+export async function reboot(job: Job): Promise<void> {
   job.progress("restarting");
-  return setState(job, { action: "restart", timeout: stopTimeoutOf(job) });
+  const failure = await setState(job, { action: "restart", timeout: stopTimeoutOf(job) });
+  if (!failure) return;
+  // The server does not start a guest that stopped just as the time was up.
+  if (!isStopped(failure)) throw failure.error;
+  await start(job);
+}
+
+/** Gives the server's complaint only if the instance is still up. */
+async function tryToStop(job: Job, how: Omit<StateChange, "action">): Promise<ServerError | undefined> {
+  const failure = await setState(job, { action: "stop", ...how });
+  return failure?.live && isUp(failure.live) ? failure.error : undefined;
 }
 
 /** Only an instance that is about to be wiped is killed when its time is up. */
 export async function stop(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   job.progress("stopping");
   const timeout = stopTimeoutOf(job);
-  const stopping = attempt(job, { action: "stop", timeout }, false);
+  const stopping = tryToStop(job, { timeout });
   let [error] = await Promise.all([stopping, remindIfBooting(job, stopping, timeout)]);
-  if (error && whenLate === "kill") error = await attempt(job, { action: "stop", force: true }, false);
+  if (error && whenLate === "kill") error = await tryToStop(job, { force: true });
   if (!error) return;
   throw new LxdcdkError({
     message: `It did not stop within ${timeout} s, and is still running: ${error.reason}`,
@@ -74,7 +127,7 @@ async function remindIfBooting(job: Job, stopping: Promise<unknown>, timeout: nu
   if (!live || Date.now() - Date.parse(lastStart(live)) > BOOT_MS || timeout <= REMINDER_AFTER) return;
   const isLate = await Promise.race([stopping.then(() => false), sleep(REMINDER_AFTER * 1000, true, { ref: false })]);
   if (isLate && (await hasProcesses(job))) {
-    await attempt(job, { action: "stop", timeout: timeout - REMINDER_AFTER }, false);
+    await tryToStop(job, { timeout: timeout - REMINDER_AFTER });
   }
 }
 
@@ -102,13 +155,14 @@ export async function awaitIdle(job: Job): Promise<void> {
   const isOnIt = ({ class: type, resources, metadata }: Operation): boolean =>
     type === "task" &&
     [...(resources?.instances ?? []), metadata?.entity_url].some((url) => own.includes(url?.split("?")[0] ?? ""));
-  for (const deadline = Date.now() + stopTimeoutOf(job) * 1000; Date.now() < deadline; await sleep(200)) {
+  await pollUntil(stopTimeoutOf(job), async () => {
     const operations = await job.client.get<{ running?: Operation[] }>(
       apiPath(["operations"], { project, recursion: 1 }),
     );
-    if (!operations.running?.some(isOnIt)) break;
-    job.progress("waiting for an earlier operation");
-  }
+    const isIdle = !operations.running?.some(isOnIt);
+    if (!isIdle) job.progress("waiting for an earlier operation");
+    return isIdle;
+  });
   // The rename may have gone through since the plan was made.
   if (unfinished?.movingTo?.name === job.draft.address.name && !(await job.read())) job.arrived();
 }
