@@ -1,4 +1,4 @@
-import { apiPath, type Client, ServerError } from "../client/index.js";
+import { apiPath, type Client, resendingAfter, ServerError, unlessMissing } from "../client/index.js";
 import { type Address, DEFAULT_PROJECT } from "../model/address.js";
 import { type Body, isOn } from "../model/fields.js";
 import { bodiesBy } from "../model/shapes.js";
@@ -34,11 +34,20 @@ export function withMembers({ server }: Client, found: readonly Found[]): Found[
 /** What a restricted certificate may not list, it cannot own either. A list may also have just been deleted. */
 export async function listIfAllowed(client: Client, path: string, nameField = "name"): Promise<Body[]> {
   try {
-    return (await client.find<Body[] | null>(path, bodiesBy(nameField))) ?? [];
+    return (await unlessMissing(readList(client, path, nameField))) ?? [];
   } catch (error) {
     if (isForbidden(error)) return [];
     throw error;
   }
+}
+
+/** The server loads the items of a list one by one, and answers 404 if one is deleted meanwhile. */
+export async function readList(client: Client, path: string, nameField = "name"): Promise<Body[]> {
+  // A bare "not found" means that the server has no such endpoint.
+  const matches = (error: unknown): boolean =>
+    error instanceof ServerError && error.status === 404 && !/^not found$/i.test(error.reason);
+  const read = () => client.get<Body[] | null>(path, bodiesBy(nameField));
+  return (await resendingAfter({ matches, attempts: 8, pauseMs: 20 }, read)) ?? [];
 }
 
 export function isForbidden(error: unknown): boolean {
@@ -46,7 +55,7 @@ export function isForbidden(error: unknown): boolean {
   return error instanceof ServerError && (error.status === 403 || /certificate is restricted/i.test(error.reason));
 }
 
-/** A pool or network that a cluster has on record, but that not every member has made. */
+/** A pool or network that the server has on record, but has not made, or not on every cluster member. */
 export function isUnfinished({ status }: Body): boolean {
   return status === "Pending" || status === "Errored";
 }

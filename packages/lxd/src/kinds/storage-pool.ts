@@ -1,11 +1,11 @@
 import { apiPath } from "../client/index.js";
 import { type Body, configField, labelOf } from "../model/fields.js";
-import { bodiesBy, isBody } from "../model/shapes.js";
+import { isBody } from "../model/shapes.js";
 import { withoutMember } from "./cluster/member-keys.js";
 import { defineSpreadKind } from "./cluster/spread.js";
 import { isNew } from "./draft.js";
 import type { Listing } from "./kind.js";
-import { isForbidden, isUnrestricted } from "./listing.js";
+import { isForbidden, isUnrestricted, readList } from "./listing.js";
 import { shrinks } from "./sizes.js";
 
 const COLLECTION = ["storage-pools"];
@@ -44,11 +44,11 @@ export const storagePool = defineSpreadKind({
 
   async list(listing) {
     const detailed = apiPath(COLLECTION, { recursion: 1 });
-    const pools = await listing.client.get<Body[] | null>(detailed, bodiesBy("name")).catch((error: unknown) => {
+    const pools = await readList(listing.client, detailed).catch((error: unknown) => {
       if (!isForbidden(error)) throw error;
       return poolsInUse(listing);
     });
-    return (pools ?? []).map((body) => ({ address: { kind: "storage-pool", name: String(body.name) }, body }));
+    return pools.map((body) => ({ address: { kind: "storage-pool", name: String(body.name) }, body }));
   },
   lookUp: async (client, { name }) =>
     isUnrestricted(client) ? undefined : client.find<Body>(apiPath([...COLLECTION, name]), isBody),

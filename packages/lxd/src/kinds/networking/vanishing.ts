@@ -4,11 +4,13 @@ import type { Job } from "../job.js";
 import type { Kind } from "../kind.js";
 import { inTurn } from "../turns.js";
 
-const ATTEMPTS = 4;
+const ATTEMPTS = 8;
+const PAUSE_MS = 50;
 
 // To bring a bridge up or down, Incus looks at every interface of the host, and gives up if one goes meanwhile:
 // as one does whenever any instance stops. Except in a rename or on a cluster, it has then changed nothing.
-const VANISHED = /bridge children interfaces.*does not exist/s;
+// The rest of the message comes from `ip`, and varies: "does not exist", "No such device", or output that is no JSON.
+const VANISHED = /bridge children interfaces/;
 
 /** Has a kind send its requests again when they fail for that reason. */
 export function outlastingVanishedInterfaces(kind: Kind): Kind {
@@ -62,5 +64,6 @@ function isVanished(error: unknown): boolean {
 }
 
 function again<Args extends unknown[]>(send: (...args: Args) => Promise<void>): typeof send {
-  return (...args) => resendingAfter({ matches: isVanished, attempts: ATTEMPTS }, () => send(...args));
+  return (...args) =>
+    resendingAfter({ matches: isVanished, attempts: ATTEMPTS, pauseMs: PAUSE_MS }, () => send(...args));
 }

@@ -1,0 +1,200 @@
+import { Network, Profile, type Stack, StoragePool, Volume } from "@lxdcdk/core";
+import { expect, it } from "vitest";
+import { ALL_CONSENT, type Define } from "./support/deployer.js";
+import { refusal } from "./support/pretending.js";
+import type { Fault, FaultProxy, ProxiedRequest } from "./support/proxy.js";
+import { describeServers } from "./support/servers.js";
+import { container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
+import { identityOf } from "./support/witness.js";
+
+const NOTHING: Define = () => {};
+const TIMED_OUT = 'Failed shutting down instance, status is "Running": context deadline exceeded';
+const LINK_SHOW = "Failed to delete bridge children interfaces: Failed to run: ip -d -j link show veth0: exit status";
+
+/** Refuses the first requests that match, before they reach the daemon. Returns a count of the refusals left. */
+function refuse(proxy: FaultProxy, matches: (request: ProxiedRequest) => boolean, fault: Fault, times = 1) {
+  let left = times;
+  proxy.hook = (request) => {
+    if (left === 0 || !matches(request)) return undefined;
+    left--;
+    return fault;
+  };
+  return () => left;
+}
+
+describeServers("a deploy on a busy server", (server) => {
+  const setState = (name: string, change: object) => server.api("PUT", `/1.0/instances/${name}/state`, change);
+  const kill = (name: string) => setState(name, { action: "stop", force: true });
+
+  /**
+   * Kills the guest at the first state change that matches, and fails that request. The next reads show the statuses
+   * that the daemon goes through as it cleans up, and until they are used up the instance takes no write.
+   */
+  function stopsMeanwhile(proxy: FaultProxy, name: string, matches: (change: any) => boolean, reason: string) {
+    let statuses: string[] | undefined;
+    const early: string[] = [];
+    proxy.hook = async ({ method, url, body, isWrite }) => {
+      const path = url.split("?")[0];
+      if (!statuses && isWrite && path === `/1.0/instances/${name}/state` && matches(body)) {
+        if ((await instanceOn(server, name)).status !== "Stopped") await kill(name);
+        statuses = ["Running", "Stopped", "Running", "Error", "Running"];
+        return refusal(400, reason);
+      }
+      if (!statuses?.length || !path?.startsWith(`/1.0/instances/${name}`)) return undefined;
+      if (isWrite) {
+        early.push(`${method} ${path}`);
+        return refusal(400, "Instance is running");
+      }
+      if (path.endsWith("/state")) return refusal(500, "Invalid PID '�'");
+      const status = statuses.shift();
+      return { rewrite: ({ body }) => Object.assign(body.metadata, { status }) };
+    };
+    return () => expect({ statuses, early }).toEqual({ statuses: [], early: [] });
+  }
+
+  it.concurrent("counts a guest as stopped that stops just as its time is up", async (test) => {
+    const [app, proxy] = await watched(server, "late", test);
+    await app.deploy(container("late"));
+    const expectAwaited = stopsMeanwhile(proxy, "late", ({ action }) => action === "stop", TIMED_OUT);
+    await app.deploy(container("late", { running: false }), ALL_CONSENT);
+    expectAwaited();
+    expect((await instanceOn(server, "late")).status).toBe("Stopped");
+  });
+
+  it.concurrent("deletes a guest that stops just before it is killed", async (test) => {
+    const [app, proxy] = await watched(server, "doomed", test);
+    await app.deploy(container("doomed"));
+    const expectAwaited = stopsMeanwhile(proxy, "doomed", ({ force }) => force, "container is not running");
+    const { hook } = proxy;
+    proxy.hook = (request) =>
+      request.body?.action === "stop" && !request.body.force ? refusal(400, TIMED_OUT) : hook?.(request);
+    await app.deploy(NOTHING, ALL_CONSENT);
+    expectAwaited();
+    expect(await instanceNames(server)).not.toContain("doomed");
+  });
+
+  it.concurrent("still fails for a guest that does not stop", async (test) => {
+    const [app, proxy] = await watched(server, "stubborn", test);
+    await app.deploy(container("stubborn"));
+    refuse(proxy, ({ body }) => body?.action === "stop", refusal(400, TIMED_OUT), Number.POSITIVE_INFINITY);
+    const { outcomes } = await app.attempt(container("stubborn", { running: false }), ALL_CONSENT);
+    expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringContaining("is still running") }]);
+    await app.deploy(container("stubborn"));
+  });
+
+  it.concurrent("starts a guest once the cleanup after its stop has ended", async (test) => {
+    const [app, proxy] = await watched(server, "early", test);
+    await app.deploy(container("early", { running: false }));
+    const isStart = ({ action }: any) => action === "start";
+    const expectAwaited = stopsMeanwhile(proxy, "early", isStart, "The instance is already running");
+    await app.deploy(container("early"));
+    expectAwaited();
+    expect(await server.sh("early", "echo up")).toBe("up");
+  });
+
+  it.concurrent("starts an ephemeral guest that stopped too late for its restart", async (test) => {
+    const [app, proxy] = await watched(server, "brief", test);
+    const version = (VERSION: number) => container("brief", { ephemeral: true, environment: { VERSION } });
+    await app.deploy(version(1));
+    // A restart clears the flag before it stops the guest, and sets it again when it returns.
+    proxy.hook = async ({ body }) => {
+      if (body?.action !== "restart") return undefined;
+      const instance = await instanceOn(server, "brief");
+      await server.api("PUT", "/1.0/instances/brief", { ...instance, ephemeral: false });
+      await kill("brief");
+      await server.api("PUT", "/1.0/instances/brief", { ...(await instanceOn(server, "brief")), ephemeral: true });
+      return refusal(400, TIMED_OUT);
+    };
+    await app.deploy(version(2), ALL_CONSENT);
+    expect(await server.sh("brief", "cat /proc/1/environ")).toContain("VERSION=2\0");
+  });
+
+  it.concurrent.for(["unfreeze", "stop"])("runs a frozen guest that someone else told to %s", async (action, test) => {
+    const name = `frozen-${action}`;
+    const [app, proxy] = await watched(server, name, test);
+    await app.deploy(container(name));
+    await setState(name, { action: "freeze" });
+    proxy.hook = async ({ body }) =>
+      void (body?.action === "unfreeze" && (await setState(name, { action, force: true })));
+    await app.deploy(container(name));
+    expect(await server.sh(name, "echo up")).toBe("up");
+  });
+
+  it.concurrent("waits to start, stop and delete an instance that is busy", async (test) => {
+    const [app, proxy] = await watched(server, "taken", test);
+    const busy = refusal(500, 'Instance is busy running a "restore" operation');
+    const isChange = (action: string) => (request: ProxiedRequest) => request.body?.action === action;
+    for (const [define, matches, times] of [
+      [container("taken"), isChange("start"), 10],
+      [container("taken", { running: false }), isChange("stop"), 10],
+      [NOTHING, ({ method }: ProxiedRequest) => method === "DELETE", 2],
+    ] as const) {
+      const left = refuse(proxy, matches, busy, times);
+      await app.deploy(define, ALL_CONSENT);
+      expect(left()).toBe(0);
+    }
+  });
+
+  it.concurrent("does not stop an instance that took the place of the busy one", async (test) => {
+    const [app, proxy] = await watched(server, "swapped", test);
+    await app.deploy(container("swapped"));
+    let stranger: unknown;
+    proxy.hook = async ({ body }) => {
+      if (body?.action !== "stop" || (stranger && proxy.writes.length > 8)) return undefined;
+      if (!stranger) {
+        await server.cli("delete", "--force", "swapped");
+        await server.cli("launch", "busybox", "swapped");
+        stranger = await identityOf(server, "swapped");
+      }
+      return refusal(500, 'Instance is busy running a "delete" operation');
+    };
+    proxy.requests = [];
+    const { outcomes } = await app.attempt(NOTHING, ALL_CONSENT);
+    expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringContaining("another owner") }]);
+    expect(await identityOf(server, "swapped")).toEqual(stranger);
+    expect((await app.plan(NOTHING)).changes).toEqual([]);
+  });
+
+  it.concurrent("gets through when the database is locked for each request once", async (test) => {
+    const [app, proxy] = await watched(server, "locked", test);
+    const seen = new Set<string>();
+    proxy.hook = ({ method, url }) => {
+      if (url === "/1.0" || seen.has(`${method} ${url}`)) return undefined;
+      seen.add(`${method} ${url}`);
+      return refusal(500, "Failed to begin transaction: database is locked");
+    };
+    for (const name of ["locked1", "locked2"]) await app.deploy((stack) => new Profile(stack, "base", { name }));
+    await app.destroy();
+    expect([...seen]).toContain("DELETE /1.0/profiles/locked2?project=default");
+  });
+
+  it.concurrent.for([
+    ["gone1", `${LINK_SHOW} 1 (Device "veth0" does not exist.)`],
+    ["gone2", `${LINK_SHOW} 1 (RTNETLINK answers: No such device)`],
+    ["gone3", `${LINK_SHOW} 255 (Cannot send link get request: No such device)`],
+    ["gone4", "Failed to delete bridge children interfaces: Failed to decode JSON link representation: EOF"],
+  ] as const)("deletes bridge %s while other interfaces go: %s", async ([name, reason], test) => {
+    const [app, proxy] = await watched(server, name, test);
+    await app.deploy((stack) => new Network(stack, name, { ipv4: "none", ipv6: "none" }));
+    const left = refuse(proxy, ({ method }) => method === "DELETE", refusal(500, reason), 5);
+    await app.destroy();
+    expect(left()).toBe(0);
+  });
+
+  it.concurrent("reads a list again when one of its items was deleted meanwhile", async (test) => {
+    const [app, proxy] = await watched(server, "lists", test);
+    const define = (stack: Stack) => {
+      new Volume(stack, "listed", { pool: new StoragePool(stack, "pool", { name: "listed", driver: "dir" }) });
+      new Profile(stack, "base", { name: "listed" });
+    };
+    await app.deploy(define);
+    for (const [list, reason] of [
+      ["storage-pools", "Storage pool not found"],
+      ["storage-pools/listed/volumes/custom", "Instance not found"],
+      ["profiles", "Profile not found"],
+    ] as const) {
+      const left = refuse(proxy, ({ url }) => url.startsWith(`/1.0/${list}?`), refusal(404, reason), 2);
+      expect([(await app.plan(define)).changes, left()]).toEqual([[], 0]);
+    }
+  });
+});
