@@ -8,6 +8,7 @@ import type { Found, Kind } from "../kind.js";
 import { isUnfinished } from "../listing.js";
 import { keysOf, memberKey, unreadMembers, withMemberKeys, withoutMember, writeMemberKeys } from "./member-keys.js";
 import { BRING_IT_BACK, checkMember, listMembers, membersOf, refuseUnlessClustered } from "./members.js";
+import { createOverPending } from "./pending.js";
 import { agrees, createInTwoPhases } from "./two-phases.js";
 
 export interface SpreadDefinition extends KindDefinition {
@@ -83,9 +84,8 @@ export function defineSpreadKind({ isMemberKey, hasMemberKeys, ...definition }: 
     },
     create(job) {
       const { address, after = new Map() } = job.draft;
-      return job.client.server.clustered
-        ? createInTwoPhases(job, hasMemberKeys(unflatten(after) as Body, address.project))
-        : alone.create(job);
+      if (!job.client.server.clustered) return job.draft.live?.gone ? createOverPending(job, alone) : alone.create(job);
+      return createInTwoPhases(job, hasMemberKeys(unflatten(after) as Body, address.project));
     },
   };
   return Object.assign(kind, clustered);
@@ -131,7 +131,10 @@ function wantedOnMembers(draft: Draft, declared: Declared, isMemberKey: SpreadDe
   return wanted;
 }
 
-/** A definition without a marker may be anyone's. It is finished if it is the declared one, and else needs adopting. */
+/**
+ * A pending definition without a marker may be anyone's, and needs adopting. The exception is the declared one on a
+ * cluster, where the first requests of a creation cannot carry the marker.
+ */
 function reviewLeftover(draft: Draft, { body, marker }: Live): void {
   const { declared, scene, kind } = draft;
   if (!declared) return;
@@ -139,13 +142,14 @@ function reviewLeftover(draft: Draft, { body, marker }: Live): void {
     const resolution = scene.resolve(value);
     return [id, "value" in resolution ? (resolution.value as Value) : value] as const;
   });
-  const isDeclaredOne = marker !== undefined || agrees(body, unflatten(new Map(known)) as Body, kind.fields);
+  const { clustered } = scene.world.server;
+  const isDeclaredOne =
+    marker !== undefined || (clustered && agrees(body, unflatten(new Map(known)) as Body, kind.fields));
   declared.adopts = !isDeclaredOne;
-  draft.notes.push(
-    isDeclaredOne
-      ? "An earlier attempt left it unfinished."
-      : "The cluster has a pending definition of this name with other keys, which is withdrawn.",
-  );
+  const foreign = clustered
+    ? "The cluster has a pending definition of this name with other keys, which is withdrawn."
+    : "The server has a pending definition of this name from another client, which is withdrawn.";
+  draft.notes.push(isDeclaredOne ? "An earlier attempt left it unfinished." : foreign);
 }
 
 function refuseWhileMemberIsDown(draft: Draft): void {
