@@ -1,4 +1,4 @@
-import { LxdcdkError, type Manifest } from "@lxdcdk/core/manifest";
+import { LxdcdkError, type Manifest, type StackManifest } from "@lxdcdk/core/manifest";
 import type { ApplyOptions, ApplyResult, OutputValue } from "./apply/events.js";
 import { Executor, type Surroundings } from "./apply/executor.js";
 import type { ConnectOptions } from "./client/index.js";
@@ -6,12 +6,13 @@ import type { ImportedApp, ImportOptions } from "./import/types.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
 import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
 import { type StackStatus, stacksOn } from "./inspect/status.js";
+import { describeSecret } from "./model/secret.js";
 import { withAnswers } from "./observe/observation.js";
-import { Secrets } from "./observe/secrets.js";
+import { readSecrets } from "./observe/secrets.js";
 import { Servers, type Site } from "./observe/servers.js";
-import { conclude, draftAll, type Planned } from "./plan/planner.js";
+import { conclude, type Drafted, draftAll, type Planned } from "./plan/planner.js";
 import { type PlanRequest, selectsStack } from "./plan/request.js";
-import { refuseIfOutdated, refuseOtherSites, type SavedPlan, savedPlanOf } from "./plan/saved.js";
+import { redraft, refuseIfOutdated, refuseOtherSites, type SavedPlan, savedPlanOf } from "./plan/saved.js";
 import type { Plan, PlanOptions } from "./plan/types.js";
 import { homeOnServer, type StackSelector, stacksInvolved, valuesOf } from "./stacks.js";
 
@@ -20,6 +21,15 @@ export type EngineOptions = ConnectOptions;
 export interface AssetOptions {
   /** The file that holds an asset, by its SHA-256. @default there are no assets */
   readonly assets?: (sha256: string) => string;
+}
+
+export interface RemovalOptions {
+  /**
+   * The app, if it is at hand. Its `protect` and `removalPolicy` then hold beside those on the server, and a stack of
+   * the same name from another app is refused.
+   * @default the server alone decides
+   */
+  readonly manifest?: Manifest;
 }
 
 /** A plan that is ready to be carried out. */
@@ -61,19 +71,22 @@ export class Engine {
   async planSaved(saved: SavedPlan, { assets }: AssetOptions = {}): Promise<Deployment> {
     const prepared = await this.#prepare(saved.manifest, saved.options, assets);
     refuseOtherSites(saved, prepared.request);
-    const planned = await planOf(prepared, { paths: new Set(saved.states.map(({ path }) => path)) });
+    const planned = conclude(await redraft(saved, (selection) => draftOf(prepared, selection)));
     refuseIfOutdated(saved, planned);
     return deploymentOf(planned, prepared, saved.manifest);
   }
 
   /** Plans to remove what the stacks own. Applying it needs no further consent. */
-  planDestroy(stacks: readonly StackSelector[], options: { includeRetained?: boolean } = {}): Promise<Deployment> {
-    return this.#planRemoval(stacks, options.includeRetained ? "destroy-retained" : "destroy");
+  planDestroy(
+    stacks: readonly StackSelector[],
+    options: RemovalOptions & { includeRetained?: boolean } = {},
+  ): Promise<Deployment> {
+    return this.#planRemoval(stacks, options.includeRetained ? "destroy-retained" : "destroy", options.manifest);
   }
 
   /** Plans to strip the stacks' markers, and to change nothing else. */
-  planRelease(stacks: readonly StackSelector[]): Promise<Deployment> {
-    return this.#planRemoval(stacks, "release");
+  planRelease(stacks: readonly StackSelector[], options: RemovalOptions = {}): Promise<Deployment> {
+    return this.#planRemoval(stacks, "release", options.manifest);
   }
 
   /** The outputs of the named stacks, or of all, as the servers have them now. */
@@ -116,33 +129,53 @@ export class Engine {
     const isSelected = selectsStack(manifest, options.stacks);
     const [sites, secrets] = await Promise.all([
       this.#servers.sitesOf(stacksInvolved(manifest, isSelected), assets),
-      Secrets.read(manifest.stacks.filter(isSelected).flatMap(valuesOf), this.#env),
+      this.#readSecrets(manifest.stacks, isSelected),
     ]);
     const stacks = sites.map((site) => ({ ...site, selected: isSelected(site.manifest) }));
-    return { ...this.#surroundings(sites, secrets), request: { stacks, options, secrets: secrets.lookUp } };
+    return { ...this.#surroundings(sites), request: { stacks, options, app: manifest.name, ...secrets } };
   }
 
-  async #planRemoval(selectors: readonly StackSelector[], removal: PlanRequest["removal"]): Promise<Deployment> {
+  async #planRemoval(
+    selectors: readonly StackSelector[],
+    removal: PlanRequest["removal"],
+    app?: Manifest,
+  ): Promise<Deployment> {
     const empty = selectors.map(({ name, remote, project }) => ({ name, remote, project, resources: [], outputs: {} }));
-    const sites = await this.#servers.sitesOf(empty);
-    const stacks = sites.map((site, index) => {
-      return { ...site, home: selectors[index]?.anyProject ? homeOnServer(site) : site.home, selected: true };
-    });
-    const secrets = new Secrets();
-    const prepared = {
-      ...this.#surroundings(sites, secrets),
-      request: { stacks, options: {}, secrets: secrets.lookUp },
-    };
+    const [sites, secrets] = await Promise.all([
+      this.#servers.sitesOf(empty),
+      this.#readSecrets(app?.stacks ?? [], () => false),
+    ]);
+    const stacks = sites.map((site, index) => ({
+      ...site,
+      home: selectors[index]?.anyProject ? homeOnServer(site) : site.home,
+      selected: true,
+      inCode: app?.stacks.find(({ name }) => name === site.manifest.name),
+    }));
+    const prepared = { ...this.#surroundings(sites), request: { stacks, options: {}, app: app?.name, ...secrets } };
     return deploymentOf(await planOf(prepared, { removal }), prepared);
   }
 
-  #surroundings(sites: readonly Site[], secrets: Secrets): Surroundings {
-    return { observations: [...new Set(sites.map(({ world }) => world))], remotes: this.#servers.remotes, secrets };
+  async #readSecrets(
+    stacks: readonly StackManifest[],
+    isSelected: (stack: StackManifest) => boolean,
+  ): Promise<Pick<PlanRequest, "secrets" | "secretValues">> {
+    const needed = stacks.filter(isSelected).flatMap(valuesOf);
+    const others = stacks.filter((stack) => !isSelected(stack)).flatMap(valuesOf);
+    const values = await readSecrets({ needed, others }, this.#env);
+    return { secrets: (token) => values.get(describeSecret(token)), secretValues: [...values.values()] };
+  }
+
+  #surroundings(sites: readonly Site[]): Surroundings {
+    return { observations: [...new Set(sites.map(({ world }) => world))], remotes: this.#servers.remotes };
   }
 }
 
-async function planOf({ request, observations }: Prepared, more: Partial<PlanRequest> = {}): Promise<Planned> {
-  return conclude(await withAnswers(observations, () => draftAll({ ...request, ...more })));
+function draftOf({ request, observations }: Prepared, more: Partial<PlanRequest>): Promise<Drafted> {
+  return withAnswers(observations, () => draftAll({ ...request, ...more }));
+}
+
+async function planOf(prepared: Prepared, more: Partial<PlanRequest> = {}): Promise<Planned> {
+  return conclude(await draftOf(prepared, more));
 }
 
 function deploymentOf(planned: Planned, surroundings: Surroundings, manifest?: Manifest): Deployment {

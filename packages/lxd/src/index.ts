@@ -2,7 +2,7 @@ export type { Manifest, Problem } from "@lxdcdk/core/manifest";
 export { LxdcdkError, literalGlob, parseManifest } from "@lxdcdk/core/manifest";
 export type { ApplyEvent, ApplyOptions, ApplyResult, Outcome, OutputValue, SafetySnapshot } from "./apply/events.js";
 export type { RemoteSettings } from "./client/index.js";
-export { type AssetOptions, type Deployment, Engine, type EngineOptions } from "./engine.js";
+export { type AssetOptions, type Deployment, Engine, type EngineOptions, type RemovalOptions } from "./engine.js";
 export type { ImportedApp, ImportedResource, ImportedSecret, ImportOptions } from "./import/types.js";
 export type { ExplainedField, ExplainOptions, Explanation } from "./inspect/explain.js";
 export type { LiveResource, LookUpOptions } from "./inspect/look-up.js";

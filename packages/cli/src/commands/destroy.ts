@@ -16,8 +16,8 @@ export function define(command: Command): void {
 
 function destroy(names: string[], options: DestroyOptions): Promise<void> {
   return withEngine(options, async (engine) => {
-    const stacks = await locateStacks(names, options);
-    const deployment = await engine.planDestroy(stacks, { includeRetained: options.includeRetained });
+    const { stacks, manifest } = await locateStacks(names, options);
+    const deployment = await engine.planDestroy(stacks, { includeRetained: options.includeRetained, manifest });
     await confirmAndApply({ deployment, plan: deployment.plan }, options);
   });
 }

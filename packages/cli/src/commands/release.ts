@@ -11,7 +11,8 @@ export function define(command: Command): void {
 
 function release(names: string[], options: RemovalOptions): Promise<void> {
   return withEngine(options, async (engine) => {
-    const deployment = await engine.planRelease(await locateStacks(names, options));
+    const { stacks, manifest } = await locateStacks(names, options);
+    const deployment = await engine.planRelease(stacks, { manifest });
     await confirmAndApply({ deployment, plan: deployment.plan }, options);
   });
 }

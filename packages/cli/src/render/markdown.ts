@@ -1,11 +1,13 @@
 import type { Change, Plan } from "@lxdcdk/lxd";
-import { renderPlanSummary, renderRemarks, renderStacks } from "./plan.js";
+import { renderLiftedProtections, renderPlanSummary, renderRemarks, renderStacks } from "./plan.js";
 import { type Line, paint, paintLine, paragraphs, printable } from "./text.js";
 import { CONSENT_FLAGS, qualifiedName } from "./vocabulary.js";
 
 /** The plan as a comment on a pull request. All text from the app or the server stands in code spans or fences. */
 export function renderMarkdown(plan: Plan): string {
   const blocks = [`### ${paintLine(renderPlanSummary(plan))}`];
+  const lifted = renderLiftedProtections(plan);
+  if (lifted.length > 0) blocks.push(fenced("text", paint(lifted)));
   if (plan.changes.length > 0) {
     const header = ["| Action | Resource | Path | Impact | Needs |", "|---|---|---|---|---|"];
     const details = asDiff(paragraphs(renderStacks(plan.changes)));

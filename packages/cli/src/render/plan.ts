@@ -6,7 +6,19 @@ import { inlineValue } from "./value.js";
 import { ACTIONS, CONSENT_FLAGS, fieldName, IMPACTS, impactTag, subjectOf } from "./vocabulary.js";
 
 export function renderPlan(plan: Plan): Line[] {
-  return paragraphs([...renderStacks(plan.changes), ...renderRemarks(plan), [renderPlanSummary(plan)]]);
+  return paragraphs([
+    renderLiftedProtections(plan),
+    ...renderStacks(plan.changes),
+    ...renderRemarks(plan),
+    [renderPlanSummary(plan)],
+  ]);
+}
+
+/** First in the plan, since lifting a protection takes no flag and is easy to miss among other changes. */
+export function renderLiftedProtections({ changes }: Plan): Line[] {
+  const lifted = changes.filter(({ liftsProtection }) => liftsProtection);
+  if (lifted.length === 0) return [];
+  return [[toned("alarm", "This plan lifts the protection of:")], ...indent(lifted.map(subjectOf))];
 }
 
 /** A block for each stack, with its changes in the order in which they could be applied. */
@@ -115,11 +127,13 @@ export function renderPlanSummary({ changes }: Plan): Line {
     return amount ? [", ", toned(tone, `${amount} to ${action}`)] : [];
   });
   const drifted = changes.filter(hasDrift).length;
+  const lifted = changes.filter(({ liftsProtection }) => liftsProtection).length;
   const worst = Object.entries(IMPACTS).findLast(([impact]) => changes.some((change) => change.impact === impact));
   return [
     toned("bold", "Plan: "),
     ...counts.slice(1),
     drifted > 0 ? ` (${drifted} drifted).` : ".",
     ...(worst && worst[0] !== "none" ? [" Worst impact: ", toned(worst[1].tone, worst[0]), "."] : []),
+    ...(lifted > 0 ? [" ", toned("alarm", `Lifts ${count(lifted, "protection")}.`)] : []),
   ];
 }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { LxdcdkError, type StackManifest } from "@lxdcdk/core/manifest";
+import { LxdcdkError, type Manifest } from "@lxdcdk/core/manifest";
 import type { StackSelector } from "@lxdcdk/lxd";
 import type { Command } from "commander";
 import { DEFAULT_APP, loadApp } from "../app/load.js";
@@ -21,12 +21,16 @@ export function addRemovalOptions(command: Command): Command {
 }
 
 /** Where the stacks live: as the app says if it can, and otherwise wherever the remote has them. */
-export async function locateStacks(names: readonly string[], options: RemovalOptions): Promise<StackSelector[]> {
+export async function locateStacks(
+  names: readonly string[],
+  options: RemovalOptions,
+): Promise<{ stacks: StackSelector[]; manifest?: Manifest }> {
   if (names.length > 0 === (options.all === true)) {
     throw new LxdcdkError({ message: "Either name the stacks, or give --all.", mend: "`lxdcdk ls` lists them." });
   }
-  const declared = options.all ? (await loadApp(options)).manifest.stacks : await stacksOfAnyApp(options);
-  return [...new Set(options.all ? declared.map((stack) => stack.name) : names)].map((name) => {
+  const manifest = options.all ? (await loadApp(options)).manifest : await manifestOfAnyApp(options);
+  const declared = manifest?.stacks ?? [];
+  const stacks = [...new Set(options.all ? declared.map((stack) => stack.name) : names)].map((name) => {
     const stack = declared.find((candidate) => candidate.name === name);
     if (stack?.remote !== undefined && options.remote !== undefined && stack.remote !== options.remote) {
       throw new LxdcdkError({
@@ -37,18 +41,20 @@ export async function locateStacks(names: readonly string[], options: RemovalOpt
     const project = options.project ?? stack?.project;
     return { name, remote: stack?.remote, project, anyProject: !stack && project === undefined };
   });
+  return { stacks, manifest };
 }
 
-async function stacksOfAnyApp(options: GlobalOptions): Promise<readonly StackManifest[]> {
-  if (options.app === undefined && !existsSync(DEFAULT_APP)) return [];
+async function manifestOfAnyApp(options: GlobalOptions): Promise<Manifest | undefined> {
+  if (options.app === undefined && !existsSync(DEFAULT_APP)) return undefined;
   try {
-    return (await loadApp(options)).manifest.stacks;
+    return (await loadApp(options)).manifest;
   } catch (error) {
     // A mistyped --app must not send the command to another server.
     if (!LxdcdkError.is(error) || !existsSync(options.app ?? DEFAULT_APP)) throw error;
     const where = options.remote === undefined ? "the default remote" : `the remote "${options.remote}"`;
     const message = `The app did not load, so the stacks are looked for on ${where}.`;
-    stderr.print(renderProblems("warning", [...error.problems.slice(0, 1), { message }]));
-    return [];
+    const mend = "Only the protections that are recorded on the server hold.";
+    stderr.print(renderProblems("warning", [...error.problems.slice(0, 1), { message, mend }]));
+    return undefined;
   }
 }

@@ -1,22 +1,20 @@
-import { inputsOf, LxdcdkError, type Value } from "@lxdcdk/core/manifest";
+import { LxdcdkError, type Matcher, pathMatcher } from "@lxdcdk/core/manifest";
 import type { Remotes } from "../client/index.js";
 import { type Draft, isMarkerOnly } from "../kinds/draft.js";
 import type { Job } from "../kinds/job.js";
 import type { World } from "../model/live.js";
 import type { Observation } from "../observe/observation.js";
-import type { Secrets } from "../observe/secrets.js";
 import { ConsentError, missingConsent } from "../plan/consent.js";
 import type { Planned } from "../plan/planner.js";
 import { pendingRestartOf } from "../plan/present.js";
 import type { Step } from "../plan/steps.js";
 import type { Change } from "../plan/types.js";
-import type { Access } from "./access.js";
+import { Access } from "./access.js";
 import type { ApplyOptions, ApplyResult, Outcome } from "./events.js";
 import { ServerJob } from "./job.js";
 import { readOutputs } from "./outputs.js";
 import { runSteps } from "./schedule.js";
 import { SafetyNet } from "./snapshots.js";
-import { Store } from "./store.js";
 import { Values } from "./values.js";
 
 const DEFAULT_CONCURRENCY = 16;
@@ -25,27 +23,24 @@ const DEFAULT_CONCURRENCY = 16;
 export interface Surroundings {
   readonly observations: readonly Observation[];
   readonly remotes: Remotes;
-  readonly secrets: Secrets;
 }
 
 /** Carries out one plan. */
 export class Executor {
   readonly #access: ReadonlyMap<World, Access>;
   readonly #values: Values;
+  readonly #mayAdopt: Matcher;
   readonly #outcomes = new Map<Draft, Outcome>();
   readonly #safetyNet = new SafetyNet();
 
   constructor(
     private readonly planned: Planned,
-    private readonly surroundings: Surroundings,
+    surroundings: Surroundings,
     private readonly options: ApplyOptions,
   ) {
     const { observations, remotes } = surroundings;
-    this.#access = new Map(
-      observations.map((world) => {
-        return [world, { client: world.client, remotes, store: new Store(world.client), shared: new Map() }];
-      }),
-    );
+    this.#access = new Map(observations.map((world) => [world, new Access(world, remotes, planned.cast.secrets)]));
+    this.#mayAdopt = pathMatcher(options.consent?.adopt);
     this.#values = new Values(planned.cast, this.#accessTo, () => planned.changes.size > 0 && !options.signal?.aborted);
   }
 
@@ -59,7 +54,6 @@ export class Executor {
   async run(): Promise<ApplyResult> {
     const { cast, steps, changes } = this.planned;
     const { concurrency = DEFAULT_CONCURRENCY, signal } = this.options;
-    this.#hideFormerSecrets();
 
     await runSteps(steps, {
       concurrency,
@@ -79,36 +73,33 @@ export class Executor {
 
   #refuseMissingSecrets(): void {
     const { cast } = this.planned;
-    const problems = [...cast.declared].flatMap(([path, { selected, declared }]) => {
-      const { spec = {}, options = {} } = (selected && declared?.resource) || {};
-      return inputsOf([spec, options as Value]).flatMap((input) => {
-        const resolution = input.$token === "secret" && cast.resolve(input);
-        return resolution && "missing" in resolution
-          ? { path, message: resolution.missing, mend: "Nothing was changed." }
-          : [];
-      });
-    });
-    if (problems.length > 0) throw new LxdcdkError(problems);
-  }
-
-  /** A server's complaint may quote the value that a secret field has now. */
-  #hideFormerSecrets(): void {
-    const edits = [...this.planned.changes.keys()].flatMap((draft) => draft.edits);
-    this.surroundings.secrets.hide(
-      edits.flatMap(({ secret, before }) => (secret && typeof before === "string" ? before : [])),
+    const problems = [...cast.declared].flatMap(([path, draft]) =>
+      (draft.selected ? cast.missingSecretsOf(draft) : []).map((message) => ({
+        path,
+        message,
+        mend: "Nothing was changed.",
+      })),
     );
+    if (problems.length > 0) throw new LxdcdkError(problems);
   }
 
   async #run(step: Step): Promise<boolean> {
     const { draft } = step;
-    const { secrets } = this.surroundings;
+    const { secrets } = this.planned.cast;
     const { onEvent } = this.options;
     const change = this.planned.changes.get(draft) as Change;
     const job = this.#jobFor(draft, change);
     onEvent?.({ type: "started", change });
     try {
+      if (!isMarkerOnly(draft) || draft.kind.markerHost === "parent") await job.confirmParent();
       if (this.options.snapshot) await this.#safetyNet.protect(job, this.#accessTo(draft));
-      await Promise.all(step.triggered.map((debtor) => this.#jobFor(debtor, change).intend({ run: true })));
+      await Promise.all(
+        step.intents.map(async ({ draft: other, unfinished }) => {
+          const marking = job.on(other);
+          await marking.confirmParent();
+          await marking.intend(unfinished);
+        }),
+      );
       await this.#carryOut(job);
     } catch (error) {
       this.#conclude(draft, "failed", secrets.redact(reasonOf(error)));
@@ -119,9 +110,10 @@ export class Executor {
   }
 
   #jobFor(draft: Draft, change: Change): Job {
-    const { secrets } = this.surroundings;
+    const { secrets } = this.planned.cast;
     const { onEvent } = this.options;
     return new ServerJob(draft, this.#accessTo(draft), this.#values, {
+      mayAdopt: this.#mayAdopt(change.path),
       progress: (message, percent) =>
         onEvent?.({ type: "progress", change, message: secrets.redact(message), percent }),
       output: (line) => onEvent?.({ type: "output", change, line: secrets.redact(line) }),

@@ -1,34 +1,44 @@
-import { isDeepStrictEqual } from "node:util";
-import { asText, type Json, LxdcdkError, type Value } from "@lxdcdk/core/manifest";
+import { asText, type Json, type Value } from "@lxdcdk/core/manifest";
 import type { Client, Remotes } from "../client/index.js";
 import { baselineOf } from "../kinds/baseline.js";
-import { type Draft, titleOf } from "../kinds/draft.js";
+import { type Draft, isMarkerOnly, isWiped, type Scene } from "../kinds/draft.js";
 import type { Job, Revision } from "../kinds/job.js";
+import { changedSincePlan } from "../kinds/recheck.js";
 import type { Address } from "../model/address.js";
 import { type Body, type Fields, labelOf, pathOf, sameValue, unflatten, withChanges } from "../model/fields.js";
 import type { Live } from "../model/live.js";
-import { MARKER_KEY, type Marker, sameOwner, type Unfinished } from "../model/marker.js";
+import { MARKER_KEY, type Marker, type Unfinished } from "../model/marker.js";
 import type { Access } from "./access.js";
+import {
+  refuseIfRenamed,
+  refuseNewDependents,
+  refuseOtherLifecycle,
+  refuseOtherOwner,
+  refuseSuccessor,
+} from "./preconditions.js";
 import { type FieldWrite, markerWrite, untilUncontested } from "./rewrite.js";
 import type { Values } from "./values.js";
 
-/** Where a job tells what it is doing. */
-export type Reporter = Pick<Job, "progress" | "output">;
+/** What a job has from the change that it serves. */
+export type JobSettings = Pick<Job, "progress" | "output" | "mayAdopt">;
 
 export class ServerJob implements Job {
   readonly client: Client;
   readonly remotes: Remotes;
   readonly progress: Job["progress"];
   readonly output: Job["output"];
+  readonly mayAdopt: boolean;
+  #isRechecked = false;
+  #parent: Promise<Live | undefined> | undefined;
 
   constructor(
     readonly draft: Draft,
     private readonly access: Access,
     private readonly values: Values,
-    reporter: Reporter,
+    settings: JobSettings,
   ) {
     ({ client: this.client, remotes: this.remotes } = access);
-    ({ progress: this.progress, output: this.output } = reporter);
+    ({ progress: this.progress, output: this.output, mayAdopt: this.mayAdopt } = settings);
   }
 
   get address(): Address {
@@ -65,21 +75,42 @@ export class ServerJob implements Job {
   async confirm(): Promise<Live | undefined> {
     const { draft } = this;
     const live = await this.read();
-    if (!live) return undefined;
-    refuseOtherOwner(draft, live);
-    if (draft.live?.body.created_at && live.body.created_at !== draft.live.body.created_at) {
-      throw changedMeanwhile(draft, "has been made again");
-    }
-    const isWiped = draft.action === "delete" || draft.action === "replace";
-    if (isWiped && !isDeepStrictEqual(live.marker?.lifecycle, draft.live?.marker?.lifecycle)) {
-      throw changedMeanwhile(draft, "has got other lifecycle settings");
-    }
+    if (live) {
+      this.#checkIdentity(draft, live, true);
+      if (isWiped(draft)) await refuseNewDependents(this, live);
+      await draft.kind.recheck(this, live);
+      this.#isRechecked = true;
+    } else if (isWiped(draft)) await refuseIfRenamed(this, draft);
     return live;
+  }
+
+  confirmParent(): Promise<Live | undefined> {
+    this.#parent ??= this.#readParent();
+    return this.#parent;
+  }
+
+  async #readParent(): Promise<Live | undefined> {
+    const { draft } = this;
+    const parent = draft.scene.parentOf(draft);
+    if (!parent) return undefined;
+    const live = await this.on(parent).read();
+    if (live) {
+      refuseOtherOwner(parent, live, parent.action === "release");
+      if (!this.access.store.hasArrived(parent)) refuseSuccessor(parent, live);
+      return live;
+    }
+    await refuseIfRenamed(this, parent);
+    if (draft.marker) throw changedSincePlan(parent, "has been deleted");
+    return undefined;
+  }
+
+  observe(): Promise<Scene> {
+    return this.access.observe();
   }
 
   async bodyOf(fields: Fields, marker: Marker): Promise<Body> {
     const writes = await this.#filledIn([...fields].map(([id, after]) => ({ id, after })));
-    if (!this.draft.kind.markerHost) writes.push(markerWrite(MARKER_KEY, marker));
+    if (!this.draft.kind.markerHost) writes.push(markerWrite(MARKER_KEY, this.access.secrets.hideInMarker(marker)));
     return unflatten(withChanges(new Map(), writes)) as Body;
   }
 
@@ -100,7 +131,7 @@ export class ServerJob implements Job {
         [before, changes[index]?.after].every((expected) => !holds(draft, current, id, expected)),
       );
       if (overtaken && draft.action !== "create")
-        throw changedMeanwhile(draft, `has got another value for ${labelOf(overtaken.id)}`);
+        throw changedSincePlan(draft, `has got another value for ${labelOf(overtaken.id)}`);
       const kept = { at: current.address, awaitingRestart: current.marker?.awaitingRestart };
       const added = additions?.(current);
       return { changes, marker: draft.marker && { ...draft.marker, ...kept, ...added } };
@@ -124,11 +155,26 @@ export class ServerJob implements Job {
       const writes = await this.#filledIn([...changes]);
       if (!stored.exists && draft.kind.list && (writes.length > 0 || !draft.kind.markerHost)) {
         if (!marker) return;
-        throw changedMeanwhile(draft, "has been deleted");
+        throw changedSincePlan(draft, "has been deleted");
       }
-      refuseOtherOwner(draft, stored.live);
-      await store.write(draft, stored, writes, marker);
+      this.#checkIdentity(draft, stored.live, stored.exists);
+      const isOwn = draft === this.draft;
+      if (isOwn && stored.exists && !this.#isRechecked && !isMarkerOnly(draft))
+        await draft.kind.recheck(this, stored.live);
+      await store.write(draft, stored, writes, marker && this.access.secrets.hideInMarker(marker));
+      this.#isRechecked ||= isOwn;
     });
+  }
+
+  #checkIdentity(draft: Draft, live: Live, exists: boolean): void {
+    const { kind, action } = draft;
+    // A hosted marker is written before its resource is made, so a resource that is there first is someone else's.
+    const isTaken = action === "create" && exists && !draft.live && !kind.isShared(draft.address) && !wasAlias(draft);
+    // A marker goes with the parent that hosts it, and an earlier write of this job may have removed it.
+    refuseOtherOwner(draft, live, !isTaken && (action === "create" || action === "release" || !!kind.markerHost));
+    if (this.access.store.hasArrived(draft)) return;
+    if (exists) refuseSuccessor(draft, live);
+    refuseOtherLifecycle(draft, live);
   }
 
   /** Config and devices hold only text, in which the empty one means unset. */
@@ -149,14 +195,7 @@ function holds({ kind }: Draft, { fields }: Live, id: string, expected: Value | 
   return Array.isArray(actual) && Array.isArray(expected) && !!kind.storedAs?.(id, expected, actual, true, fields);
 }
 
-function refuseOtherOwner(draft: Draft, { marker }: Live): void {
-  const isAsPlanned = sameOwner(marker, draft.live?.marker) || (draft.marker && sameOwner(marker, draft.marker));
-  // A marker goes with the parent that hosts it, and an earlier write of this job may have removed it.
-  const isExpectedlyBare =
-    !marker && (draft.action === "create" || draft.action === "release" || draft.kind.markerHost);
-  if (!isAsPlanned && !isExpectedlyBare) throw changedMeanwhile(draft, "has got another owner");
-}
-
-function changedMeanwhile(draft: Draft, how: string): LxdcdkError {
-  return new LxdcdkError({ message: `The ${titleOf(draft)} ${how} since the plan was made.`, mend: "Plan again." });
+/** The name of a new resource is so far an alias of another, which gives it up in this deploy. */
+function wasAlias({ scene, kind, address }: Draft): boolean {
+  return scene.all(kind.name).some(({ before }) => before && kind.aliases?.(before).includes(address.name));
 }

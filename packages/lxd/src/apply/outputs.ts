@@ -17,11 +17,12 @@ export async function readOutputs(cast: Cast, values: Values): Promise<Outputs> 
     Object.entries(manifest.outputs).map(async ([name, { value, description, sensitive }]): Promise<OutputValue> => {
       const output = { stack: manifest.name, name, sensitive: sensitive || cast.isSecret(value), description };
       try {
-        return { ...output, value: await values.resolve(value) };
+        const resolved = await values.resolve(value);
+        return { ...output, sensitive: output.sensitive || cast.secrets.areIn(resolved), value: resolved };
       } catch (error) {
         if (!LxdcdkError.is(error)) throw error;
         if (!(error instanceof UnavailableError) || error.isOverdue) ok = false;
-        return { ...output, value: null, unavailable: error.message };
+        return { ...output, value: null, unavailable: cast.secrets.redact(error.message) };
       }
     }),
   );

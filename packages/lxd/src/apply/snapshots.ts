@@ -17,6 +17,7 @@ export class SafetyNet {
     const name = this.#name;
     await job.once(`snapshot ${keyOf(subject.address)}`, async () => {
       const address = store.addressOf(subject);
+      if (subject === job.draft) await job.confirm();
       // Restoring brings back the marker too, which must then still be valid under the new name.
       if (subject === job.draft && keyOf(address) !== keyOf(subject.address))
         await job.intend({ movingTo: subject.address });

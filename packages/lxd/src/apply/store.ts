@@ -36,6 +36,11 @@ export class Store {
     this.#arrived.add(draft);
   }
 
+  /** This deploy has made or moved the resource, so what the plan saw of it is out of date. */
+  hasArrived(draft: Draft): boolean {
+    return this.#arrived.has(draft);
+  }
+
   async read(draft: Draft): Promise<Stored> {
     const { kind } = draft;
     const address = this.addressOf(draft);

@@ -7,11 +7,11 @@ import { apiPath } from "./path.js";
 // The few requests of SFTP version 3 that do what the files API cannot: rename, change a mode or an owner,
 // and tell the setuid, setgid and sticky bits.
 
-const REQUEST = { init: 1, lstat: 7, setstat: 9, remove: 13, mkdir: 14, rmdir: 15, stat: 17 };
+const REQUEST = { init: 1, lstat: 7, setstat: 9, remove: 13, mkdir: 14, rmdir: 15, stat: 17, readlink: 19 };
 const EXTENDED = 200;
 const STATUS = 101;
 const NO_SUCH_FILE = 2;
-const HAS = { owner: 2, mode: 4 };
+const HAS = { owner: 2, mode: 4, times: 8 };
 const TYPES: Readonly<Record<number, Entry["type"]>> = { 4: "directory", 8: "file", 10: "symlink" };
 
 export interface FilePermissions {
@@ -23,6 +23,8 @@ export interface FilePermissions {
 export interface Entry extends Required<FilePermissions> {
   readonly type: "file" | "directory" | "symlink" | "special file";
   readonly size: number;
+  /** When its content last changed, in seconds since 1970. */
+  readonly modified: number;
 }
 
 type Field = number | string | Buffer;
@@ -63,7 +65,7 @@ export class Sftp {
   async stat(path: string, { followLink = false } = {}): Promise<Entry | undefined> {
     const reply = await unlessMissing(this.request(followLink ? REQUEST.stat : REQUEST.lstat, path));
     if (!reply) return undefined;
-    // The servers always send the size, the owner and the mode, which come in this order after the flags.
+    // The servers always send the size, the owner, the mode and the times, which come in this order after the flags.
     const mode = reply.readUInt32BE(20);
     return {
       type: TYPES[mode >> 12] ?? "special file",
@@ -71,7 +73,17 @@ export class Sftp {
       uid: reply.readUInt32BE(12),
       gid: reply.readUInt32BE(16),
       mode: mode & 0o7777,
+      modified: reply.readUInt32BE(28),
     };
+  }
+
+  async readLink(path: string): Promise<string> {
+    const reply = await this.request(REQUEST.readlink, path);
+    return reply.toString("utf8", 8, 8 + reply.readUInt32BE(4));
+  }
+
+  async setModified(path: string, seconds: number): Promise<void> {
+    await this.request(REQUEST.setstat, path, HAS.times, seconds, seconds);
   }
 
   /** Fails if anything is at the path, even a link. */

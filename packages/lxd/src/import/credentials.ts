@@ -1,4 +1,6 @@
 import { looksLikeCredential } from "../kinds/baseline.js";
+import { type Fields, pathOf } from "../model/fields.js";
+import { SHORTEST_DISTINCT } from "../model/secret.js";
 
 /** Names that only mention a credential, as `DB_PASSWORD_FILE` and `core.remote_token_expiry` do. */
 const ABOUT_ONE =
@@ -28,15 +30,36 @@ const QUOTED = /^(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\n]|'')*')/;
 /** Where a credential starts and ends in a text. */
 export type Span = readonly [start: number, end: number];
 
-/** The parts of a key's value that look like credentials, in order. */
-export function credentialsIn(key: string, value: string): Span[] {
+/** The parts of a key's value that look like credentials, or repeat one of the `known` ones, in order. */
+export function credentialsIn(key: string, value: string, known: readonly string[] = []): Span[] {
   // A shell's $(…) drops the last line break, so that stays in the code.
   if (isCredential(key, value)) return [[0, value.trimEnd().length]];
   const shaped = SHAPES.flatMap((shape) => [...value.matchAll(shape)])
     .filter(([text]) => !SUBSTITUTION.test(text))
     .map(({ 0: text, index }): Span => [index, index + text.length]);
   const assigned = [...value.matchAll(ASSIGNMENT)].flatMap((match) => assignedAt(value, match));
-  return merged([...shaped, ...assigned]);
+  return merged([...shaped, ...assigned, ...known.flatMap((text) => occurrences(text, value))]);
+}
+
+/** The credentials among these fields that are long enough to recognize under another key. */
+export function credentialsAmong(fields: Fields): string[] {
+  return [...fields]
+    .flatMap(([id, value]) => {
+      if (typeof value !== "string") return [];
+      return credentialsIn(pathOf(id).at(-1) ?? "", value).map((span) => value.slice(...span));
+    })
+    .filter((text) => text.length >= SHORTEST_DISTINCT && !isWord(text));
+}
+
+/** A password such as "postgres" is also the name of a user, a path and a package. */
+const isWord = (text: string): boolean => /^[a-z]+$/.test(text);
+
+function occurrences(text: string, value: string): Span[] {
+  const spans: Span[] = [];
+  for (let at = value.indexOf(text); at >= 0; at = value.indexOf(text, at + text.length)) {
+    spans.push([at, at + text.length]);
+  }
+  return spans;
 }
 
 function namesCredential(name: string): boolean {

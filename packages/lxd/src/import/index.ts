@@ -1,10 +1,10 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Client } from "../client/index.js";
-import { survey } from "../inspect/survey.js";
 import { kindOf } from "../kinds/index.js";
 import { liveOf } from "../kinds/live.js";
 import { keyOf } from "../model/address.js";
 import type { Live, World } from "../model/live.js";
+import { survey } from "../plan/survey.js";
 import { choose, reachOf } from "./choose.js";
 import { FORMS } from "./forms/index.js";
 import { imageRemotes } from "./image-remotes.js";
@@ -26,7 +26,8 @@ export async function importApp(
 
   const remotes = await imageRemotes(world.server, env);
   const isInReach = reachOf(world, project);
-  const chooseFrom = (all: readonly Live[]) => choose(survey({ ...world, resources: all }).filter(isInReach), remotes);
+  const chooseFrom = (all: readonly Live[]) =>
+    choose(survey({ ...world, resources: all }).drafts.filter(isInReach), remotes);
   const listed = chooseFrom(resources).chosen.map(({ draft }) => draft);
   const known = new Set(resources.map(({ address }) => keyOf(address)));
   const unlisted = (await Promise.all([...FORMS.values()].map((form) => form.unlisted?.(client, listed) ?? [])))

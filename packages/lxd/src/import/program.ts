@@ -2,7 +2,7 @@ import type { Problem } from "@lxdcdk/core/manifest";
 import type { Draft } from "../kinds/draft.js";
 import { labelOf } from "../model/fields.js";
 import type { Chosen } from "./choose.js";
-import { credentialsIn } from "./credentials.js";
+import { credentialsAmong, credentialsIn, type Span } from "./credentials.js";
 import type { ImageRemotes } from "./form.js";
 import { idsOf, Names, nameOf, variableFor, wordsIn } from "./names.js";
 import { Reader, type Surroundings } from "./reader.js";
@@ -35,6 +35,7 @@ export class Program {
   readonly #resources: ImportedResource[] = [];
   readonly #secrets: ImportedSecret[] = [];
   readonly #notices: Problem[] = [];
+  #credentials: readonly string[] = [];
 
   constructor(
     private readonly stack: StackSettings,
@@ -43,6 +44,7 @@ export class Program {
 
   write(chosen: readonly Chosen[]): ImportedApp {
     const drafts = chosen.map(({ draft }) => draft);
+    this.#credentials = [...new Set(chosen.flatMap(({ fields }) => credentialsAmong(fields)))];
     const ids = idsOf(drafts, this.stack.home);
     for (const each of chosen) this.#declare(each, ids.get(each.draft) ?? "");
     return { source: this.#source(), resources: this.#resources, secrets: this.#secrets, notices: this.#notices };
@@ -96,7 +98,8 @@ export class Program {
       call,
       notice: (remark) => this.#notices.push({ path, ...remark }),
       variableOf: (draft) => this.#variableOf(draft),
-      conceal: (field, key, value) => concealed(key, value, (isPart) => placeholder(field, key, isPart)),
+      conceal: (field, key, value) =>
+        concealed(value, credentialsIn(key, value, this.#credentials), (isPart) => placeholder(field, key, isPart)),
     };
   }
 
@@ -131,8 +134,11 @@ function lineOf({ construct, scope, id, props }: Statement, variable: string | u
 }
 
 /** A value with a placeholder for each credential in it, or `undefined` if it has none. */
-function concealed(key: string, value: string, placeholder: (isPart: boolean) => Code): Expression | undefined {
-  const spans = credentialsIn(key, value);
+function concealed(
+  value: string,
+  spans: readonly Span[],
+  placeholder: (isPart: boolean) => Code,
+): Expression | undefined {
   if (spans.length === 0) return undefined;
   const parts = spans.flatMap(([start, end], index) => [
     value.slice(spans[index - 1]?.[1] ?? 0, start),

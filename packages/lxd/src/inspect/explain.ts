@@ -6,7 +6,7 @@ import { keepsSecretAt } from "../kinds/secrecy.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { deviceOf, labelOf, pathOf } from "../model/fields.js";
 import type { World } from "../model/live.js";
-import { survey } from "./survey.js";
+import { survey } from "../plan/survey.js";
 
 export interface ExplainOptions {
   /** @default the default remote */
@@ -40,7 +40,7 @@ export interface ExplainedField {
 }
 
 export function explain(world: World, name: string, options: ExplainOptions): Explanation {
-  const draft = findOne(survey(world), name, options);
+  const draft = findOne(survey(world).drafts, name, options);
   const layers = draft.kind.layers?.(draft) ?? [];
   const ids = [...new Set(layers.flatMap(({ fields }) => [...fields.keys()]))].filter(
     (id) => pathOf(id).length > 1 && !isServersOwn(id) && isAskedFor(id, options.key),
@@ -80,7 +80,7 @@ function entryOf(draft: Draft, layers: readonly Layer[], id: string): ExplainedF
   const device = deviceOf(id);
   const speaks = ({ fields }: Layer): boolean =>
     device === undefined ? fields.has(id) : [...fields.keys()].some((other) => deviceOf(other) === device);
-  const secret = keepsSecretAt(draft, id);
+  const secret = keepsSecretAt(draft, id) || layers.some(({ fields }) => draft.scene.secrets.areIn(fields.get(id)));
   const [winner, ...hidden] = layers.filter(speaks).reverse() as [Layer, ...Layer[]];
   const valueIn = ({ fields }: Layer): Json => (secret ? null : ((fields.get(id) as Json) ?? null));
   return {

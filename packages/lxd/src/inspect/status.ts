@@ -2,7 +2,7 @@ import type { Draft } from "../kinds/draft.js";
 import { groupBy } from "../model/collections.js";
 import type { World } from "../model/live.js";
 import type { Marker, Unfinished } from "../model/marker.js";
-import { survey } from "./survey.js";
+import { survey } from "../plan/survey.js";
 
 /** A stack as the server knows it. */
 export interface StackStatus {
@@ -33,7 +33,7 @@ export interface ResourceStatus {
 }
 
 export function stacksOn(world: World): StackStatus[] {
-  const owned = survey(world).flatMap((draft) => (draft.marker ? { draft, marker: draft.marker } : []));
+  const owned = survey(world).drafts.flatMap((draft) => (draft.marker ? { draft, marker: draft.marker } : []));
   owned.sort((one, other) => one.marker.path.localeCompare(other.marker.path, "en", { numeric: true }));
   return [...groupBy(owned, ({ marker }) => JSON.stringify([marker.stack, marker.home]))].map(([key, members]) => {
     const [name, project] = JSON.parse(key);
@@ -66,13 +66,14 @@ function statusOf(draft: Draft, { path, retained, unfinished }: Marker): Resourc
   };
 }
 
-function describe({ create, movingTo, boot, propagate, run }: Unfinished): string {
+function describe({ create, movingTo, boot, propagate, run, trial }: Unfinished): string {
   const parts = [
     create && "being made",
     movingTo && `being renamed or moved to "${movingTo.name}"`,
     boot && "not yet up and healthy",
     propagate && "not yet taken by every instance",
     run && "a run is owed",
+    trial && "left over from a trial",
   ];
   return parts.filter(Boolean).join(", ") || "a change was under way";
 }

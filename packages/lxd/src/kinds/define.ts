@@ -7,6 +7,7 @@ import type { Kind } from "./kind.js";
 import { listEverywhere } from "./listing.js";
 import { createWithBaseline, deleteConfirmed, updateInPlace } from "./procedures.js";
 import { type ImpactTable, rater } from "./rating.js";
+import { recheckUsers } from "./recheck.js";
 
 export interface KindDefinition extends Partial<Omit<Kind, "noun">> {
   readonly name: string;
@@ -55,6 +56,7 @@ export function defineKind({ noun, fixed, chosen, impacts, ...particular }: Kind
 
     read: (client, address) => client.read(kind.url(address), isBody),
     write: (client, address, body, etag) => client.write("PUT", kind.url(address), body, { etag }),
+    recheck: recheckUsers,
     post({ client, draft: { address } }, body) {
       const list = apiPath(kind.collection(address), { project: address.project, target: address.member });
       return client.write("POST", list, { name: address.name, ...body });

@@ -5,6 +5,7 @@ import type { Fields } from "../model/fields.js";
 import type { Impact } from "../model/impact.js";
 import type { Live, World } from "../model/live.js";
 import type { Marker } from "../model/marker.js";
+import type { KnownSecrets } from "../model/secret.js";
 import type { Kind } from "./kind.js";
 
 /** One resource while a plan is made: what it is, what it is to become, and what that takes. */
@@ -34,6 +35,12 @@ export interface Draft {
   hasWork: boolean;
   /** It takes something out of service for a while, so it waits its turn. */
   rolling: boolean;
+  /** It replaces or removes what is not this app's, though the resource itself is not adopted. That needs `--adopt`. */
+  needsAdoption?: boolean;
+  /** The plan shows that the change overwrites or deletes content that lxdcdk may not have written. */
+  showsOverwrite?: boolean;
+  /** The instance stops being protected because its profiles change. */
+  liftsProtection?: boolean;
   /** What it takes over from others, whose changes therefore come first. */
   readonly handovers: Handover[];
   readonly notes: string[];
@@ -46,6 +53,7 @@ export interface Draft {
 
 export interface Declared {
   readonly resource: ResourceManifest;
+  readonly app?: string;
   readonly stack: string;
   readonly home: string;
   /** The project that was asked for, from which its references are resolved. */
@@ -103,6 +111,8 @@ export type Remark = Pick<Problem, "message" | "field" | "mend">;
 /** One server's resources, live and declared, as a kind sees them while it reviews a draft. */
 export interface Scene {
   readonly world: World;
+  readonly drafts: readonly Draft[];
+  readonly secrets: KnownSecrets;
   all(kind: string): readonly Draft[];
   /** What will be at an address. `project` may be any from which it can be seen. */
   find(address: Address): Draft | undefined;
@@ -148,6 +158,16 @@ export function isRunning({ kind, live }: Draft): boolean {
 /** It starts afresh: nothing of what is there now lasts. */
 export function isNew({ action }: Draft): boolean {
   return action === "create" || action === "replace";
+}
+
+/** What is on the server now is deleted, whether or not something takes its place. */
+export function isWiped({ action }: Draft): boolean {
+  return action === "delete" || action === "replace";
+}
+
+/** The plan changes more than the resource's marker. */
+export function isRealChange(draft: Draft | undefined): boolean {
+  return draft?.action !== undefined && !isMarkerOnly(draft);
 }
 
 export function isMarkerOnly({ action, edits, hasWork }: Draft): boolean {

@@ -4,13 +4,15 @@ import type { Address } from "../model/address.js";
 import type { Body, Fields } from "../model/fields.js";
 import type { Live } from "../model/live.js";
 import type { Marker, Unfinished } from "../model/marker.js";
-import type { Draft } from "./draft.js";
+import type { Draft, Scene } from "./draft.js";
 
 /** One planned change being carried out, and the means that a kind has for it. */
 export interface Job {
   readonly draft: Draft;
   readonly client: Client;
   readonly remotes: Remotes;
+  /** `--adopt` names the change, whether or not the plan asked for that. */
+  readonly mayAdopt: boolean;
   /** Where the resource is at this moment. */
   readonly address: Address;
   /** Records that the resource is now at its planned address. */
@@ -29,8 +31,12 @@ export interface Job {
   on(draft: Draft): Job;
 
   read(): Promise<Live | undefined>;
-  /** Reads the resource before a destructive step, and fails unless it is gone or is the one that was planned. */
+  /** Reads the resource, and fails unless it is deleted or all that the plan assumed of it still holds. */
   confirm(): Promise<Live | undefined>;
+  /** The resource that this one lives in, as it was when the job began. Fails if that is not the planned one. */
+  confirmParent(): Promise<Live | undefined>;
+  /** Lists the whole server again. */
+  observe(): Promise<Scene>;
   /** A request body with these fields, tokens filled in, and the marker if the kind keeps its own. */
   bodyOf(fields: Fields, marker: Marker): Promise<Body>;
   /** Writes into the marker what is about to be done, and nothing else. */

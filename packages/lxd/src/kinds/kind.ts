@@ -79,6 +79,8 @@ interface Reviewing {
   review?(draft: Draft): void;
   /** Checks a draft against the finished plan, when any of that writes something. */
   verify?(draft: Draft): void;
+  /** The changes that put something else at its address, after which its marker no longer describes what is there. */
+  displacedBy?(draft: Draft): readonly Draft[];
   attribute(token: AttributeToken, live: Live, ask: Ask): Attribute;
   /** Whether the planned change may give an attribute another value. */
   unsettles(token: AttributeToken, draft: Draft): boolean;
@@ -87,6 +89,8 @@ interface Reviewing {
 interface Applying {
   read(client: Client, address: Address): Promise<{ value: Body; etag: string | undefined } | undefined>;
   write(client: Client, address: Address, body: Body, etag: string | undefined): Promise<void>;
+  /** Fails if the change, on the server as it is now, would be worse than the plan said. Runs just before a write. */
+  recheck(job: Job, live: Live): Promise<void>;
   /** The request that makes it. */
   post(job: Job, body: Body): Promise<void>;
   /** The request that takes it from `job.address` to its planned address. */

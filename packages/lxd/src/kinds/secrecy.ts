@@ -1,5 +1,5 @@
 import { holdsSecret, type Value } from "@lxdcdk/core/manifest";
-import { deviceOf } from "../model/fields.js";
+import { deviceOf, textAt } from "../model/fields.js";
 import { SECRET } from "../model/marker.js";
 import type { Draft } from "./draft.js";
 
@@ -21,4 +21,10 @@ export function isSecretField(draft: Draft, id: string, value: Value | undefined
   if (draft.scene.isSecret(value)) return true;
   const overrides = draft.declared?.resource.options?.deviceOverrides;
   return overrides !== undefined && Object.hasOwn(overrides, deviceOf(id) ?? "") && keepsSecretAt(draft, id);
+}
+
+/** The values that a resource has on the server in the fields that its marker calls secret. */
+export function storedSecretsOf({ live }: Draft): string[] {
+  const stamps = live?.marker?.declared ?? {};
+  return Object.keys(stamps).flatMap((id) => (stamps[id] === SECRET && textAt(live?.fields, id)) || []);
 }

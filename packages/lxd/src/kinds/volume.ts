@@ -8,9 +8,10 @@ import { partOf, partsOf } from "./instance/expanded.js";
 import { planPause, withPause } from "./instance/pause.js";
 import type { Kind } from "./kind.js";
 import { listEverywhere, withMembers } from "./listing.js";
-import { updateInPlace } from "./procedures.js";
+import { planned, updateInPlace } from "./procedures.js";
 import { shrinks } from "./sizes.js";
 import { originalReferences, refuseMissingOriginal } from "./storage/original.js";
+import { runTrial } from "./trial.js";
 
 const POOL_DEFAULT = "volume.";
 
@@ -39,6 +40,7 @@ export const volume: Kind = defineKind({
     return withMembers(listing.client, volumes);
   },
 
+  settle: (live) => (live.marker?.unfinished?.trial ? { ...live, gone: true } : live),
   references: (_spec, resource) => originalReferences(resource),
 
   inherited({ scene, address: { pool = "" } }) {
@@ -115,6 +117,14 @@ export const volume: Kind = defineKind({
     };
     const list = apiPath(volume.collection(address), { project: address.project, target: address.member });
     await client.write("POST", list, { name: address.name, type: "custom", source, ...body });
+  },
+
+  async replace(job) {
+    const { draft } = job;
+    await job.confirm();
+    await runTrial(job, planned(draft).declared.wanted, { type: "custom" }, draft.address.member);
+    await volume.remove(job);
+    await volume.create(job);
   },
 
   update: (job) => withPause(job, () => updateInPlace(job)),

@@ -7,6 +7,10 @@ export interface Rating {
   readonly note?: string;
 }
 
+export function isWorse(impact: Impact, than: Impact): boolean {
+  return IMPACTS.indexOf(impact) > IMPACTS.indexOf(than);
+}
+
 export function worstOf(ratings: Iterable<Rating>): Impact {
   let worst = 0;
   for (const { impact } of ratings) worst = Math.max(worst, IMPACTS.indexOf(impact));

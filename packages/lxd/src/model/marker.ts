@@ -24,6 +24,8 @@ export const SECRET = "secret";
 /** What a stack records on each resource that it owns. */
 export interface Marker {
   readonly v: typeof MARKER_VERSION;
+  /** The name of the app, if it has one. */
+  readonly app?: string;
   readonly stack: string;
   /** The stack's home project. */
   readonly home: string;
@@ -57,8 +59,10 @@ export interface Unfinished {
   readonly boot?: "first" | "again";
   /** The earlier values of fields that some instance may not have taken. */
   readonly propagate?: Readonly<Record<string, Json>>;
-  /** A run is owed. */
+  /** The command has yet to run. */
   readonly run?: true;
+  /** The resource was made only to see whether the server accepts it, and holds no data. */
+  readonly trial?: true;
 }
 
 const text = z.string();
@@ -81,6 +85,7 @@ const addressSchema = z.object({
 
 const markerSchema: z.ZodMiniType<Marker> = z.object({
   v: z.literal(MARKER_VERSION),
+  app: optionalText,
   stack: text,
   home: text,
   path: text,
@@ -102,6 +107,7 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
       boot: z.optional(z.enum(["first", "again"])),
       propagate: values,
       run: flag,
+      trial: flag,
     }),
   ),
 });
@@ -128,6 +134,16 @@ export function newerMarkersIn({ body, marker }: { body: Body; marker?: Marker }
   const keys = Object.keys(body.config ?? {}).filter((key) => isMarkerKey(key) && !(marker && key === MARKER_KEY));
   return keys.flatMap((key) => parseAs(newerSchema, body.config?.[key]) ?? []);
 }
+
+/** The config keys of a resource that should hold a marker, and hold something that no version could have written. */
+export function damagedMarkersIn({ body, marker }: { body: Body; marker?: Marker }): string[] {
+  return Object.keys(body.config ?? {}).filter((key) => {
+    if (key === MARKER_KEY ? marker : !HOSTED_KEY.test(key)) return false;
+    return !parseMarker(body.config?.[key]) && !parseAs(newerSchema, body.config?.[key]);
+  });
+}
+
+const HOSTED_KEY = /^user\.lxdcdk\.[\da-f]{16}$/;
 
 /** Equal markers give equal text. */
 export function formatMarker(marker: Marker): string {
@@ -165,7 +181,7 @@ export function hostedMarkerKey(address: Address): string {
 }
 
 export function sameOwner(one: Marker | undefined, other: Marker | undefined): boolean {
-  return one?.stack === other?.stack && one?.home === other?.home && one?.path === other?.path;
+  return (["app", "stack", "home", "path"] as const).every((part) => one?.[part] === other?.[part]);
 }
 
 /** Taken of a value as it is declared, with its tokens still in it. */

@@ -5,7 +5,7 @@ import type { Found, Listing } from "../kinds/kind.js";
 import { hostedMarkers, knownByMarker, liveOf } from "../kinds/live.js";
 import { keyOf } from "../model/address.js";
 import type { Live } from "../model/live.js";
-import { type Marker, newerMarkersIn } from "../model/marker.js";
+import { damagedMarkersIn, type Marker, newerMarkersIn } from "../model/marker.js";
 
 /** Reads every resource that the client may see. */
 export async function observe(client: Client): Promise<Live[]> {
@@ -18,7 +18,8 @@ export async function observe(client: Client): Promise<Live[]> {
     hosts.flatMap(hostedMarkers),
   );
   // A ledger is no resource, but the plan must learn of markers on it that cannot be read.
-  return [...hosts.filter((host) => !isLedger(host.address) || newerMarkersIn(host).length > 0), ...hosted];
+  const hasUnreadable = (host: Live): boolean => newerMarkersIn(host).length + damagedMarkersIn(host).length > 0;
+  return [...hosts.filter((host) => !isLedger(host.address) || hasUnreadable(host)), ...hosted];
 }
 
 function listingOf(client: Client): Listing {

@@ -2,44 +2,26 @@ import { readFile } from "node:fs/promises";
 import { inputsOf, LxdcdkError, type SecretToken, type Value } from "@lxdcdk/core/manifest";
 import { describeSecret } from "../model/secret.js";
 
-const HIDDEN = "(secret)";
-/** Shorter lines of a secret, such as a closing brace, are too common to take out of other text. */
-const SHORTEST_LINE = 8;
-
-/** The values of an app's secrets on this machine. */
-export class Secrets {
-  readonly #values = new Map<string, string>();
-  #hidden: readonly string[] = [];
-
-  static async read(values: readonly Value[], env: NodeJS.ProcessEnv): Promise<Secrets> {
-    const secrets = new Secrets();
-    const tokens = inputsOf(values).filter((input) => input.$token === "secret");
-    for (const token of new Map(tokens.map((each) => [describeSecret(each), each])).values()) {
-      const value = token.from === "env" ? env[token.name] : await readSecretFile(token.name);
-      // CI systems hand an empty variable to a job that may not have the secret.
-      if (!value) continue;
-      secrets.#values.set(describeSecret(token), value);
-      secrets.hide([value, ...value.split(/\r?\n/).filter((line) => line.length >= SHORTEST_LINE)]);
-    }
-    return secrets;
+/** The values of an app's secrets on this machine, by `describeSecret`. A missing or empty one has no entry. */
+export async function readSecrets(
+  { needed, others }: Record<"needed" | "others", readonly Value[]>,
+  env: NodeJS.ProcessEnv,
+): Promise<Map<string, string>> {
+  const values = new Map<string, string>();
+  const required = tokensIn(needed);
+  for (const [name, token] of new Map([...tokensIn(others), ...required])) {
+    const reading = token.from === "env" ? Promise.resolve(env[token.name]) : readSecretFile(token.name);
+    // The others are read only so that they can be hidden, and this run may not be allowed to read them.
+    const value = await (required.has(name) ? reading : reading.catch(() => undefined));
+    // CI systems hand an empty variable to a job that may not have the secret.
+    if (value) values.set(name, value);
   }
-
-  readonly lookUp = (token: SecretToken): string | undefined => this.#values.get(describeSecret(token));
-
-  /** Has `redact` take these out too, as they are and as a message, a shell script or YAML would quote them. */
-  hide(texts: readonly string[]): void {
-    const forms = texts.flatMap(spellingsOf).filter((text) => text.trim());
-    this.#hidden = [...new Set([...this.#hidden, ...forms])].sort((one, other) => other.length - one.length);
-  }
-
-  redact(text: string): string {
-    return this.#hidden.reduce((rest, hidden) => rest.replaceAll(hidden, HIDDEN), text);
-  }
+  return values;
 }
 
-function spellingsOf(text: string): string[] {
-  const inSingleQuotes = ["'\\''", "''"].map((quote) => text.replaceAll("'", quote));
-  return [text, JSON.stringify(text).slice(1, -1), ...inSingleQuotes, Buffer.from(text).toString("base64")];
+function tokensIn(values: readonly Value[]): Map<string, SecretToken> {
+  const tokens = inputsOf(values).filter((input) => input.$token === "secret");
+  return new Map(tokens.map((token) => [describeSecret(token), token]));
 }
 
 /** The line break that an editor puts after a password is no part of it. Text of several lines stays as it is. */

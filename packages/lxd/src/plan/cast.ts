@@ -9,10 +9,10 @@ import {
   type Value,
 } from "@lxdcdk/core/manifest";
 import { type Draft, type Resolution, titleOf } from "../kinds/draft.js";
-import { keepsSecretAt } from "../kinds/secrecy.js";
+import { keepsSecretAt, storedSecretsOf } from "../kinds/secrecy.js";
 import { configField } from "../model/fields.js";
 import type { World } from "../model/live.js";
-import { describeSecret } from "../model/secret.js";
+import { describeSecret, KnownSecrets, withLines } from "../model/secret.js";
 import type { PlanRequest, SitedStack } from "./request.js";
 import { type Backdrop, ServerScene } from "./scene.js";
 
@@ -22,10 +22,12 @@ export class Cast implements Backdrop {
   readonly notices: Problem[] = [];
   /** The declared drafts, by construct path. */
   readonly declared = new Map<string, Draft>();
+  readonly secrets = new KnownSecrets();
   readonly #scenes = new Map<World, ServerScene>();
 
   constructor(readonly request: PlanRequest) {
     for (const { world } of request.stacks) this.sceneOf(world);
+    this.secrets.add([...(request.secretValues ?? []).flatMap(withLines), ...this.drafts.flatMap(storedSecretsOf)]);
   }
 
   sceneOf(world: World): ServerScene {
@@ -80,6 +82,15 @@ export class Cast implements Backdrop {
       return (
         source !== undefined && keepsSecretAt(source, input.key === undefined ? undefined : configField(input.key))
       );
+    });
+  }
+
+  /** Why each secret of a declared resource that this machine lacks cannot be read. */
+  missingSecretsOf({ declared }: Draft): string[] {
+    const { spec = {}, options = {} } = declared?.resource ?? {};
+    return inputsOf([spec, options as Value]).flatMap((input) => {
+      const resolution = input.$token === "secret" && this.resolve(input);
+      return resolution && "missing" in resolution ? resolution.missing : [];
     });
   }
 

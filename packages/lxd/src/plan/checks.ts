@@ -1,4 +1,4 @@
-import { type Draft, isMarkerOnly, titleOf, titlesOf } from "../kinds/draft.js";
+import { type Draft, isMarkerOnly, isWiped, titleOf, titlesOf } from "../kinds/draft.js";
 import { isEnclosure, isOutOfSight } from "../kinds/enclosure.js";
 import { KINDS } from "../kinds/index.js";
 import { idOf, labelOf } from "../model/fields.js";
@@ -11,10 +11,9 @@ export function checkChanges(cast: Cast, needs: Needs): void {
   for (const draft of cast.drafts) if (draft.live?.unreadable) reportUnreadable(cast, draft, draft.live.unreadable);
   const changed = cast.drafts.filter(({ action }) => action);
   for (const draft of changed) {
-    const isWiped = draft.action === "delete" || draft.action === "replace";
     const goesWithParent = draft.action === "create" && draft.live !== undefined && !draft.live.gone;
-    if (isWiped || goesWithParent) refuseIfProtected(draft);
-    if (isWiped) refuseIfInUse(draft);
+    if (isWiped(draft) || goesWithParent) refuseIfProtected(draft);
+    if (isWiped(draft)) refuseIfInUse(draft);
     if (draft.declared && !isMarkerOnly(draft) && !cast.request.offline) refuseMissing(draft, needs);
     refuseLargeMarker(draft);
   }

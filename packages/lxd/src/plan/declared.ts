@@ -1,4 +1,4 @@
-import { type Declared, type Draft, isMarkerOnly, isNew, titleOf } from "../kinds/draft.js";
+import { type Declared, type Draft, isNew, isRealChange, titleOf } from "../kinds/draft.js";
 import { featureOf } from "../kinds/feature.js";
 import { isSupported } from "../kinds/index.js";
 import { labelOf, withChanges } from "../model/fields.js";
@@ -32,6 +32,7 @@ export function draftDeclared(cast: Cast, draft: Draft, declared: Declared): voi
 
   kind.review?.(draft);
   if (draft.action === "replace") completeReplacement(draft, declared);
+  draft.marker &&= scene.secrets.hideInMarker(draft.marker);
   if (draft.edits.length > 0 || draft.hasWork || !saysTheSame(live?.marker, draft.marker)) draft.action ??= "update";
 }
 
@@ -67,13 +68,8 @@ function draftExisting(cast: Cast, draft: Draft, declared: Declared): void {
   draft.hasWork = triggers.length > 0 || isUnfinished;
 }
 
-/** More changes than the marker. */
-export function isRealChange(draft: Draft | undefined): boolean {
-  return draft?.action !== undefined && !isMarkerOnly(draft);
-}
-
 /** Says whose it is and where it lands, where that is not what the code suggests. */
-function explainPlace(draft: Draft, { resource, project, adopts }: Declared): void {
+function explainPlace(draft: Draft, { resource, project, adopts, stack, home }: Declared): void {
   const { kind, address, live, action, notes } = draft;
   const former = live?.marker;
   if (action && address.project !== undefined && address.project !== project) {
@@ -81,7 +77,10 @@ function explainPlace(draft: Draft, { resource, project, adopts }: Declared): vo
     notes.push(`Project "${project}" has ${feature} off, so it lands in project "${address.project}".`);
   }
   if (action === "create") return;
-  if (former && adopts) notes.push(`It belongs to ${former.path}, in project "${former.home}", and the two collide.`);
+  if (former && adopts && former.stack === stack && former.home === home)
+    notes.push(`It belongs to the app "${former.app}".`);
+  else if (former && adopts)
+    notes.push(`It belongs to ${former.path}, in project "${former.home}", and the two collide.`);
   else if (former?.retained) notes.push("It was retained, and is picked up again.");
   else if (former && former.path !== resource.path) notes.push(`Moved from ${former.path}.`);
 }
@@ -96,12 +95,13 @@ function completeReplacement(draft: Draft, declared: Declared): void {
 }
 
 function markerOf(draft: Draft, declared: Declared, baseline: Marker["baseline"]): Marker {
-  const { resource, stack, home, wanted, ignores } = declared;
+  const { resource, app, stack, home, wanted, ignores } = declared;
   const { movedFrom: _, ...lifecycle } = resource.lifecycle ?? {};
   const former = Object.entries(draft.live?.marker?.declared ?? {}).filter(([id]) => ignores(id));
   const stamps = [...wanted].map(([id, value]) => [id, stampOf(draft, id, value)] as const);
   return {
     v: MARKER_VERSION,
+    app,
     stack,
     home,
     path: resource.path,

@@ -32,6 +32,32 @@ export function hintAtStrays(scene: ServerScene): void {
   }
 }
 
+/** A stack with another project, or a retained volume with another pool, starts empty while the old one stays. */
+export function hintAtPredecessors(scene: ServerScene): void {
+  const coming = scene.drafts.filter(({ action, live, kind }) => action === "create" && !live && kind.list);
+  if (coming.length === 0) return;
+  const staying = scene.drafts.filter(({ declared, after, live }) => !declared && after && live?.marker);
+  const byPath = groupBy(staying, constructPathOf);
+  for (const created of coming) {
+    const former = byPath.get(constructPathOf(created))?.find(({ kind }) => kind === created.kind);
+    const { home } = former?.live?.marker ?? {};
+    if (!former || !created.declared) continue;
+    const { stack, home: newHome } = created.declared;
+    const { project, pool } = former.address;
+    const place = [pool && `pool "${pool}"`, project && `project "${project}"`].filter(Boolean).join(" of ");
+    const old = `the ${titleOf(former)}${place && ` in ${place}`}`;
+    scene.notice(
+      created,
+      home === newHome
+        ? { message: `It is new, and gets nothing from ${old}, which is retained.` }
+        : {
+            message: `It is new, and gets nothing from ${old}: that belongs to the stack "${stack}" of project "${home}", which stays as it is.`,
+            mend: `If this is meant to be the same stack, give it the project "${home}" again.`,
+          },
+    );
+  }
+}
+
 function looksOf(marker: Marker | undefined): string {
   return JSON.stringify([marker?.image, Object.entries(marker?.declared ?? {}).sort()]);
 }

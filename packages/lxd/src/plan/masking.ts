@@ -172,6 +172,9 @@ class Comparison {
 function harmOf(edit: Edit): string | undefined {
   const key = pathOf(edit.id).at(-1) ?? "";
   if (key === "size" && (edit.after === undefined || shrinks(edit))) return "could shrink the disk";
-  const isLifted = key.startsWith("security.protection.") && isOn(edit.before) && !isOn(edit.after);
-  return isLifted ? "would lift a protection" : undefined;
+  return liftsServerProtection(edit) ? "would lift a protection" : undefined;
+}
+
+export function liftsServerProtection({ id, before, after }: Edit): boolean {
+  return labelOf(id).startsWith("security.protection.") && isOn(before) && !isOn(after);
 }

@@ -9,6 +9,7 @@ import type { Kind } from "../kinds/kind.js";
 import { type Address, keyOf } from "../model/address.js";
 import { append, groupBy } from "../model/collections.js";
 import { configKeyOf, deviceOf, flatten, labelOf, pathOf } from "../model/fields.js";
+import { isOfOtherApp } from "./app-name.js";
 import type { Cast } from "./cast.js";
 import type { SitedStack } from "./request.js";
 import type { ServerScene } from "./scene.js";
@@ -37,6 +38,7 @@ export function matchDeclared(cast: Cast): void {
       const candidates = group.map(({ stack, resource }): Candidate => {
         const declared: Declared = {
           resource,
+          app: cast.request.app,
           stack: stack.manifest.name,
           home: stack.home,
           project: resource.project ?? stack.home,
@@ -106,6 +108,9 @@ function matchOnServer(cast: Cast, scene: ServerScene, kind: Kind, candidates: r
   });
   if (unmatched.length === 0) return;
   const marked = scene.all(kind.name).filter(({ live, declared }) => live?.marker && !declared);
+  // What a killed deploy left beside a resource has the same path, and must not be taken for it.
+  const isLeftOver = ({ live }: Draft): number => Number(live?.gone ?? live?.marker?.unfinished?.create ?? false);
+  marked.sort((one, other) => isLeftOver(one) - isLeftOver(other));
   const byPath = groupBy(marked, ({ live }) => live?.marker?.path);
   for (const candidate of unmatched) {
     const { resource, home } = candidate.declared;
@@ -152,7 +157,7 @@ function canFollow(cast: Cast, { kind, present, declared, stack }: Candidate, fo
 function bind(cast: Cast, scene: ServerScene, { kind, address, declared }: Candidate, draft: Draft): void {
   const { live } = draft;
   const isUnclaimed = !live || (live.marker ? live.gone : kind.isShared(address));
-  declared.adopts = !isUnclaimed && !cast.ownerOf(draft);
+  declared.adopts = !isUnclaimed && (!cast.ownerOf(draft) || isOfOtherApp(cast, draft));
   draft.declared = declared;
   draft.address = live?.address.member === undefined ? address : { ...address, member: live.address.member };
   scene.announce(draft);

@@ -81,7 +81,7 @@ function draftOffline(manifest: Manifest, options: PlanOptions, deployedOn: (rem
     worlds.set(remote, world);
     return { manifest: stack, world, home, selected: isSelected(stack) };
   });
-  return draftAll({ stacks, options, secrets: describeSecret, offline: true });
+  return draftAll({ stacks, options, app: manifest.name, secrets: describeSecret, offline: true });
 }
 
 function asLive(cast: Cast, { address, after = new Map(), marker }: Draft): Live {

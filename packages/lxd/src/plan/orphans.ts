@@ -3,19 +3,28 @@ import { closureOf } from "../model/collections.js";
 import type { Cast } from "./cast.js";
 import { compare } from "./masking.js";
 import { rateEdits } from "./rating.js";
+import { refuseProtectedInCode, safeguardsInCode } from "./safeguards.js";
 
 /** Decides what becomes of the resources that the stacks own and no longer declare. */
 export function draftOrphans(cast: Cast): void {
   const { removal } = cast.request;
   const orphans = cast.drafts.filter(({ selected, declared }) => selected && !declared);
-  const retained = removal === undefined || removal === "destroy" ? retainedAmong(new Set(orphans)) : new Set();
+  const safeguards = safeguardsInCode(cast);
+  const retainedInCode = new Set(
+    safeguards.flatMap(({ lifecycle, drafts }) => (lifecycle.removalPolicy ? drafts : [])),
+  );
+  const retains = (draft: Draft): boolean =>
+    draft.live?.marker?.lifecycle?.removalPolicy === "retain" || retainedInCode.has(draft);
+  const retained =
+    removal === undefined || removal === "destroy" ? retainedAmong(new Set(orphans), retains) : new Set();
   for (const draft of orphans) {
     if (removal === "release" || (draft.live?.gone && draft.kind.markerHost)) release(draft);
-    else if (retained.has(draft)) retain(draft);
+    else if (retained.has(draft)) retain(draft, retains(draft));
     else if (draft.kind.isShared(draft.address)) putBack(draft);
     else remove(draft);
   }
   for (const draft of orphans) if (draft.action) draft.kind.review?.(draft);
+  refuseProtectedInCode(cast, safeguards);
   if (removal) noticeAbsentStacks(cast, orphans);
 }
 
@@ -27,9 +36,8 @@ function noticeAbsentStacks(cast: Cast, orphans: readonly Draft[]): void {
 }
 
 /** Those that ask to be kept, what is in them, and all that they need. */
-function retainedAmong(orphans: ReadonlySet<Draft>): Set<Draft> {
-  const asksToStay = (draft: Draft | undefined): boolean =>
-    draft !== undefined && orphans.has(draft) && draft.live?.marker?.lifecycle?.removalPolicy === "retain";
+function retainedAmong(orphans: ReadonlySet<Draft>, retains: (draft: Draft) => boolean): Set<Draft> {
+  const asksToStay = (draft: Draft | undefined): boolean => draft !== undefined && orphans.has(draft) && retains(draft);
   const staying = [...orphans].filter(
     (draft) => !draft.live?.gone && (asksToStay(draft) || asksToStay(draft.scene.parentOf(draft))),
   );
@@ -47,12 +55,12 @@ function release(draft: Draft): void {
   draft.marker = undefined;
 }
 
-function retain(draft: Draft): void {
+function retain(draft: Draft, isOwnPolicy: boolean): void {
   const { marker } = draft;
   if (!marker || marker.retained) return;
   draft.action = "retain";
   draft.marker = { ...marker, retained: true };
-  if (marker.lifecycle?.removalPolicy !== "retain") draft.notes.push("It stays with what is retained.");
+  if (!isOwnPolicy) draft.notes.push("It stays with what is retained.");
 }
 
 /** A shared resource cannot go, so it gets back the values that the stack found on it. */

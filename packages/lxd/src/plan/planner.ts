@@ -1,19 +1,21 @@
 import { dependencyOrder, LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Draft } from "../kinds/draft.js";
+import { checkAppName } from "./app-name.js";
 import { Cast } from "./cast.js";
 import { checkChanges } from "./checks.js";
 import { draftDeclared } from "./declared.js";
-import { hintAtMoves, hintAtStrays } from "./hints.js";
+import { hintAtMoves, hintAtPredecessors, hintAtStrays } from "./hints.js";
 import { matchDeclared } from "./match.js";
 import { declaredNeeds, type Needs, predecessorsOf } from "./needs.js";
 import { draftOrphans, foldIntoParents } from "./orphans.js";
 import { changeOf, maskedFieldsOf, pendingRestartOf } from "./present.js";
 import { carryRenameToUsers } from "./renames.js";
 import type { PlanRequest } from "./request.js";
+import { hideSecretValues } from "./secrets.js";
 import { select } from "./select.js";
 import { orderSteps, refuseImpasses, type Step } from "./steps.js";
 import { type Change, PLAN_VERSION, type Plan } from "./types.js";
-import { refuseNewerMarkers } from "./versions.js";
+import { noticeDamagedMarkers, refuseNewerMarkers } from "./unreadable-markers.js";
 
 export interface Drafted {
   readonly cast: Cast;
@@ -42,10 +44,14 @@ export function draftAll(request: PlanRequest): Drafted {
   const { order } = dependencyOrder(selected, (draft) => (draft.declared ? predecessorsOf(draft, needs) : []));
   for (const draft of order) if (draft.selected && draft.declared) draftDeclared(cast, draft, draft.declared);
   foldIntoParents(cast);
+  checkAppName(cast);
   checkChanges(cast, needs);
   refuseImpasses(cast, needs);
   cast.scenes.forEach(hintAtMoves);
   cast.scenes.forEach(hintAtStrays);
+  cast.scenes.forEach(hintAtPredecessors);
+  noticeDamagedMarkers(cast);
+  hideSecretValues(cast);
   return { cast, needs };
 }
 

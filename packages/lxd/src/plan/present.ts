@@ -8,6 +8,7 @@ import { pathOf } from "../model/fields.js";
 import { worstOf } from "../model/impact.js";
 import { SECRET } from "../model/marker.js";
 import type { Cast } from "./cast.js";
+import { liftsServerProtection } from "./masking.js";
 import type { Change, ConsentKind, FieldChange, MaskedField, PendingRestart, Reach, Subject } from "./types.js";
 
 // Turns drafts into the plain data of a plan, which holds no secret.
@@ -25,7 +26,14 @@ export function changeOf(cast: Cast, draft: Draft, action: Action): Change {
     markerOnly: isMarkerOnly(draft) && !draft.held,
     notes: [...notes, ...lifecycleNotes(draft)],
     needs: isOwnConsent ? [] : consentNeededBy(draft),
+    ...(liftsProtection(draft) && { liftsProtection: true }),
   };
+}
+
+function liftsProtection({ live, marker, after, edits, liftsProtection }: Draft): boolean {
+  if (!live || live.gone || !after) return false;
+  const losesProtect = live.marker?.lifecycle?.protect && !marker?.lifecycle?.protect;
+  return losesProtect || liftsProtection || edits.some(liftsServerProtection);
 }
 
 /** These settings live in the marker alone, yet a reviewer must see it when a safeguard comes or goes. */
@@ -48,8 +56,8 @@ function subjectOf(draft: Draft): Subject {
   return { stack, path: constructPathOf(draft) ?? "", kind, remote, project, pool, parent, name };
 }
 
-function consentNeededBy({ declared, impact }: Draft): ConsentKind[] {
-  const needs: ConsentKind[] = declared?.adopts ? ["adopt"] : [];
+function consentNeededBy({ declared, impact, needsAdoption }: Draft): ConsentKind[] {
+  const needs: ConsentKind[] = declared?.adopts || needsAdoption ? ["adopt"] : [];
   if (impact === "restart") needs.push("restart");
   if (impact === "data-loss") needs.push("allowDataLoss");
   return needs;
@@ -75,7 +83,14 @@ function takenOver(draft: Draft): Edit[] {
   const note = "was inherited until now";
   return [...(draft.held ?? [])]
     .filter(([id]) => !draft.edits.some((edit) => edit.id === id))
-    .map(([id, after]) => ({ id, after, cause: "code", impact: "none", note, secret: keepsSecretAt(draft, id) }));
+    .map(([id, after]) => ({
+      id,
+      after,
+      cause: "code",
+      impact: "none",
+      note,
+      secret: keepsSecretAt(draft, id) || draft.scene.secrets.areIn(after),
+    }));
 }
 
 function fieldChangeOf({ id, before = null, after = null, cause, impact, note, secret }: Edit): FieldChange {
@@ -108,7 +123,12 @@ function instanceOf(cast: Cast, draft: Draft): Pick<Reach, "project" | "name" | 
 export function maskedFieldsOf(draft: Draft): MaskedField[] {
   return draft.masked.map(({ id, source }) => {
     const stamps = [draft.live?.marker, draft.marker].map((marker) => marker?.declared[id]);
-    const isHidden = stamps.includes(SECRET) || draft.marker?.baseline?.[id] === null || looksLikeCredential(id);
-    return { ...subjectOf(draft), field: pathOf(id), value: isHidden ? null : (draft.before?.get(id) as Json), source };
+    const value = draft.before?.get(id) as Json;
+    const isHidden =
+      stamps.includes(SECRET) ||
+      draft.marker?.baseline?.[id] === null ||
+      looksLikeCredential(id) ||
+      draft.scene.secrets.areIn(value);
+    return { ...subjectOf(draft), field: pathOf(id), value: isHidden ? null : value, source };
   });
 }

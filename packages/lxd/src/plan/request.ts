@@ -9,8 +9,14 @@ export interface PlanRequest {
   readonly stacks: readonly SitedStack[];
   readonly options: PlanOptions;
   readonly secrets: SecretLookUp;
+  /** All of the app's secrets that this machine has, also those of stacks that are not planned. @default none */
+  readonly secretValues?: readonly string[];
+  /** The name of the app. Absent: it has none, or there is no app. */
+  readonly app?: string;
   /** In place of `options.only`: exactly these construct paths, and what they depend on. */
   readonly paths?: ReadonlySet<string>;
+  /** With `paths`: every other resource is selected too, except those at these construct paths. */
+  readonly leftOut?: ReadonlySet<string>;
   /** What becomes of resources that the stacks own and do not declare. @default they are pruned */
   readonly removal?: "destroy" | "destroy-retained" | "release";
   /** No server was read: what the app refers to is taken to exist, and deploy-time values get stand-ins. */
@@ -23,6 +29,8 @@ export interface SitedStack {
   readonly world: World;
   readonly home: string;
   readonly selected: boolean;
+  /** In a removal: the stack as the app declares it, if the app is at hand. */
+  readonly inCode?: StackManifest;
 }
 
 /** Tells the named stacks from the rest. Without names, all count. */

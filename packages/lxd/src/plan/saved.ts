@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { LxdcdkError, type Manifest, type Problem, parseManifest, sortKeys } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
 import { isServersOwn } from "../kinds/baseline.js";
-import type { Draft } from "../kinds/draft.js";
+import { constructPathOf, type Draft } from "../kinds/draft.js";
 import { SECRET } from "../model/marker.js";
-import type { Planned } from "./planner.js";
+import type { Drafted, Planned } from "./planner.js";
 import type { PlanRequest } from "./request.js";
 import type { Change, Plan, PlanOptions } from "./types.js";
 
@@ -70,6 +70,26 @@ export function refuseOtherSites(saved: SavedPlan, request: PlanRequest): void {
   );
 }
 
+/**
+ * Plans the saved changes again. A change can rest on resources that have none of their own, such as the instance
+ * that is stopped while its volume is renamed. So all is selected but what has a change or a problem that was not saved.
+ */
+export async function redraft(
+  saved: SavedPlan,
+  draft: (selection: Pick<PlanRequest, "paths" | "leftOut">) => Promise<Drafted>,
+): Promise<Drafted> {
+  const paths = new Set(saved.states.map(({ path }) => path));
+  const leftOut = new Set<string>();
+  for (;;) {
+    const drafted = await draft({ paths, leftOut });
+    const { drafts, problems } = drafted.cast;
+    const found = [...drafts.filter(({ action }) => action).map(constructPathOf), ...problems.map(({ path }) => path)];
+    const unsaved = found.filter((path) => path !== undefined).filter((path) => !paths.has(path) && !leftOut.has(path));
+    if (unsaved.length === 0) return drafted;
+    for (const path of unsaved) leftOut.add(path);
+  }
+}
+
 export function refuseIfOutdated(saved: SavedPlan, { changes }: Planned): void {
   const [then, now] = [saved.states, statesOf(changes)];
   const [thenDigests, nowDigests] = [then, now].map((states) => new Set(states.map(({ digest }) => digest)));
@@ -92,11 +112,13 @@ function statesOf(changes: ReadonlyMap<Draft, Change>): SavedPlan["states"] {
 
 /** Leaves out all wording, which a later release may change, and all that is secret or changes by itself. */
 function digestOf(
-  { live, marker, declared }: Draft,
+  { live, marker, declared, scene }: Draft,
   { kind, project, pool, name, action, impact, fields, reaches }: Change,
 ): string {
   const isSecret = (id: string): boolean => [live?.marker, marker].some((each) => each?.declared[id] === SECRET);
-  const present = [...(live?.fields ?? [])].filter(([id]) => !isServersOwn(id) && !isSecret(id));
+  const present = [...(live?.fields ?? [])].filter(
+    ([id, value]) => !isServersOwn(id) && !isSecret(id) && !scene.secrets.areIn(value),
+  );
   const state = {
     kind,
     project,

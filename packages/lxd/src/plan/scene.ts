@@ -9,11 +9,13 @@ import { type Address, DEFAULT_PROJECT, keyOf } from "../model/address.js";
 import { append, closureOf } from "../model/collections.js";
 import { type Fields, unflatten } from "../model/fields.js";
 import type { Live, World } from "../model/live.js";
+import type { KnownSecrets } from "../model/secret.js";
 
 /** What the scenes of one plan have in common. */
 export interface Backdrop {
   readonly problems: Problem[];
   readonly notices: Problem[];
+  readonly secrets: KnownSecrets;
   resolve(value: Value): Resolution;
   isSecret(value: Value | undefined): boolean;
 }
@@ -35,6 +37,10 @@ export class ServerScene implements Scene {
     for (const live of world.resources) {
       index(this.#present, this.add(kindOf(live.address.kind), live.address, live), live.fields);
     }
+  }
+
+  get secrets(): KnownSecrets {
+    return this.backdrop.secrets;
   }
 
   add(kind: Kind, address: Address, live?: Live): Draft {

@@ -7,7 +7,7 @@ import type { Needs } from "./needs.js";
 
 /** Marks the drafts that the plan may change. */
 export function select(cast: Cast, needs: Needs): void {
-  const { stacks, options, paths } = cast.request;
+  const { stacks, options, paths, leftOut } = cast.request;
   const names = new Set(stacks.filter(({ selected }) => selected).map(({ manifest }) => manifest.name));
   const eligible = new Set(
     cast.drafts.filter((draft) => (draft.declared ? names.has(draft.declared.stack) : cast.ownerOf(draft)?.selected)),
@@ -31,6 +31,10 @@ export function select(cast: Cast, needs: Needs): void {
     selected = closureOf([...named, ...gates], (draft) => needs.get(draft)?.filter((need) => eligible.has(need)) ?? []);
   }
   for (const draft of selected) draft.selected = true;
+  if (!leftOut) return;
+  for (const draft of eligible) {
+    draft.selected ||= !leftOut.has(constructPathOf(draft) ?? "") && cast.missingSecretsOf(draft).length === 0;
+  }
 }
 
 /** It was serving when a deploy took it down, and has not been seen healthy since. */

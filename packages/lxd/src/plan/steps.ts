@@ -1,8 +1,8 @@
 import { dependencyOrder } from "@lxdcdk/core/manifest";
-import { constructPathOf, type Draft } from "../kinds/draft.js";
+import { constructPathOf, type Draft, isRealChange } from "../kinds/draft.js";
 import { append, groupBy } from "../model/collections.js";
+import type { Unfinished } from "../model/marker.js";
 import type { Cast } from "./cast.js";
-import { isRealChange } from "./declared.js";
 import { type Needs, predecessorsOf } from "./needs.js";
 import { targetsOf } from "./scene.js";
 import { isLeftDown } from "./select.js";
@@ -14,8 +14,13 @@ export interface Step {
   readonly after: readonly Draft[];
   /** A delete that waits for nothing but deletes. These go first, to free names, addresses and ports. */
   readonly early: boolean;
-  /** What this change makes run again. */
-  readonly triggered: readonly Draft[];
+  /** The work that this change causes for other resources. It is recorded first, so that a killed deploy loses none. */
+  readonly intents: readonly Intent[];
+}
+
+export interface Intent {
+  readonly draft: Draft;
+  readonly unfinished: Unfinished;
 }
 
 /** The work in an order in which it can be done. */
@@ -38,7 +43,7 @@ export function orderSteps(cast: Cast, needs: Needs): Step[] {
   }
   const order = sorted([...early, ...roots.slice(deletes.length)]);
 
-  const triggered = triggeredBy(cast);
+  const intents = intentsByCause(cast);
   const placed = new Set<Draft>();
   let lastTurn: Draft[] = [];
   return order.map((draft) => {
@@ -46,7 +51,7 @@ export function orderSteps(cast: Cast, needs: Needs): Step[] {
     const after = [...(waits.get(draft) ?? []), ...(takesTurn ? lastTurn : [])].filter((other) => placed.has(other));
     if (takesTurn) lastTurn = turnOf(draft);
     placed.add(draft);
-    return { draft, after, early: early.has(draft), triggered: (isRealChange(draft) && triggered.get(draft)) || [] };
+    return { draft, after, early: early.has(draft), intents: (isRealChange(draft) && intents.get(draft)) || [] };
   });
 }
 
@@ -94,15 +99,18 @@ function formerDependents(drafts: readonly Draft[]): Map<Draft, Draft[]> {
   return dependents;
 }
 
-/** Also those that this plan leaves out, since the run is owed to them all the same. */
-function triggeredBy(cast: Cast): Map<Draft, Draft[]> {
-  const triggered = new Map<Draft, Draft[]>();
-  for (const draft of cast.declared.values()) {
+/** Also for resources that this plan leaves out, since they have the work to do all the same. */
+function intentsByCause(cast: Cast): Map<Draft, Intent[]> {
+  const intents = new Map<Draft, Intent[]>();
+  for (const draft of cast.drafts) {
     if (!draft.before || !draft.live?.marker || draft.declared?.adopts) continue;
     for (const path of draft.declared?.resource.triggers ?? []) {
       const trigger = cast.declared.get(path);
-      if (trigger) append(triggered, trigger, draft);
+      if (trigger) append(intents, trigger, { draft, unfinished: { run: true } });
+    }
+    for (const cause of draft.kind.displacedBy?.(draft) ?? []) {
+      append(intents, cause, { draft, unfinished: { create: true } });
     }
   }
-  return triggered;
+  return intents;
 }

@@ -44,6 +44,8 @@ export interface Change extends Subject {
   readonly notes: readonly string[];
   /** What must be agreed to before anything is written. */
   readonly needs: readonly ConsentKind[];
+  /** It ends `protect`, or turns off one of the server's `security.protection.*` keys. */
+  readonly liftsProtection?: true;
 }
 
 export interface FieldChange {

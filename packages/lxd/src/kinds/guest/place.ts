@@ -1,20 +1,35 @@
 import { posix } from "node:path";
 import type { Json } from "@lxdcdk/core/manifest";
-import { type Entry, type FilePermissions, ServerError, type Sftp } from "../../client/index.js";
+import { type Entry, type FilePermissions, ServerError, type Sftp, withSftp } from "../../client/index.js";
 import type { Marker } from "../../model/marker.js";
 import { type Declared, type Draft, type Edit, isNew, isRunning } from "../draft.js";
-import { refOf } from "../instance/status.js";
-import { accessTo } from "./access.js";
-import { type Look, lookAt, type Sighting } from "./questions.js";
+import { type Device, expand } from "../instance/expanded.js";
+import { expandedFieldsOf } from "../instance/recheck.js";
+import { isUp, refOf } from "../instance/status.js";
+import type { Job } from "../job.js";
+import { changedSincePlan } from "../recheck.js";
+import { accessTo, mayHoldData, mountOver, mountsOf, settingsOf } from "./access.js";
+import { instanceOf, runsAfterwards } from "./define.js";
+import { recordOf, takenBy, titleOfMount, wasThere } from "./ownership.js";
+import { inspect, type Look, lookAt, type Sighting } from "./questions.js";
 
 // What files and directories have in common.
 
-/** What sets the review of one of them apart. */
+/** What is at a path, and the disk that it lies on unless that is the root disk. */
+export interface Place {
+  /** Absent: the guest could not be read. */
+  readonly sighting?: Sighting;
+  readonly mount?: Device;
+}
+
+/** What sets the review of a file apart from that of a directory. */
 export interface Comparison {
   readonly type: Entry["type"];
   readonly look: Look;
-  /** The edits to what it holds. Without a sighting, the guest could not be read. */
-  contentEdits(sighting: Sighting | undefined): Edit[];
+  /** The edits to what it holds. */
+  contentEdits(place: Place): Edit[];
+  /** Whether different content is there, and would be replaced. */
+  replacesContent(place: Place): boolean;
 }
 
 const PERMISSIONS = ["mode", "uid", "gid"] as const;
@@ -30,66 +45,87 @@ export function permissionsOver(existing: Entry | undefined, declared: Declared)
   return permissions;
 }
 
-/** Something was at the path before the stack put anything there, so the stack does not delete it. */
-export function wasThere(marker: Marker | undefined): boolean {
-  return marker?.baseline?.existed === true;
+/** The baseline of a file or directory once it is written over what `sighting` found. */
+export function baselineOver(draft: Draft, { sighting, mount }: Place): Marker["baseline"] {
+  const record = recordOf(draft, mount !== undefined);
+  return record ? record.baseline : sighting?.entry && { existed: true };
 }
 
-export function predatesStack(draft: Draft, existing: Entry | undefined): boolean {
-  const isFirstSight = (draft.action === "create" && !outlivesRebuild(draft)) || getsOtherDisk(draft);
-  return isFirstSight ? existing !== undefined : wasThere(draft.live?.marker);
+/** What a plan can see at a path. `obstacle` says why it cannot. */
+export function placeInPlan(draft: Draft, instance: Draft, look: Look): Place & { readonly obstacle?: string } {
+  const path = draft.address.name;
+  const { isFresh, mount, unreadable } = accessTo(path, instance);
+  if (isFresh || !instance.live) return { mount, sighting: {} };
+  if (unreadable) return { mount, obstacle: unreadable };
+  const settings = settingsOf(instance, "after");
+  const resolve = mountsOf(settings).length > 0;
+  const sighting = draft.scene.world.ask(lookAt(refOf(instance.live.address), path, { ...look, resolve }));
+  if (sighting?.failure !== undefined) return { mount, obstacle: sighting.failure };
+  return { sighting, mount: mountOver(sighting?.realPath ?? path, settings) };
 }
 
-/** What is at its path on that disk is not the stack's work. */
-export function getsOtherDisk(draft: Draft): boolean {
-  const instance = draft.scene.parentOf(draft);
-  return instance !== undefined && accessTo(draft.address.name, instance).getsOtherDisk;
-}
-
-/** It is made again with its instance, but lies on a disk that stays. */
-export function outlivesRebuild(draft: Draft): boolean {
-  const instance = draft.action === "create" && draft.live && draft.scene.parentOf(draft);
-  return instance ? accessTo(draft.address.name, instance).isOnMount : false;
-}
-
-export function baselineFor(existed: boolean): Marker["baseline"] {
-  return existed ? { existed } : undefined;
+/** Calls `use` with what is at the job's path now. Does nothing if the instance has been deleted. */
+export async function withPlace(
+  job: Job,
+  look: Look,
+  use: (place: Place & { readonly sighting: Sighting }, sftp: Sftp) => Promise<void>,
+): Promise<void> {
+  const [live, planned] = [await job.confirmParent(), job.draft.scene.parentOf(job.draft)];
+  if (!live || !planned) return;
+  if (isUp(live) && !isRunning(planned) && !runsAfterwards(planned))
+    throw changedSincePlan(planned, "has been started");
+  const settings = expand([expandedFieldsOf(live)]);
+  const [{ client }, instance, path] = [job, instanceOf(job), job.draft.address.name];
+  await withSftp(client, instance, async (sftp) => {
+    const sighting = await inspect({ client, instance, sftp }, path, {
+      ...look,
+      resolve: mountsOf(settings).length > 0,
+    });
+    const mount = mountOver(sighting.realPath ?? path, settings);
+    // A stopped instance shows its root disk where a mount belongs.
+    if (mount && !isUp(live)) throw changedSincePlan(planned, "has been stopped");
+    await use({ sighting, mount }, sftp);
+  });
 }
 
 export function reviewPlace(draft: Draft, compare: (declared: Declared) => Comparison): void {
-  const { scene, declared } = draft;
+  const { scene, declared, marker } = draft;
   const instance = scene.parentOf(draft);
-  if (!instance) return;
-  if (draft.action === "delete") reviewRemoval(draft, instance);
-  if (!declared) return;
+  if (!instance || !declared || !marker) return;
 
   const path = draft.address.name;
-  const { isFresh, unreadable, unwritable } = accessTo(path, instance);
-  const { type, look, contentEdits } = compare(declared);
-  const canLook = !isFresh && !unreadable && instance.live;
-  const seen = canLook ? scene.world.ask(lookAt(refOf(canLook.address), path, look)) : undefined;
-  const obstacle = unreadable ?? seen?.failure;
-  const sighting = isFresh || isVacated(draft) ? {} : obstacle ? undefined : seen;
+  const { isFresh, unwritable } = accessTo(path, instance);
+  const { type, look, contentEdits, replacesContent } = compare(declared);
+  const { obstacle, ...seen } = placeInPlan(draft, instance, look);
+  const place = isVacated(draft) ? { ...seen, sighting: {} } : seen;
+  const { sighting, mount } = place;
   const found = sighting?.entry?.type;
+  const record = recordOf(draft, mount !== undefined);
+  if (declared.adopts && record) draft.marker = { ...marker, baseline: record.baseline };
 
   if (found && found !== type && found !== "symlink") {
     const mend = "Remove that first, or choose another path.";
     scene.refuse(draft, { field: "path", message: `${path} is a ${found} in the guest.`, mend });
   }
-  if (draft.action === "create" && found)
-    draft.notes.push(`There is a ${found} at this path already, which this takes over.`);
-  if (!isNew(draft) && isFresh) {
-    draft.notes.push("Another disk comes to be mounted here, so it is made again, over any that is there.");
+  const taken = sighting && takenBy(draft, declared, { sighting, mount, replacesContent: replacesContent(place) });
+  if (taken) {
+    draft.needsAdoption = true;
+    draft.notes.push(taken);
+  } else if (found && !record) draft.notes.push(`There is a ${found} at this path already, which this takes over.`);
+  if (!isNew(draft) && isFresh) draft.notes.push("Another disk comes to be mounted here, so it is made again.");
+  if (!record && mount && (isFresh || obstacle) && mayHoldData(mount, instance)) {
+    draft.notes.push(
+      `What ${titleOfMount(mount)} has at this path shows only in the deploy. Replacing it needs --adopt.`,
+    );
   }
-  if (!isNew(draft) && !isFresh && obstacle) {
+  if (!isNew(draft) && obstacle) {
     scene.notice(draft, { message: `${path} is not compared with the guest: ${obstacle}.` });
   }
 
-  const content = contentEdits(sighting);
-  const permissions = permissionEdits(draft, declared, sighting);
-  const cause = isFresh ? { cause: "code" as const } : {};
+  const permissions = permissionEdits(draft, declared, sighting ?? (record && !isNew(draft) ? undefined : {}));
+  const cause = record ? {} : { cause: "code" as const };
   const impact = isRunning(instance) && !isNew(instance) ? "live" : "none";
-  draft.edits = [...content, ...permissions].map((edit) => ({ ...edit, ...cause, impact }));
+  draft.edits = [...contentEdits(place), ...permissions].map((edit) => ({ ...edit, ...cause, impact }));
   if (unwritable && draft.edits.length > 0) {
     scene.refuse(draft, { message: `${path} cannot be written: ${unwritable}.`, mend: "Let the instance run." });
   }
@@ -106,7 +142,7 @@ function permissionEdits(draft: Draft, declared: Declared, sighting: Sighting | 
   const inCode = draft.edits.filter(({ id }) => PERMISSIONS.some((permission) => permission === id));
   if (!sighting) return inCode;
   const entry = sighting.entry?.type === "symlink" ? undefined : sighting.entry;
-  const wanted = permissionsOver(isNew(draft) ? undefined : entry, declared);
+  const wanted = permissionsOver(entry, declared);
   return PERMISSIONS.filter((id) => entry?.[id] !== wanted[id] || isNew(draft)).map((id) => {
     const shown = (value: number): Json => (id === "mode" ? value.toString(8).padStart(4, "0") : value);
     const before = entry && entry[id] !== wanted[id] ? shown(entry[id]) : undefined;
@@ -115,18 +151,20 @@ function permissionEdits(draft: Draft, declared: Declared, sighting: Sighting | 
   });
 }
 
-function reviewRemoval(draft: Draft, instance: Draft): void {
-  if (!draft.live || instance.action === "delete") return;
+/** Gives the instance from which a file or directory that has left the code is to be removed, if it is. */
+export function reviewRemoval(draft: Draft): Draft | undefined {
+  const instance = draft.scene.parentOf(draft);
+  if (draft.action !== "delete" || !draft.live || !instance || instance.action === "delete") return undefined;
   const path = draft.live.address.name;
   if (wasThere(draft.live.marker)) {
     draft.notes.push(`${path} was there before the stack declared it, so it stays as it is now.`);
-    return;
+    return undefined;
   }
   const { unwritable } = accessTo(path, instance);
   if (isRunning(instance)) draft.impact = "live";
-  if (unwritable) {
-    draft.scene.refuse(draft, { message: `${path} cannot be removed: ${unwritable}.`, mend: "Let the instance run." });
-  }
+  if (!unwritable) return instance;
+  draft.scene.refuse(draft, { message: `${path} cannot be removed: ${unwritable}.`, mend: "Let the instance run." });
+  return undefined;
 }
 
 const PARENT = { mode: 0o755, uid: 0, gid: 0 };

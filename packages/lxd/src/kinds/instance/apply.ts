@@ -12,6 +12,7 @@ import { awaitHealthy } from "./health.js";
 import { getsOwnRootDisk } from "./initial.js";
 import { moveIfPlanned, targetOf } from "./placement.js";
 import { awaitIdle, reboot, start, stop, thaw } from "./power.js";
+import { isStoppedByUpdate } from "./recheck.js";
 import { confirmWipe } from "./refusals.js";
 import { postFromSource } from "./source.js";
 import { hasNeverRun, isUp, lastStart, willRun } from "./status.js";
@@ -63,7 +64,7 @@ export async function updateInstance(job: Job): Promise<void> {
   const boot = bootOf(job);
 
   if (isRenamed || restarts) await job.intend({ boot, movingTo: isRenamed ? draft.address : undefined });
-  if (isRunning(draft) && (!runs || (restarts && !reboots))) {
+  if (isStoppedByUpdate(draft)) {
     await job.confirm();
     await stop(job, "fail");
   }

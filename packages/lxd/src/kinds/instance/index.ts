@@ -9,6 +9,7 @@ import { verifyDnsName } from "./dns-names.js";
 import { withDeviceOverrides } from "./expanded.js";
 import { verifyFixedAddresses } from "./fixed-addresses.js";
 import { settleReachability } from "./placement.js";
+import { recheckInstance } from "./recheck.js";
 import { replaceInstance } from "./replace.js";
 import { layersOfInstance, reportOnInstance } from "./report.js";
 import { reviewInstance } from "./review.js";
@@ -53,6 +54,7 @@ export const instance = defineKind({
   unsettles: unsettlesAttribute,
   report: reportOnInstance,
   layers: layersOfInstance,
+  recheck: recheckInstance,
   create: createInstance,
   update: updateInstance,
   replace: replaceInstance,

@@ -1,6 +1,7 @@
 import { textAt } from "../../model/fields.js";
 import { type Draft, titleOf } from "../draft.js";
 import type { Job } from "../job.js";
+import { changedSincePlan } from "../recheck.js";
 import { proveHealthy } from "./apply.js";
 import { expandOver } from "./expanded.js";
 import { start, stop } from "./power.js";
@@ -31,6 +32,8 @@ export async function withPause(job: Job, work: () => Promise<void>): Promise<vo
   const paused = instance && job.on(instance);
   const live = await paused?.confirm();
   if (!paused || !live || !isUp(live)) return work();
+  await job.confirm();
+  if (live.body.ephemeral) throw changedSincePlan(paused.draft, "would be deleted by a stop: it has become ephemeral");
   const resumes = willRun(paused.draft);
   if (resumes) await paused.intend({ boot: "again" });
   await stop(paused, "fail");

@@ -87,7 +87,9 @@ export async function moveIfPlanned(job: Job): Promise<void> {
   const { project, name } = job.address;
   const target = targetOf(job.draft);
   // The server finishes a move whose deploy was killed.
-  if ((await job.read())?.body.location === target) return;
+  const isThere = (await job.read())?.body.location === target;
+  job.arrived();
+  if (isThere) return;
   job.progress(`moving to ${target}`);
   await job.client.write(
     "POST",

@@ -1,13 +1,15 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
-import { type Body, isOn } from "../../model/fields.js";
+import { type Body, isOn, pathOf } from "../../model/fields.js";
 import type { Live, Question } from "../../model/live.js";
 import type { Draft, Remark } from "../draft.js";
 import type { Job } from "../job.js";
+import { changedSincePlan } from "../recheck.js";
 import { shrinks } from "../sizes.js";
 import { isVirtualMachine } from "./effects.js";
 import { type Expanded, expandOver, rootDiskOf } from "./expanded.js";
+import { expandedFieldsOf } from "./recheck.js";
 import { lastStart } from "./status.js";
 
 /** What the server would say to this change of an existing instance's root disk. */
@@ -71,10 +73,12 @@ export async function confirmWipe({ draft, client, remotes }: Job, live: Live): 
   if (isOn((live.body.expanded_config as Body["config"])?.[PROTECTION])) throw new LxdcdkError(PROTECTED);
   const imageOf = ({ body }: Live): unknown => body.config?.["volatile.base_image"];
   if (draft.live && imageOf(draft.live) !== imageOf(live) && lastStart(draft.live) !== lastStart(live)) {
-    throw new LxdcdkError({
-      message: "The instance has been rebuilt and started since the plan was made.",
-      mend: "Plan again.",
-    });
+    throw changedSincePlan(draft, "has been rebuilt and started");
+  }
+  const planned = draft.live && expandedFieldsOf(draft.live);
+  for (const [id, value] of expandedFieldsOf(live)) {
+    const isDependent = pathOf(id)[2] === "dependent" && isOn(value) && !isOn(planned?.get(id));
+    if (isDependent) throw changedSincePlan(draft, "would take a volume with it: it has got a dependent disk");
   }
   const objection = draft.action === "replace" && (await snapshotObjection(live.address).answer(client, remotes));
   if (objection) throw new LxdcdkError(objection);

@@ -1,26 +1,32 @@
-import { randomBytes } from "node:crypto";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { ConnectionError } from "../../client/index.js";
 import { type Address, keyOf } from "../../model/address.js";
 import { configField, configKeyOf, deviceField, deviceOf, type Fields, flatten } from "../../model/fields.js";
+import type { Live } from "../../model/live.js";
 import { isMarkerKey } from "../../model/marker.js";
 import { baselineOf, isServersOwn } from "../baseline.js";
+import { locationOf } from "../cluster/layout.js";
 import { type Draft, isRunning } from "../draft.js";
 import type { Job } from "../job.js";
 import { planned } from "../procedures.js";
+import { runTrial, spareAddressOf } from "../trial.js";
 import { bootOf, postInstance, proveHealthy, removeInstance } from "./apply.js";
+import { isCloudInitKey } from "./effects.js";
 import { expandOver, rootDiskOf } from "./expanded.js";
 import { initialEditsOf, isInitialField } from "./initial.js";
+import { targetOf } from "./placement.js";
 import { awaitIdle, start, stop } from "./power.js";
 import { confirmWipe, PROTECTION } from "./refusals.js";
 import { fetchedImage } from "./source.js";
 import { isUp, willRun } from "./status.js";
+import { trialFieldsOf } from "./trial.js";
 
-/** Gives an instance a new root disk. Nothing is stopped or removed until its image is on the server. */
+/** Gives an instance a new root disk. Nothing is stopped or removed until the server has accepted the new instance. */
 export async function replaceInstance(job: Job): Promise<void> {
   const { draft } = job;
   const image = draft.declared?.resource.options?.image;
   if (draft.live?.marker?.unfinished) await awaitIdle(job);
+  await confirmOld(job);
   if (image !== undefined && canRebuild(draft, job.address)) await rebuild(job, image);
   else await swap(job);
   if (!willRun(draft)) return;
@@ -45,11 +51,31 @@ export function canRebuild(draft: Draft, address: Address): boolean {
   );
 }
 
+async function confirmOld(job: Job): Promise<Live | undefined> {
+  const live = await job.confirm();
+  if (live) await confirmWipe(job, live);
+  return live;
+}
+
+function memberOf({ client, draft }: Job): string | undefined {
+  return client.server.clustered ? locationOf(draft) : undefined;
+}
+
+/** Without room for a trial, the old instance is given the edits first, so that a refusal comes before the stop. */
+function tryEditsInPlace(job: Job): Promise<void> {
+  // An edit to cloud-init data may be the reason for the rebuild, which the next deploy must still find if this is killed.
+  const changes = job.draft.edits.filter(
+    ({ id, virtual, impact }) => !virtual && impact !== "restart" && !isCloudInitKey(configKeyOf(id) ?? ""),
+  );
+  return job.revise(job.draft, ({ marker }) => ({ marker, changes }));
+}
+
 async function rebuild(job: Job, image: string): Promise<void> {
   const source = await fetchedImage(job, image);
   const boot = bootOf(job);
-  const live = await job.confirm();
-  if (live) await confirmWipe(job, live);
+  const trial = await runTrial(job, trialFieldsOf(job.draft), { source, profiles: [] }, memberOf(job));
+  const live = await confirmOld(job);
+  if (trial === "over quota") await tryEditsInPlace(job);
   await job.revise(job.draft, ({ marker }) => {
     // Two rebuilds at once would leave no root disk, and the server does not keep them apart.
     if (marker?.unfinished && !job.draft.live?.marker?.unfinished) {
@@ -67,6 +93,7 @@ async function rebuild(job: Job, image: string): Promise<void> {
   }));
   job.progress("rebuilding");
   await job.client.write("POST", job.draft.kind.url(job.address, "rebuild"), { source });
+  job.arrived();
   await job.commit(() => ({ unfinished: boot && { boot } }));
 }
 
@@ -77,7 +104,11 @@ async function rebuild(job: Job, image: string): Promise<void> {
 async function swap(job: Job): Promise<void> {
   const { draft, client } = job;
   const { marker } = planned(draft);
-  const spare = { ...draft.address, name: `lxdcdk-${randomBytes(6).toString("hex")}` };
+  // The successor gets its devices and profiles only when the old one has gone, so an empty instance tries those.
+  if (draft.edits.some(({ id }) => id === "profiles" || deviceOf(id) !== undefined)) {
+    await runTrial(job, trialFieldsOf(draft), { source: { type: "none" }, profiles: [] }, targetOf(draft));
+  }
+  const spare = spareAddressOf(draft.address);
   const boot = bootOf(job);
   const final = new Map([...(draft.after ?? [])].filter(([id]) => !isServersOwn(id) || id in marker.declared));
   const interim = withoutAttachments(draft, final);

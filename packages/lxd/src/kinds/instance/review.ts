@@ -1,4 +1,4 @@
-import { labelOf } from "../../model/fields.js";
+import { isOn, labelOf } from "../../model/fields.js";
 import { worstOf } from "../../model/impact.js";
 import type { Live } from "../../model/live.js";
 import { type Declared, type Draft, isNew } from "../draft.js";
@@ -10,7 +10,7 @@ import { expandOver, partOf, partsOf, profilesOf, rootDiskOf } from "./expanded.
 import { refuseImpossibleCheck } from "./health.js";
 import { withholdingInitialEdits } from "./initial.js";
 import { reviewPlacement } from "./placement.js";
-import { refuseIfProtected, refuseIfSnapshotted, rootDiskObjection } from "./refusals.js";
+import { PROTECTION, refuseIfProtected, refuseIfSnapshotted, rootDiskObjection } from "./refusals.js";
 import { addPendingRestart, awaitedBy, waitingParts } from "./restarts.js";
 import { noticeMovedAlias, refuseMissingImage } from "./source.js";
 import { isUp, willRun } from "./status.js";
@@ -114,6 +114,7 @@ function rateEdits(draft: Draft, staysUp: boolean): Effect[] {
   const after = expandOver(draft, draft.after, "after");
   const objection = draft.action !== "replace" && rootDiskObjection(draft, before, after);
   if (objection) draft.scene.refuse(draft, objection);
+  draft.liftsProtection = isOn(before.config.get(PROTECTION)) && !isOn(after.config.get(PROTECTION));
 
   const effects = staysUp ? effectsOf(draft, before, after) : [];
   const edited = new Set(draft.edits.map(({ id }) => partOf(id)));

@@ -27,6 +27,7 @@ export function hasNeverRun(live: Live): boolean {
  */
 export function settleCreation(live: Live): Live {
   const { marker } = live;
+  if (marker?.unfinished?.trial && hasNeverRun(live)) return { ...live, gone: true };
   if (!marker?.unfinished?.create) return live;
   if (hasNeverRun(live)) return live.body.config?.["volatile.apply_template"] ? live : { ...live, gone: true };
   const { create: _, ...rest } = marker.unfinished;

@@ -1,8 +1,10 @@
+import { worstOf } from "../../model/impact.js";
 import { defineKind, type KindDefinition } from "../define.js";
-import { type Draft, titleOf } from "../draft.js";
+import { type Draft, isWiped, titleOf } from "../draft.js";
 import type { Kind, Listing } from "../kind.js";
 import { listEverywhere, withMembers } from "../listing.js";
 import { network } from "../network.js";
+import { refuseWorseImpact } from "../recheck.js";
 import { typeOfNetwork } from "./gateways.js";
 
 export interface OnNetworkDefinition extends Omit<KindDefinition, "scope" | "collection"> {
@@ -34,6 +36,13 @@ export function defineOnNetwork({ segment, networkTypes, nameField, review, ...r
       review?.(draft);
       rateByNetwork(draft);
     },
+
+    async recheck(job) {
+      const { draft } = job;
+      const parent = draft.scene.parentOf(draft);
+      if (!parent || draft.action === "create") return;
+      await refuseWorseImpact(job, parent, isWiped(draft) ? "interrupt" : worstOf(draft.edits.map(kind.rate)));
+    },
     ...rest,
   });
   return kind;
@@ -62,6 +71,6 @@ export function rateByNetwork(draft: Draft): void {
   if (action === "create" || (action === undefined && edits.length === 0)) return;
   const parent = scene.parentOf(draft);
   if (!parent || scene.runningUsers(parent).length === 0) return;
-  if (action === "delete" || action === "replace") draft.impact = "interrupt";
+  if (isWiped(draft)) draft.impact = "interrupt";
   for (const edit of edits) edit.impact = kind.rate(edit).impact;
 }

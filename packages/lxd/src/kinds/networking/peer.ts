@@ -1,6 +1,6 @@
 import type { Reference } from "@lxdcdk/core/manifest";
 import { textAt } from "../../model/fields.js";
-import { type Draft, titleOf } from "../draft.js";
+import { type Draft, isWiped, titleOf } from "../draft.js";
 import { network } from "../network.js";
 import { createWithBaseline, deleteConfirmed } from "../procedures.js";
 import { inTurn } from "../turns.js";
@@ -38,8 +38,8 @@ export const peer = defineOnNetwork({
 
   review(draft) {
     const other = otherSideOf(draft);
-    if (other && isDeletedOnce(other)) outlive(draft, other);
-    else if (other && isDeletedOnce(draft)) outlive(other, draft);
+    if (other && isWiped(other)) outlive(draft, other);
+    else if (other && isWiped(draft)) outlive(other, draft);
   },
 
   // Either side of a peering rewires both routers, and the server does not keep two such requests apart.
@@ -60,13 +60,9 @@ function otherSideOf(draft: Draft): Draft | undefined {
     .find((user) => user.kind === kind && scene.parentOf(user) === there && targetOf(user) === here);
 }
 
-function isDeletedOnce({ action }: Draft): boolean {
-  return action === "delete" || action === "replace";
-}
-
 /** A peer forgets its target when the other side is deleted, and only a new one can pair again. */
 function outlive(survivor: Draft, other: Draft): void {
-  if (isDeletedOnce(survivor)) return;
+  if (isWiped(survivor)) return;
   if (survivor.declared && survivor.selected) {
     survivor.action = "replace";
     const note = `It cannot outlive the ${titleOf(other)}, its other side.`;

@@ -14,7 +14,9 @@ import { relocateIfMoved } from "../procedures.js";
  */
 export async function updateProfile(job: Job): Promise<void> {
   const { draft } = job;
-  await Promise.all(draft.scene.users(draft).map((instance) => giveHeldValues(job, instance)));
+  const holders = draft.scene.users(draft).filter(({ held }) => held);
+  if (holders.length > 0) await job.confirm();
+  await Promise.all(holders.map((instance) => giveHeldValues(job, instance)));
   await relocateIfMoved(job);
 
   const unpropagated = draft.live?.marker?.unfinished?.propagate;
@@ -32,7 +34,6 @@ export async function updateProfile(job: Job): Promise<void> {
 
 async function giveHeldValues(job: Job, instance: Draft): Promise<void> {
   const held = [...(instance.held ?? [])];
-  if (held.length === 0) return;
   // As declared fields, they are unset by whichever deploy gets to this instance.
   const declared = Object.fromEntries(held.map(([id]) => [id, ""]));
   await job.revise(instance, ({ marker }) => ({

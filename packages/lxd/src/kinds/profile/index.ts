@@ -3,6 +3,7 @@ import { isSameCloudConfig } from "../instance/cloud-config.js";
 import { ignoredCloudInit } from "../instance/cloud-init.js";
 import { verifyDnsNamesOfUsers } from "../instance/dns-names.js";
 import { updateProfile } from "./apply.js";
+import { recheckProfile } from "./recheck.js";
 import { reviewProfile } from "./review.js";
 
 export const profile = defineKind({
@@ -19,5 +20,6 @@ export const profile = defineKind({
   storedAs: isSameCloudConfig,
   review: reviewProfile,
   verify: verifyDnsNamesOfUsers,
+  recheck: recheckProfile,
   update: updateProfile,
 });

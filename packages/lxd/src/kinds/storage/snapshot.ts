@@ -64,8 +64,9 @@ async function listWhereOwned(kind: Kind, parentKind: string, listing: Listing):
 }
 
 /** The config and the devices are the parent's as they were, and cannot be changed. */
-function bodyOf({ description, expires_at }: Body): Body {
-  return { description, expires_at };
+function bodyOf({ description, expires_at, created_at }: Body): Body {
+  // Not as `created_at`, which is part of a saved plan's digest and never was for a snapshot.
+  return { description, expires_at, taken_at: created_at };
 }
 
 export const instanceSnapshot: Kind = defineSnapshotKind({

@@ -4,6 +4,7 @@ import type { Live } from "../../../model/live.js";
 import type { Draft, Remark } from "../../draft.js";
 import type { Job } from "../../job.js";
 import { planned, relocateIfMoved } from "../../procedures.js";
+import { changedSincePlan } from "../../recheck.js";
 import { Aliases, otherAliases } from "./aliases.js";
 import { bringImage } from "./source.js";
 import { aliasesOf, FETCHED, imagesIn, isCache, type StoredImage } from "./store.js";
@@ -39,6 +40,7 @@ export async function installImage(job: Job): Promise<void> {
   const { project } = draft.address;
   const former = ownFingerprint(draft.live);
   const before = await imagesIn(client, project);
+  await refuseNewAliases(job, before);
   await job.intend({ create: true });
   const fingerprint = await bringImage(job, before);
   const existing = before.find((image) => image.fingerprint === fingerprint);
@@ -58,10 +60,27 @@ export async function installImage(job: Job): Promise<void> {
 }
 
 export async function updateImage(job: Job): Promise<void> {
+  if (job.draft.edits.some(({ id }) => id === "aliases")) {
+    await refuseNewAliases(job, await imagesIn(job.client, job.draft.address.project));
+  }
   await relocateIfMoved(job);
   const live = await job.confirm();
   if (live) await moveAliases(job, String(live.body.fingerprint), job.draft.after);
   await job.commit();
+}
+
+/** Fails if an alias that the image is to get has been given to another image since the plan was made. */
+async function refuseNewAliases({ draft }: Job, images: readonly StoredImage[]): Promise<void> {
+  const { scene, address, declared } = draft;
+  const listed = scene
+    .all(address.kind)
+    .flatMap(({ live }) => (live && live.address.project === address.project ? live : []));
+  const known = new Set(listed.flatMap((live) => [live.address.name, ...otherAliases(live.fields)]));
+  const others = images.filter(({ fingerprint }) => fingerprint !== ownFingerprint(draft.live)).flatMap(aliasesOf);
+  const taken = [address.name, ...otherAliases(declared?.wanted)].find(
+    (name) => others.includes(name) && !known.has(name),
+  );
+  if (taken !== undefined) throw changedSincePlan(draft, `cannot get the alias "${taken}": another image has got it`);
 }
 
 /** Points the image's name and these fields' aliases at it, and drops those that it had besides. */
