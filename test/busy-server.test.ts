@@ -168,6 +168,28 @@ describeServers("a deploy on a busy server", (server) => {
     expect([...seen]).toContain("DELETE /1.0/profiles/locked2?project=default");
   });
 
+  it.concurrent("updates an instance while one of its snapshots is renamed or deleted", async (test) => {
+    const [app, proxy] = await watched(server, "backup", test);
+    const version = (value: number) => container("backup", { running: false, config: { "user.value": value } });
+    const isUpdate = ({ method, url }: ProxiedRequest) => method === "PUT" && url.startsWith("/1.0/instances/backup?");
+    const failure = (reason: string) => refusal(500, `Failed to write backup file: Instance snapshot record ${reason}`);
+    await app.deploy(version(1));
+
+    const left = refuse(proxy, isUpdate, failure("count doesn't match instance snapshot volume record count"), 2);
+    await app.deploy(version(2));
+    expect(left()).toBe(0);
+
+    // The daemon saves the update before it writes the backup file.
+    proxy.hook = async (request) => {
+      if (!isUpdate(request)) return undefined;
+      proxy.hook = undefined;
+      await server.api("PUT", request.url, request.body);
+      return failure('missing for "backup/renamed"');
+    };
+    await app.deploy(version(3));
+    expect(proxy.hook).toBeUndefined();
+  });
+
   it.concurrent.for([
     ["gone1", `${LINK_SHOW} 1 (Device "veth0" does not exist.)`],
     ["gone2", `${LINK_SHOW} 1 (RTNETLINK answers: No such device)`],

@@ -23,7 +23,7 @@ export interface UploadOptions {
 /** Tells whether what a reply holds is what was asked for. A reply that fails it is malformed. */
 export type Shape = (value: unknown) => boolean;
 
-/** One LXD or Incus server. Reads are retried; a write that may have happened never is. Paths come from `apiPath`. */
+/** One LXD or Incus server. Reads are retried; a write whose reply was lost never is. Paths come from `apiPath`. */
 export class Client {
   constructor(
     private readonly transport: Transport,
@@ -61,7 +61,7 @@ export class Client {
     body?: unknown,
     { etag, onProgress }: WriteOptions = {},
   ): Promise<T> {
-    return outlastingBystanders(() => this.complete(jsonRequest(method, path, body, etag), onProgress));
+    return outlastingBystanders(() => this.complete(jsonRequest(method, path, body, etag), onProgress), method);
   }
 
   /** Like `write`, for a `POST` of bytes, such as an image. */

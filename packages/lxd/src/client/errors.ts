@@ -67,9 +67,19 @@ export function isBusy(error: unknown): boolean {
   return error instanceof ServerError && BUSY.test(error.reason);
 }
 
+// An update of an instance ends by listing its snapshots in its backup file. That fails while one of them is being
+// renamed or deleted, as the server changes a snapshot's two records one after the other.
+const SNAPSHOT_CHANGING = /^(?!.*following instances).*Instance snapshot record (missing|count doesn't match)/s;
+
+function isSnapshotChanging(error: unknown): boolean {
+  return error instanceof ServerError && SNAPSHOT_CHANGING.test(error.reason);
+}
+
 /** Sends a request again, for half a second, when other work on the server made it fail. */
-export function outlastingBystanders<T>(send: () => Promise<T>): Promise<T> {
-  const matches = (error: unknown): boolean => isBystanderGone(error) || isBusy(error);
+export function outlastingBystanders<T>(send: () => Promise<T>, method = "GET"): Promise<T> {
+  // The server may have saved the change before it failed on a snapshot, and only a PUT is safe to send twice.
+  const matches = (error: unknown): boolean =>
+    isBystanderGone(error) || isBusy(error) || (method === "PUT" && isSnapshotChanging(error));
   return resendingAfter({ matches, attempts: 8, pauseMs: 20 }, send);
 }
 
