@@ -1,9 +1,10 @@
-import { afterAll, beforeAll, it, onTestFinished } from "vitest";
+import { afterAll, beforeAll, it } from "vitest";
+import type { Tally } from "./promises/applier.js";
 import { IMAGES } from "./promises/blueprint.js";
-import { Sequence, type Tally } from "./promises/sequence.js";
+import { Sequence } from "./promises/sequence.js";
 import { restore, type Survey, survey } from "./promises/survey.js";
 import { startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { sideBySide } from "./support/servers.js";
 
 // For a long run: PROMISES_SEED=1000 PROMISES_RUNS=150 npm run test:promises
 const FIRST_SEED = wholeNumber("PROMISES_SEED", 1);
@@ -15,8 +16,17 @@ function wholeNumber(variable: string, fallback: number): number {
   return Number(text);
 }
 
-describeServers("the five promises", (server) => {
-  const tally: Tally = { sequences: 0, steps: 0, refused: 0, cut: 0, changes: 0, byHand: 0 };
+sideBySide.describeServers("the five promises", (server) => {
+  const tally: Tally = {
+    sequences: 0,
+    steps: 0,
+    refused: 0,
+    cut: 0,
+    saved: 0,
+    meddled: 0,
+    blind: 0,
+    changes: 0,
+  };
   let furniture: Survey;
 
   beforeAll(async () => {
@@ -30,12 +40,16 @@ describeServers("the five promises", (server) => {
   it.each(seeds)("hold through the random edits and changes by hand of seed %i", async (seed) => {
     await restore(server, furniture);
     const proxy = await startProxy(server.sandbox);
-    onTestFinished(() => proxy.close());
     const sequence = new Sequence(server, proxy, furniture, tally, seed);
-    await sequence.run().catch((error: unknown) => {
-      const again = `LXDCDK_TEST_SERVER=${server.flavor} PROMISES_SEED=${seed} PROMISES_RUNS=1 npm run test:promises`;
-      console.error([`Seed ${seed} failed. To repeat it: ${again}`, ...sequence.log, String(error)].join("\n"));
-      throw error;
-    });
+    await sequence
+      .run()
+      .finally(() => proxy.close())
+      .catch((error: unknown) => {
+        const again = `LXDCDK_TEST_SERVER=${server.flavor} PROMISES_SEED=${seed} PROMISES_RUNS=1 npm run test:promises`;
+        console.error(
+          [`Seed ${seed} failed. To repeat it: ${again}`, ...sequence.history.log, String(error)].join("\n"),
+        );
+        throw error;
+      });
   });
 });

@@ -1,4 +1,16 @@
-import { Container, type LifecycleProps, Network, Profile, Project, Stack, StoragePool, Volume } from "@lxdcdk/core";
+import {
+  Container,
+  GuestCommand,
+  GuestDirectory,
+  GuestFile,
+  type LifecycleProps,
+  Network,
+  Profile,
+  Project,
+  Stack,
+  StoragePool,
+  Volume,
+} from "@lxdcdk/core";
 import type { Define } from "../support/deployer.js";
 
 export type Kind = "project" | "storage-pool" | "network" | "volume" | "profile" | "instance";
@@ -21,8 +33,26 @@ export interface Item {
   ephemeral?: boolean;
   /** Keys to set in the `eth0` that a profile gives. */
   nicOverrides?: Keys;
+  guests?: Guest[];
   lifecycle: { -readonly [Key in keyof LifecycleProps]: LifecycleProps[Key] };
 }
+
+/** A file, directory or command in an instance. A command adds its `word` to `COMMAND_LOG`. */
+export type Guest = { readonly id: string } & (
+  | { readonly kind: "file"; readonly path: string; uid: number; mode: string; content: string; isWriteOnce: boolean }
+  | { readonly kind: "directory"; readonly path: string; uid: number; mode: string }
+  | { readonly kind: "command"; word: string; readonly trigger?: string }
+);
+
+/** Where the device `d1` mounts a volume. It is never read-only. */
+export const MOUNT = "/mnt/d1";
+export const isOnMount = (path: string): boolean => path.startsWith(`${MOUNT}/`);
+/** Few, so that the code and the guests often mean the same file. */
+export const FILES = ["a", "b", "c"] as const;
+export const DIRECTORIES = ["dir"] as const;
+export const IMAGE_FILE = "/etc/hosts";
+export const COMMAND_LOG = "/srv/runs";
+export const FOREIGN_VOLUME = { kind: "volume", pool: "default", name: "lent" } as const;
 
 export const STACKS = ["one", "two"] as const;
 /** Two names for one image. */
@@ -81,5 +111,18 @@ function construct(stack: Stack, item: Item): unknown {
   for (const [key, value] of Object.entries(item.nicOverrides ?? {})) {
     container.addOverride(["devices", "eth0", key], value);
   }
+  for (const guest of item.guests ?? []) constructIn(container, guest);
   return container;
+}
+
+function constructIn(container: Container, guest: Guest): unknown {
+  if (guest.kind === "command") {
+    const trigger = guest.trigger && container.node.tryFindChild(guest.trigger);
+    const command = ["sh", "-c", `echo ${guest.word} >>${COMMAND_LOG}`];
+    return new GuestCommand(container, guest.id, { command, triggers: trigger ? [trigger] : [] });
+  }
+  const common = { path: guest.path, uid: guest.uid, mode: guest.mode };
+  if (guest.kind === "directory") return new GuestDirectory(container, guest.id, common);
+  const ignoreChanges = guest.isWriteOnce ? (["content"] as const) : undefined;
+  return new GuestFile(container, guest.id, { ...common, content: guest.content, ignoreChanges });
 }

@@ -1,5 +1,17 @@
-import { IMAGES, type Item, type Keys, type Kind, NAMES, pathOf, STACKS, VOCABULARY } from "./blueprint.js";
+import {
+  FOREIGN_VOLUME,
+  IMAGES,
+  type Item,
+  type Keys,
+  type Kind,
+  MOUNT,
+  NAMES,
+  pathOf,
+  STACKS,
+  VOCABULARY,
+} from "./blueprint.js";
 import type { Dice } from "./dice.js";
+import { GuestAuthor, isFree } from "./guest-edits.js";
 
 const MOST_RUNNING = 2;
 
@@ -8,15 +20,24 @@ export class Author {
   items: Item[] = [];
   #ids = 0;
   #lastEdited: Item | undefined;
+  readonly #removed: Item[] = [];
+  readonly #guests: GuestAuthor;
 
-  constructor(private readonly dice: Dice) {}
+  constructor(
+    private readonly dice: Dice,
+    /** Whether `FOREIGN_VOLUME` is there to be mounted. */
+    private readonly hasForeignVolume: boolean,
+  ) {
+    this.#guests = new GuestAuthor(dice);
+  }
 
   /** Writes a first version. */
   begin(): void {
     const chances = { project: [30], "storage-pool": [35], network: [40], volume: [80, 40], profile: [90, 50] };
-    for (const [kind, percents] of Object.entries({ ...chances, instance: [100, 60] })) {
+    for (const [kind, percents] of Object.entries({ ...chances, instance: [70, 30] })) {
       for (const percent of percents) if (this.dice.chance(percent)) this.#add(kind as Kind);
     }
+    if (this.dice.chance(85)) this.#addService();
   }
 
   /** Makes one edit, and says what it was. */
@@ -24,7 +45,9 @@ export class Author {
     for (;;) {
       // Faults hide where several things happen to one resource at once.
       const last = this.dice.chance(45) && this.items.find((each) => each === this.#lastEdited);
-      const item = last || this.dice.pick([...this.items, ...this.#all("instance"), ...this.#all("profile")]);
+      const withGuests = this.items.filter(({ guests }) => guests?.length);
+      const likely = [...this.#all("instance"), ...this.#all("profile"), ...withGuests, ...withGuests];
+      const item = last || this.dice.pick([...this.items, ...likely]);
       const before = JSON.stringify(this.items);
       const [title, edit] = this.dice.weighted(this.#edits());
       const subject = item && pathOf(item);
@@ -32,7 +55,7 @@ export class Author {
       else this.#add("instance");
       if (JSON.stringify(this.items) === before) continue;
       this.#lastEdited = item;
-      return title === "add" ? title : `${title} ${subject}`;
+      return title.startsWith("add a") ? title : `${title} ${subject}`;
     }
   }
 
@@ -40,8 +63,14 @@ export class Author {
     const { dice } = this;
     const anyKind = (): Kind => dice.pick([...(Object.keys(NAMES) as Kind[]), "instance", "profile", "volume"])!;
     return [
-      [4, ["add", () => this.#add(anyKind())]],
-      [3, ["remove", (item) => this.#remove(item)]],
+      [4, ["add a resource", () => this.#add(anyKind())]],
+      [1, ["add a service", () => this.#addService()]],
+      [4, ["add a removed instance again", () => this.#putBack()]],
+      [6, ["declare more in", (item) => this.#guests.add(item, this.items)]],
+      [8, ["change what is in", (item) => this.#guests.change(item)]],
+      [5, ["declare less in", (item) => this.#guests.remove(item)]],
+      [3, ["write a successor to", (item) => item.guests && this.#succeed(item)]],
+      [5, ["remove", (item) => this.#remove(item)]],
       [4, ["set a key of", (item) => this.#setKey(item)]],
       [3, ["unset a key of", (item) => this.#unsetKey(item)]],
       [1, ["describe", (item) => (item.description = dice.pick([undefined, "first", "second"]))]],
@@ -71,12 +100,49 @@ export class Author {
     return this.dice.pick(["default", ...this.#all("storage-pool").map(({ name }) => name)]);
   }
 
-  #add(kind: Kind): void {
+  /** A running instance with files on a volume. */
+  #addService(): void {
+    const { dice } = this;
+    const item = this.#running() < MOST_RUNNING && this.#add("instance");
+    if (!item) return;
+    const volume = this.#anyVolume(item) ?? this.#add("volume");
+    Object.assign(item, { image: item.image ?? dice.pick(IMAGES), running: true });
+    if (volume && (volume.project ?? "default") === (item.project ?? "default")) {
+      item.devices!.d1 = { type: "disk", pool: volume.pool!, source: volume.name, path: MOUNT };
+    }
+    for (let count = 2 + dice.below(3); count > 0; count--) this.#guests.add(item, this.items);
+  }
+
+  #running(): number {
+    return this.items.filter(({ running }) => running === true).length;
+  }
+
+  #anyVolume(user: Item): Pick<Item, "project" | "pool" | "name"> | undefined {
+    const isForeign = this.hasForeignVolume && !user.project && this.dice.chance(50);
+    return isForeign ? FOREIGN_VOLUME : this.dice.pick(this.#all("volume", user));
+  }
+
+  /** Another construct and name with the same mounts and files, so that the instance goes and its volumes stay. */
+  #succeed(item: Item): void {
+    item.id = `r${this.#ids++}`;
+    item.lifecycle.movedFrom = undefined;
+    this.#rename(item);
+  }
+
+  #putBack(): void {
+    const item = this.#removed.pop();
+    const name = item && this.#freeName("instance", item.project);
+    if (!item || !name) return;
+    const guests = item.guests?.filter((guest) => isFree(guest, item, this.items));
+    this.items.push({ ...item, id: `r${this.#ids++}`, name, guests, lifecycle: {} });
+  }
+
+  #add(kind: Kind): Item | undefined {
     const { dice } = this;
     const livesInProject = kind === "volume" || kind === "profile" || kind === "instance";
     const project = livesInProject && dice.chance(70) ? dice.pick(this.#all("project"))?.name : undefined;
     const name = kind === "profile" && dice.chance(25) ? "default" : this.#freeName(kind, project);
-    if (!name || this.#all(kind).some((other) => other.name === name && other.project === project)) return;
+    if (!name || this.#all(kind).some((other) => other.name === name && other.project === project)) return undefined;
     const item: Item = { kind, stack: STACKS[0], id: `r${this.#ids++}`, name, project, config: {}, lifecycle: {} };
     this.items.push(item);
     if (kind === "project") item.config["features.images"] = "false";
@@ -86,13 +152,15 @@ export class Author {
       item.config["ipv6.address"] = "none";
     }
     if (kind === "volume") item.pool = this.#anyPool();
-    if (kind === "volume" && dice.chance(60)) item.lifecycle.removalPolicy = "delete";
+    if (kind === "volume" && dice.chance(45)) item.lifecycle.removalPolicy = "delete";
     if (kind === "profile" || kind === "instance") item.devices = {};
     if (kind === "profile" && dice.chance(40)) item.devices = { root: this.#rootDisk() };
     if (kind === "instance") this.#furnishInstance(item);
     while (dice.chance(50)) this.#setKey(item);
     while (dice.chance(40)) this.#attach(item);
+    while (item.image && dice.chance(40)) this.#guests.add(item, this.items);
     if (dice.chance(20)) this.#changeLifecycle(item);
+    return item;
   }
 
   #rootDisk(): Keys {
@@ -110,7 +178,7 @@ export class Author {
   }
 
   #choosePower(item: Item): void {
-    const running = this.items.filter((other) => other.running === true).length;
+    const running = this.#running();
     item.running = this.dice.pick([false, "unmanaged", running < MOST_RUNNING, running < MOST_RUNNING]);
   }
 
@@ -132,10 +200,10 @@ export class Author {
   #attach(item: Item): void {
     const { dice } = this;
     if (!item.devices) return;
-    const volume = dice.pick(this.#all("volume", item));
+    const volume = this.#anyVolume(item);
     if (volume && dice.chance(65)) {
       const name = dice.pick(["d1", "d2"]);
-      const readonly = dice.chance(20) && { readonly: "true" };
+      const readonly = name === "d2" && dice.chance(40) && { readonly: "true" };
       item.devices[name] = { type: "disk", pool: volume.pool!, source: volume.name, path: `/mnt/${name}`, ...readonly };
     } else {
       const name = dice.pick(["eth0", "eth1"]);
@@ -191,6 +259,7 @@ export class Author {
 
   #remove(item: Item): void {
     this.items = this.items.filter((other) => other !== item);
+    if (item.guests) this.#removed.push(structuredClone(item));
     if (item.name === "default" || this.dice.chance(8)) return;
     const place = item.kind === "project" ? "project" : item.kind === "storage-pool" ? "pool" : undefined;
     for (const content of this.items.filter((other) => place && other[place] === item.name)) this.#remove(content);

@@ -1,37 +1,35 @@
-import type { Change, Plan } from "@lxdcdk/lxd";
+import type { Consent, Plan } from "@lxdcdk/lxd";
 import { expect } from "vitest";
 import type { ProxiedRequest } from "../support/proxy.js";
 import { type Item, pathOf, VOCABULARY } from "./blueprint.js";
-import { isRunning, landingOf, type Survey, settingsOf, type Thing, urlOf } from "./survey.js";
+import { changeAt, formerUrlOf, instanceUrlsOf, isInGuest, restartedBy } from "./changes.js";
+import { isRunning, landingOf, markerOf, type Survey, settingsOf, type Thing, urlOf } from "./survey.js";
 
 /** One deploy or destroy, as it was seen from outside. */
 export interface Run {
   readonly plan: Plan;
+  readonly consent: Consent;
+  /** When the plan was made. It is `before` itself unless someone meddled in between. */
+  readonly seen: Survey;
   readonly before: Survey;
   readonly after: Survey;
   readonly writes: readonly ProxiedRequest[];
 }
 
-/** The name under which an instance's successor is made. */
+/** The name under which a successor or a trial is made. */
 const SPARE = /\/lxdcdk-[0-9a-f]+\?/;
 
-/** Where the subject of a change was before it. */
-export function formerUrlOf(change: Change): string {
-  const moved = change.fields.filter(({ path }) => path.length === 1 && ["name", "pool"].includes(path[0]!));
-  return urlOf({ ...change, ...Object.fromEntries(moved.map(({ path, before }) => [path[0], before])) });
-}
-
-const changeAt = ({ changes }: Plan, url: string): Change | undefined =>
-  changes.find((change) => change.action !== "create" && formerUrlOf(change) === url);
-
-/** The instances that a change to something else, such as a volume, stops and starts. */
-function restartedBy({ needs, reaches }: Change): string[] {
-  return needs.includes("restart") ? reaches.map((instance) => urlOf({ kind: "instance", ...instance })) : [];
+/** The instance or volume that has a thing's disk after a run. */
+export function successorOf({ url, data }: Thing, { plan, after }: Run): Thing | undefined {
+  const change = changeAt(plan, url);
+  const places = [url, ...(change ? [urlOf(change)] : [])];
+  return places.map((place) => after.get(place)).find((each) => data && each?.data === data);
 }
 
 export function expectOnlyPlannedWrites({ plan, writes }: Run): void {
   const planned = new Set(plan.changes.flatMap((change) => [urlOf(change), formerUrlOf(change)]));
   for (const change of plan.changes) for (const url of restartedBy(change)) planned.add(url);
+  for (const change of plan.changes.filter(isInGuest)) for (const url of instanceUrlsOf(change, plan)) planned.add(url);
   const unplanned = writes.map(targetOf).filter((url) => !planned.has(url) && !SPARE.test(url));
   expect(unplanned, "writes to what the plan does not name").toEqual([]);
 }
@@ -46,7 +44,9 @@ function targetOf({ url, body }: ProxiedRequest): string {
 
 /** The server is as it was, with exactly the plan's changes made. */
 export function expectPlanCarriedOut({ plan, before, after }: Run): void {
-  const expected = new Set(plan.changes.filter(({ action }) => action !== "delete").map(urlOf));
+  const expected = new Set(
+    plan.changes.filter((change) => change.action !== "delete" && !isInGuest(change)).map(urlOf),
+  );
   for (const thing of before.values()) {
     const change = changeAt(plan, thing.url);
     if (change?.action === "delete") continue;
@@ -71,8 +71,6 @@ export function expectPlanCarriedOut({ plan, before, after }: Run): void {
   expect(standalone(after.keys()), "what exists").toEqual(standalone(expected));
 }
 
-const markerOf = ({ body }: Thing): string | undefined => body.config["user.lxdcdk"];
-
 /** The server rewrites references to a profile or a volume that is renamed or moved. */
 function withRenames({ body, project }: Thing, plan: Plan, before: Survey): unknown {
   const moved = (kind: "profile" | "volume", name: string, pool?: string) =>
@@ -86,14 +84,15 @@ function withRenames({ body, project }: Thing, plan: Plan, before: Survey): unkn
 }
 
 /** `precious` is the data that the code protects or retains. */
-export function expectNoHarm({ plan, before, after }: Run, isDestroy: boolean, precious: ReadonlySet<string>): void {
+export function expectNoHarm(run: Run, isDestroy: boolean, precious: ReadonlySet<string>): void {
+  const { plan, before } = run;
   for (const thing of before.values()) {
     if (!thing.data) continue;
     const change = changeAt(plan, thing.url);
     const asks = (consent: string) =>
       isDestroy ? change?.action === "delete" : change?.needs.includes(consent as never);
     const places = [thing.url, ...(change ? [urlOf(change)] : [])];
-    const now = places.map((url) => after.get(url)).find((each) => each?.data === thing.data);
+    const now = successorOf(thing, run);
     if (!now) {
       expect(asks("allowDataLoss"), `consent to lose the data of ${thing.url}`).toBe(true);
       expect(precious.has(thing.data), `${thing.url} is protected or retained`).toBe(false);
@@ -105,6 +104,42 @@ export function expectNoHarm({ plan, before, after }: Run, isDestroy: boolean, p
         `consent to stop ${thing.url}`,
       ).toBe(true);
     }
+  }
+}
+
+/** The server deletes snapshots and forwards with their parent. Only a disk that is given up takes its own along. */
+export function expectChildrenKept(run: Run): void {
+  const { plan, before, after } = run;
+  for (const thing of before.values()) {
+    const change = changeAt(plan, thing.url);
+    const now = thing.data ? successorOf(thing, run) : (after.get(thing.url) ?? (change && after.get(urlOf(change))));
+    if (now || !thing.data)
+      expect(now?.children ?? [], `the snapshots or forwards of ${thing.url}`).toEqual(thing.children);
+  }
+}
+
+/** The files on a foreign volume are left to `expectFilesKept`, since an app may declare some there. */
+export function expectForeignUntouched({ plan, seen, before, after, writes }: Run, foreign: ReadonlySet<string>): void {
+  // The server rewrites references to these, and a run that ends early may have moved any number of them.
+  const movesAny = plan.changes.some(
+    (change) => ["profile", "volume"].includes(change.kind) && urlOf(change) !== formerUrlOf(change),
+  );
+  const commands = writes.filter(({ url }) => /\/exec(\?|$)/.test(url)).map(targetOf);
+  for (const url of foreign) {
+    const thing = before.get(url)!;
+    if (changeAt(plan, url)?.needs.includes("adopt")) continue;
+    const mayRestart = seen.get(url)?.data === thing.data && plan.changes.flatMap(restartedBy).includes(url);
+    const stateOf = (each: Thing) => ({
+      data: each.data,
+      settings: [...settingsOf(each.body)].filter(([id]) => !(movesAny && /^profiles$| (source|pool)$/.test(id))),
+      markers: Object.keys(each.body.config).filter((key) => key.startsWith("user.lxdcdk")),
+      marker: markerOf(each),
+      power: each.kind === "instance" && !mayRestart && [each.body.status, each.body.last_used_at],
+      files: each.kind === "instance" && Object.fromEntries(each.files),
+    });
+    expect(commands, `commands in the foreign ${url}`).not.toContain(url);
+    const now = after.get(url);
+    expect(now && stateOf(now), `the foreign ${url}`).toEqual(stateOf(thing));
   }
 }
 

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { TestServer } from "../support/servers.js";
-import type { Item, Kind } from "./blueprint.js";
+import { type Item, isOnMount, type Kind, MOUNT } from "./blueprint.js";
+import { type Entry, type Files, filesOnRootDisk, filesOnVolume, WITNESS } from "./disks.js";
 
 // What is on a server, read without any of the engine's code.
 
@@ -20,6 +21,17 @@ export interface Thing extends Place {
   readonly body: any;
   /** The content of a file on the disk of an instance or a volume, which tells it from any successor. */
   readonly data?: string;
+  /** Where the disk of an instance or a volume is on this machine. */
+  readonly folder?: string;
+  readonly files: Files;
+  /** The names of its snapshots, or the addresses of its forwards. No app here declares either. */
+  readonly children: readonly string[];
+}
+
+/** A path on the root disk of an instance, or on a volume. */
+export interface Spot {
+  readonly disk: Thing;
+  readonly path: string;
 }
 
 export type Survey = ReadonlyMap<string, Thing>;
@@ -30,23 +42,43 @@ export function urlOf({ kind, project, pool, name }: Place): string {
   return `/1.0/${list}/${name}${isInProject ? `?project=${project ?? "default"}` : ""}`;
 }
 
+export const below = ({ url }: Pick<Thing, "url">, part: string): string =>
+  url.replace(/\?|$/, (mark) => `/${part}${mark}`);
+
 /** Where a declared item lands, given the features that its project has. */
-export function landingOf(item: Item, survey: Survey): string {
+export function landingOf(item: Pick<Item, "kind" | "project" | "pool" | "name">, survey: Survey): string {
   const feature = { profile: "features.profiles", volume: "features.storage.volumes" }[item.kind as string];
   const config = survey.get(urlOf({ kind: "project", name: item.project ?? "default" }))?.body.config;
   return urlOf(feature && config?.[feature] !== "true" ? { ...item, project: "default" } : item);
 }
 
+/** Where a path in a guest is stored while its instance runs. */
+export function locate(instance: Thing, path: string, survey: Survey): Spot | undefined {
+  const mount = Object.values<any>(instance.body.expanded_devices).find((device) => device.path === MOUNT);
+  if (!mount || !isOnMount(path)) return { disk: instance, path };
+  const volume = { kind: "volume", project: instance.project!, pool: mount.pool, name: mount.source } as const;
+  const disk = survey.get(landingOf(volume, survey));
+  return disk && { disk, path: path.slice(MOUNT.length) };
+}
+
+export const entryAt = (spot: Spot | undefined): Entry | undefined => spot?.disk.files.get(spot.path);
+
 export async function survey(server: TestServer): Promise<Survey> {
   const list = async (kind: Kind, project?: string, pool?: string): Promise<Thing[]> => {
     const path = urlOf({ kind, project, pool, name: "" }).replace(/\/(\?|$)/, "?recursion=1&");
     const bodies: any[] = (await server.api("GET", path)) ?? [];
-    return bodies
+    const things = bodies
       .filter(({ name, managed }) => managed !== false && !name.includes("/"))
-      .map((body) => {
+      .map(async (body) => {
         const place = { kind, project, pool, name: body.name };
-        return { ...place, url: urlOf(place), body, data: dataOf(server, place, body) };
+        const url = urlOf(place);
+        const hasChildren = kind === "instance" || kind === "volume" || kind === "network";
+        const urls =
+          hasChildren && (await server.api("GET", below({ url }, kind === "network" ? "forwards" : "snapshots")));
+        const children = (urls || []).map((child: string) => basename(child.split("?")[0]!)).sort();
+        return { ...place, url, body, children, ...diskOf(server, place, body) };
       });
+    return Promise.all(things);
   };
   const [projects, pools, networks] = await Promise.all([list("project"), list("storage-pool"), list("network")]);
   const contents = projects.flatMap(({ name, body: { config } }) => [
@@ -58,9 +90,13 @@ export async function survey(server: TestServer): Promise<Survey> {
   return new Map(things.sort((one, other) => (one.url < other.url ? -1 : 1)).map((thing) => [thing.url, thing]));
 }
 
-/** Every pool here is a plain folder, so the file can be read and planted from outside. */
-function dataOf(server: TestServer, { kind, project, pool, name }: Place, body: any): string | undefined {
-  if (kind !== "volume" && kind !== "instance") return undefined;
+/** Plants a witness on a disk that has none yet. */
+function diskOf(
+  server: TestServer,
+  { kind, project, pool, name }: Place,
+  body: any,
+): Pick<Thing, "data" | "folder" | "files"> {
+  if (kind !== "volume" && kind !== "instance") return { files: new Map() };
   const pools = join(server.sandbox.dir, "server", "storage-pools");
   const root: any = Object.values(body.expanded_devices ?? {}).find((device: any) => device.path === "/");
   const folder =
@@ -69,9 +105,10 @@ function dataOf(server: TestServer, { kind, project, pool, name }: Place, body: 
       : join(pools, root.pool, "containers", project === "default" ? name : `${project}_${name}`, "rootfs");
   // LXD gives an empty instance no rootfs.
   if (!existsSync(folder)) mkdirSync(folder);
-  const file = join(folder, "witness");
+  const file = join(folder, WITNESS);
   if (!existsSync(file)) writeFileSync(file, randomUUID());
-  return readFileSync(file, "utf8");
+  const files = kind === "volume" ? filesOnVolume(folder) : filesOnRootDisk(folder);
+  return { data: readFileSync(file, "utf8"), folder, files };
 }
 
 /** What a user can set on a resource, by the paths that a plan uses, joined by spaces. */
@@ -85,6 +122,8 @@ export function settingsOf({ description, config, devices, profiles, ephemeral }
   ];
   return new Map(entries.filter(([id, value]) => value && !/^config (volatile\.|image\.|user\.lxdcdk)/.test(id)));
 }
+
+export const markerOf = (thing: Thing | undefined): string | undefined => thing?.body.config["user.lxdcdk"];
 
 export const isRunning = ({ body }: Thing): boolean => body.status === "Running";
 
