@@ -59,6 +59,14 @@ export class Author {
     }
   }
 
+  /** Edits only the files, directories and commands of an instance, if one has any. */
+  editGuests(): string | undefined {
+    const item = this.dice.pick(this.items.filter(({ guests }) => guests?.length));
+    if (!item) return undefined;
+    this.#guests[this.dice.pick(["change", "change", "add", "remove"] as const)](item, this.items);
+    return `edit what is in ${pathOf(item)}`;
+  }
+
   #edits(): [number, [string, (item: Item) => unknown]][] {
     const { dice } = this;
     const anyKind = (): Kind => dice.pick([...(Object.keys(NAMES) as Kind[]), "instance", "profile", "volume"])!;

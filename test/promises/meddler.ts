@@ -39,17 +39,21 @@ export class Meddler {
   async undermine(plan: Plan): Promise<void> {
     const { now } = this.history;
     const { dice } = this;
+    const changeable = this.#changeable(now);
+    const thingsAt = (urls: string[]) => urls.flatMap((url) => changeable.filter((thing) => thing.url === url));
+    const hosts = thingsAt(plan.changes.filter(isInGuest).flatMap((change) => instanceUrlsOf(change, plan)));
+    if (hosts.length > 0 && dice.chance(25)) return this.#act(hosts, now, [[1, replaceByStranger]]);
     const files = plan.changes.filter(({ kind }) => kind === "guest-file");
     const spot = dice.pick(files.flatMap((change) => spotOf(change, plan, now) ?? []));
-    if (spot && dice.chance(35)) return this.#write([spot]);
-    const urls = plan.changes.flatMap((change) => [
-      ...(isInGuest(change) ? instanceUrlsOf(change, plan) : [formerUrlOf(change)]),
-      ...change.reaches.map((instance) => urlOf({ kind: "instance", ...instance })),
-    ]);
-    const changeable = this.#changeable(now);
-    const subjects = urls.flatMap((url) => changeable.filter((thing) => thing.url === url));
+    if (spot && dice.chance(40)) return this.#write([spot]);
+    const subjects = thingsAt(
+      plan.changes.flatMap((change) => [
+        ...(isInGuest(change) ? instanceUrlsOf(change, plan) : [formerUrlOf(change)]),
+        ...change.reaches.map((instance) => urlOf({ kind: "instance", ...instance })),
+      ]),
+    );
     await this.#act(subjects.length > 0 ? subjects : changeable, now, [
-      [6, replaceByStranger],
+      [4, replaceByStranger],
       [3, makeEphemeral],
       [3, togglePower],
       [2, create],

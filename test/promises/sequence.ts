@@ -54,13 +54,16 @@ export class Sequence {
     author.begin();
     let accepted = structuredClone(author.items);
     for (let step = 0; step < STEPS; step++) {
+      const trouble = this.#chooseTrouble(step);
       if (step > 0) {
         await this.#letTimePass();
         if (dice.chance(15)) await this.#destroy(false);
-        do this.history.log.push(`edit: ${author.edit()}`);
+        // A change to an instance that fails would keep the changes to its files and commands from being tried.
+        const isInGuests = trouble === "meddling" && dice.chance(50);
+        do this.history.log.push(`edit: ${(isInGuests && author.editGuests()) || author.edit()}`);
         while (dice.chance(70));
       }
-      if (await this.#deploy(this.#chooseOptions(step), this.#chooseTrouble(step))) {
+      if (await this.#deploy(this.#chooseOptions(step), trouble)) {
         accepted = structuredClone(author.items);
       } else author.items = structuredClone(accepted);
     }
