@@ -38,10 +38,13 @@ function report(error: unknown): void {
   process.exitCode = EXIT.error;
 }
 
+// Taken before the app runs, since `process.exit` throws in its callbacks, where an uncaught exception is handled too.
+const exitProcess = process.exit.bind(process);
+
 /** Does not wait for the event loop to empty, since an app may have left a timer or a connection open. */
 async function exit(): Promise<never> {
   await Promise.all([stdout.flush(), stderr.flush()]);
-  process.exit();
+  return exitProcess();
 }
 
 process.on("uncaughtException", (error) => {

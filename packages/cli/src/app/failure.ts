@@ -21,7 +21,8 @@ function problemsOf(thrown: unknown): Problem[] {
   return [{ source: usersLine(thrown.stack ?? ""), message: `The app failed: ${thrown.message}` }];
 }
 
-function usersLine(stack: string): string | undefined {
+/** The innermost line of the user's own code in a stack trace, as `main.ts:12`. */
+export function usersLine(stack: string): string | undefined {
   for (const [, place = "", line] of stack.matchAll(/^ +at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
     const file = place.startsWith("file:") ? fileURLToPath(place) : place;
     const isLibrary = file.includes("node_modules") || file.startsWith(import.meta.dirname);

@@ -2,14 +2,16 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { captureSynthesis, LxdcdkError, parseManifest, type Synthesis } from "@lxdcdk/core/manifest";
+import { LxdcdkError, parseManifest, type Synthesis } from "@lxdcdk/core/manifest";
 import type { GlobalOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
 import { reserveStdout, stderr } from "../terminal.js";
-import { appFailure } from "./failure.js";
+import { runToEnd } from "./run.js";
 import { enableTypeScript } from "./typescript.js";
 
 export const DEFAULT_APP = "main.ts";
+
+const REMINDER_SECONDS = 15;
 
 export type LoadedApp = Omit<Synthesis, "warnings">;
 
@@ -35,9 +37,11 @@ export async function loadApp({ app = DEFAULT_APP, context }: GlobalOptions): Pr
 async function runApp(file: string, context: Record<string, string>): Promise<LoadedApp> {
   reserveStdout();
   await enableTypeScript();
-  const synthesis = await captureSynthesis({ context }, () =>
-    import(pathToFileURL(file).href).catch((thrown: unknown) => Promise.reject(appFailure(thrown))),
-  );
+  // A top-level `await` that is slow cannot be told from one that never ends while a timer or a connection is open.
+  const message = `The app is still running after ${REMINDER_SECONDS} seconds. Nothing is planned until it ends.`;
+  const reminder = setTimeout(() => stderr.print(renderProblems("notice", [{ message }])), REMINDER_SECONDS * 1000);
+  reminder.unref();
+  const synthesis = await runToEnd(pathToFileURL(file).href, { context }).finally(() => clearTimeout(reminder));
   stderr.print(renderProblems("warning", synthesis.warnings));
   return synthesis;
 }

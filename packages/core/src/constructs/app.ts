@@ -1,6 +1,8 @@
 import { Construct } from "constructs";
 import { currentHandoff, LxdcdkError, type Manifest } from "../manifest/index.js";
+import { watchDirectRun } from "../synth/direct-run.js";
 import { METADATA } from "../synth/protocol.js";
+import { issueReceipt } from "../synth/receipt.js";
 import { captureTrace, sourceLine } from "../synth/source.js";
 import { synthesize } from "../synth/synthesize.js";
 import { writeSynthesis } from "../synth/write.js";
@@ -49,6 +51,8 @@ export class App extends Construct {
   }
 
   private readonly outdir: string;
+  /** Keeps the settings of the run that made this app, for a `synth()` after that run is over. */
+  readonly #origin = currentHandoff();
 
   constructor(props: AppProps = {}) {
     super(undefined as never, "");
@@ -59,7 +63,7 @@ export class App extends Construct {
     }
     // Metadata, since a subclass may have a `name` property of its own.
     if (props.name !== undefined) this.node.addMetadata(METADATA.appName, props.name);
-    const settings = currentHandoff()?.settings;
+    const settings = this.#origin?.settings;
     this.outdir = settings?.outdir ?? props.outdir ?? "lxdcdk.out";
     for (const [key, value] of Object.entries({ ...props.context, ...settings?.context })) {
       this.node.setContext(key, value);
@@ -70,7 +74,9 @@ export class App extends Construct {
   synth(): Manifest {
     const synthesis = synthesize(this);
     const handoff = currentHandoff();
-    if (!handoff?.settings.inMemory) writeSynthesis(synthesis, this.outdir);
+    const file = (handoff ?? this.#origin)?.settings.inMemory ? undefined : writeSynthesis(synthesis, this.outdir);
+    const receipt = issueReceipt(this, file);
+    if (file && !handoff) watchDirectRun(file, receipt);
     handoff?.results.set(this, synthesis);
     handoff?.latecomers.delete(this);
     return synthesis.manifest;

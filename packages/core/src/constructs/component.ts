@@ -1,5 +1,5 @@
 import { Construct, type IConstruct } from "constructs";
-import { currentHandoff, LxdcdkError, MANIFEST_LIMITS } from "../manifest/index.js";
+import { currentHandoff, LxdcdkError, MANIFEST_LIMITS, receiptOf } from "../manifest/index.js";
 import { captureTrace, sourceLine, sourceOf, TRACE, type Trace } from "../synth/source.js";
 import { hasToken } from "../tokens/encoding.js";
 import { describeValue, isPlainObject } from "../tokens/resolve.js";
@@ -19,9 +19,12 @@ export abstract class Component extends Construct {
 
 /** Remembers a change, made by calling `callee`, to an app that has been synthesized already. */
 export function noteIfLate({ node }: IConstruct, callee: object): void {
+  const change = () => ({ path: node.path, source: sourceLine(captureTrace(callee)) });
+  receiptOf(node.root)?.note(change);
+  // The command line may be an older copy of lxdcdk, which reads only `latecomers`.
   const handoff = currentHandoff();
-  if (!handoff?.results.size || !handoff.results.has(node.root) || handoff.latecomers.has(node.root)) return;
-  handoff.latecomers.set(node.root, { path: node.path, source: sourceLine(captureTrace(callee)) });
+  if (handoff?.results.has(node.root) && !handoff.latecomers.has(node.root))
+    handoff.latecomers.set(node.root, change());
 }
 
 function makeRoom(scope: Construct, id: string, trace: Trace): void {

@@ -19,12 +19,44 @@ export interface SynthesisSettings {
   readonly inMemory?: boolean;
 }
 
+/** A change to an app after its last synthesis. */
+export interface LateChange extends Pick<Problem, "path" | "source"> {
+  /** Completes "… after app.synth()". Absent: `source` is the line that made the change. */
+  readonly what?: string;
+}
+
+/** The last `synth()` of an app, which can be taken back until the program has ended. */
+export interface Receipt {
+  /** Called by a construct that is being added or changed. */
+  note(change: () => LateChange): void;
+  lateChange(): LateChange | undefined;
+  /** Makes `note` throw, for when the manifest is in use already. */
+  refuseChanges(): void;
+  /** Removes the manifest that was written. */
+  withdraw(): void;
+}
+
+export const RECEIPT: unique symbol = Symbol.for("lxdcdk.receipt");
+
+/** The receipt of an app that has been synthesized. */
+export function receiptOf(app: object): Receipt | undefined {
+  return (app as { [RECEIPT]?: Receipt })[RECEIPT];
+}
+
+export function lateProblem({ what = "This comes", ...place }: LateChange): Problem {
+  return {
+    ...place,
+    message: `${what} after app.synth(), so the manifest does not show it.`,
+    mend: "Move `app.synth();` to the end, and `await` every async function before it.",
+  };
+}
+
 interface Handoff {
-  readonly settings: SynthesisSettings;
+  settings: SynthesisSettings;
   /** The last synthesis of each app. */
   readonly results: Map<object, Synthesis>;
-  /** For each app, the first change that came after its last synthesis. */
-  readonly latecomers: Map<object, Pick<Problem, "path" | "source">>;
+  /** The first late construct or override of each app. Copies of lxdcdk that have no receipts rely on this. */
+  readonly latecomers: Map<object, LateChange>;
 }
 
 // The app may have loaded another copy of lxdcdk than the command line did, so the two meet on the global object.
@@ -36,19 +68,35 @@ export function currentHandoff(): Handoff | undefined {
   return shared[HANDOFF];
 }
 
-/** Runs `load`, and returns what `app.synth()` produced meanwhile. */
-export async function captureSynthesis(settings: SynthesisSettings, load: () => Promise<unknown>): Promise<Synthesis> {
-  const results = new Map<object, Synthesis>();
-  const latecomers: Handoff["latecomers"] = new Map();
+/** Runs `load`, and returns what `app.synth()` produced meanwhile. If that fails, no manifest of this run is left. */
+export async function captureSynthesis(
+  settings: SynthesisSettings,
+  load: () => Promise<unknown>,
+): Promise<Synthesis & { readonly receipt?: Receipt }> {
+  const handoff: Handoff = { settings, results: new Map(), latecomers: new Map() };
+  const withdraw = (): void => {
+    for (const app of handoff.results.keys()) receiptOf(app)?.withdraw();
+  };
   const outer = shared[HANDOFF];
-  shared[HANDOFF] = { settings, results, latecomers };
+  shared[HANDOFF] = handoff;
+  process.on("exit", withdraw);
   try {
     await load();
+    return resultOf(handoff);
+  } catch (error) {
+    withdraw();
+    // An app that has failed in one callback may still reach `synth()` in another.
+    handoff.settings = { ...settings, inMemory: true };
+    throw error;
   } finally {
+    process.off("exit", withdraw);
     shared[HANDOFF] = outer;
   }
-  const [synthesis] = results.values();
-  if (!synthesis) {
+}
+
+function resultOf({ results, latecomers }: Handoff): Synthesis & { readonly receipt?: Receipt } {
+  const [result] = results;
+  if (!result) {
     throw new LxdcdkError({ message: "The app never called synth().", mend: "End it with `app.synth();`." });
   }
   if (results.size > 1) {
@@ -57,11 +105,10 @@ export async function captureSynthesis(settings: SynthesisSettings, load: () => 
       mend: "Put all the stacks in one App.",
     });
   }
+  const [app, synthesis] = result;
+  const receipt = receiptOf(app);
   // What the manifest lacks would be deleted from the server, so this cannot pass in silence.
-  const [late] = latecomers.values();
-  if (late) {
-    const message = "This comes after app.synth(), so it is not in the manifest.";
-    throw new LxdcdkError({ ...late, message, mend: "Move `app.synth();` to the end." });
-  }
-  return synthesis;
+  const late = latecomers.get(app) ?? receipt?.lateChange();
+  if (late) throw new LxdcdkError(lateProblem(late));
+  return { ...synthesis, receipt };
 }
