@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { Network, ServerConfig, Volume } from "@lxdcdk/core";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { enableHttps, makeCertificate, trust } from "./rigs/https.js";
@@ -54,6 +55,7 @@ describeServers("importing", (server) => {
     expect(imported.stderr).toMatch(/WEB_DB_PASSWORD +environment\.DB_PASSWORD of imported\/web/);
     expect(imported.stderr + folder.read("main.ts")).not.toContain("hunter2");
     expect(folder.read("main.ts")).toContain(`image: "${config["volatile.base_image"].slice(0, 12)}"`);
+    expect(folder.read("main.ts")).toContain(`new App({ name: "${basename(folder.dir)}" })`);
     expect(proxy.writes).toEqual([]);
     sources.push(folder.read("main.ts"));
 

@@ -25,6 +25,7 @@ beforeAll(async () => {
 describe("a new app, after `npm init`", () => {
   it("type-checks, passes its test and synthesizes at once", async () => {
     expect(packageOf("app").dependencies.lxdcdk).toBe(installed);
+    expect(read("app", "main.ts")).toContain('new App({ name: "app" })');
     expect(await npx("app", "tsc", "--noEmit")).toBe("");
     expect(await npmTest("app")).toMatch(/pass 1\b/);
     expect(existsSync(join(root, "app/lxdcdk.out"))).toBe(false);

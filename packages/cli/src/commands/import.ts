@@ -5,6 +5,7 @@ import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { synthesize } from "@lxdcdk/core/synth";
 import type { ImportedApp } from "@lxdcdk/lxd";
 import { type Command, InvalidArgumentError } from "commander";
+import { appNameFor } from "../init/app-name.js";
 import type { GlobalOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
 import { count, type Line, paragraphs, renderJson, section, shellWords, table } from "../render/text.js";
@@ -43,7 +44,8 @@ function stackName(name: string): string {
 
 async function importApp(options: ImportCommandOptions): Promise<void> {
   const { remote, project, stack, out, json } = options;
-  const app = await withEngine(options, (engine) => engine.importApp({ remote, project, stack }));
+  const name = appNameFor(dirname(out ?? "."));
+  const app = await withEngine(options, (engine) => engine.importApp({ remote, project, stack, name }));
   if (out !== undefined) save(out, app.source);
   if (json) return stdout.write(renderJson(app));
   if (out === undefined) stdout.write(app.source);

@@ -2,7 +2,8 @@ import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Command } from "commander";
-import { APP } from "../init/app.js";
+import { appTemplate } from "../init/app.js";
+import { appNameFor } from "../init/app-name.js";
 import { LIBRARY } from "../init/library.js";
 import { packSelf, TARBALL } from "../init/own-tarball.js";
 import { PackageFile } from "../init/package-json.js";
@@ -27,7 +28,7 @@ export function define(command: Command): void {
     .option("--library", "start a construct library instead")
     .option("--json", "print the result as JSON")
     .action(({ library, json }: InitOptions) => {
-      const template = library ? LIBRARY : APP;
+      const template = library ? LIBRARY : appTemplate(appNameFor("."));
       const result = init(template);
       if (json) return stdout.write(renderJson(result));
       const lists = { Created: result.created, "Added to": result.updated, Kept: result.kept, Next: template.next };

@@ -1,8 +1,10 @@
+import { renderYaml } from "../render/yaml.js";
 import { COMPILER_OPTIONS, json, type Template } from "./template.js";
 
-const MAIN = `import { App, Container, Output, Stack } from "lxdcdk";
+const main = (name: string): string => `import { App, Container, Output, Stack } from "lxdcdk";
 
-const app = new App();
+// The name is recorded on the server, and keeps other apps from taking over this one's stacks.
+const app = new App({ name: ${JSON.stringify(name)} });
 const stack = new Stack(app, "hello");
 
 const web = new Container(stack, "web", {
@@ -51,9 +53,9 @@ test("the app matches its snapshot", async () => {
 });
 `;
 
-export const APP: Template = {
+export const appTemplate = (name: string): Template => ({
   groups: [
-    { "main.ts": MAIN, "main.snapshot.yaml": SNAPSHOT },
+    { "main.ts": main(name), "main.snapshot.yaml": renderYaml({ name }) + SNAPSHOT },
     { "main.test.ts": TEST },
     { "tsconfig.json": json({ compilerOptions: { ...COMPILER_OPTIONS, module: "preserve", noEmit: true } }) },
     { ".gitignore": "node_modules/\nlxdcdk.out/\n" },
@@ -70,4 +72,4 @@ export const APP: Template = {
   },
   framework: "dependencies",
   next: ["npm install", "npm test", "npx lxdcdk diff"],
-};
+});

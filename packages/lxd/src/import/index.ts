@@ -14,7 +14,7 @@ import type { ImportedApp, ImportOptions } from "./types.js";
 /** Writes an app that declares what no stack owns yet. It only reads. */
 export async function importApp(
   world: World & { readonly client: Client },
-  { remote, project, stack = "imported" }: ImportOptions,
+  { remote, project, stack = "imported", name }: ImportOptions,
   env: NodeJS.ProcessEnv,
 ): Promise<ImportedApp> {
   const { client } = world;
@@ -36,7 +36,7 @@ export async function importApp(
     .map(({ address, body }) => liveOf(kindOf(address.kind), address, body));
 
   const { chosen, notices } = chooseFrom([...resources, ...unlisted]);
-  const app = new Program({ name: stack, home, props: { remote, project } }, remotes).write(chosen);
+  const app = new Program({ appName: name, name: stack, home, props: { remote, project } }, remotes).write(chosen);
   return { ...app, notices: [...notices, ...app.notices] };
 }
 

@@ -10,6 +10,7 @@ import { Code, type Expression, type Props, print, quoted, template, unlessEmpty
 import type { ImportedApp, ImportedResource, ImportedSecret } from "./types.js";
 
 export interface StackSettings {
+  readonly appName?: string;
   readonly name: string;
   /** The project of every resource that names none. */
   readonly home: string;
@@ -112,9 +113,10 @@ export class Program {
   }
 
   #source(): string {
-    const { name, props } = this.stack;
+    const { appName, name, props } = this.stack;
     const imports = Object.fromEntries([...this.#imports].sort().map((each) => [each, new Code(each)]));
-    let source = `import ${print(imports, 'import  from "lxdcdk";'.length)} from "lxdcdk";\n\nconst app = new App();\n`;
+    let source = `import ${print(imports, 'import  from "lxdcdk";'.length)} from "lxdcdk";\n\n`;
+    source += `const app = new App(${appName === undefined ? "" : `{ name: ${quoted(appName)} }`});\n`;
     source += lineOf({ construct: "Stack", scope: "app", id: name, props: unlessEmpty(props) }, "stack");
     // Short statements of one kind stand together.
     let previous: string | undefined;

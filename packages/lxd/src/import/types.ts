@@ -16,6 +16,11 @@ export interface ImportOptions {
    * @default "imported"
    */
   readonly stack?: string;
+  /**
+   * The name of the new app, as in `new App({ name })`.
+   * @default none
+   */
+  readonly name?: string;
 }
 
 /** An app for what is on a server. */
