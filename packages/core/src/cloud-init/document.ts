@@ -3,6 +3,9 @@ import { isToken, type Problem, type Value } from "../manifest/index.js";
 /** The most that one of user-data, vendor-data and network-config may hold, before tokens are filled in. */
 export const MAX_BYTES = 1024 * 1024;
 
+export const MAX_DEPTH = 64;
+export const TOO_DEEP = `This is nested more than ${MAX_DEPTH} levels deep, which is the limit.`;
+
 export type Mapping = { readonly [key: string]: Value };
 
 /** Collects what is wrong with a part. */
@@ -13,6 +16,12 @@ export interface Findings {
 
 export function isMapping(value: unknown): value is Mapping {
   return Object.prototype.toString.call(value) === "[object Object]" && !isToken(value);
+}
+
+/** Whether lists and mappings are nested more than `levels` deep. A token counts as a scalar. */
+export function isTooDeep(value: unknown, levels = MAX_DEPTH): boolean {
+  if (!Array.isArray(value) && !isMapping(value)) return false;
+  return levels === 0 || Object.values(value).some((item) => isTooDeep(item, levels - 1));
 }
 
 /** Spells a place in a document, as in `userData.write_files[0].path`. */

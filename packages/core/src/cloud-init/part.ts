@@ -1,6 +1,6 @@
 import { holdsSecret, isToken, LxdcdkError, type Problem, type Text } from "../manifest/index.js";
 import { checkCloudConfig, checkNetworkConfig, checkShell } from "./check.js";
-import { type Findings, isMapping, MAX_BYTES, type Mapping, tooLarge } from "./document.js";
+import { type Findings, isMapping, isTooDeep, MAX_BYTES, type Mapping, TOO_DEEP, tooLarge } from "./document.js";
 import { readYaml } from "./read-yaml.js";
 import { join, piecesOf } from "./text.js";
 
@@ -49,6 +49,7 @@ export function readPart(section: Section, input: Text | Mapping, origin: Origin
   const placed = (problems: readonly Problem[]) => problems.map((problem) => ({ ...origin, ...problem }));
   try {
     const part = isMapping(input) ? { origin, document: input } : fromText(section, input, origin);
+    if ("document" in part && isTooDeep(part.document)) throw new LxdcdkError(TOO_DEEP);
     const { errors, warnings } = check(section, part);
     return { part, errors: placed(errors), warnings: placed(warnings) };
   } catch (error) {

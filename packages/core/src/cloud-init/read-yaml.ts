@@ -1,10 +1,7 @@
 import { isCollection, parseDocument, Scalar, visit } from "yaml";
 import { isToken, LxdcdkError, type Text, type Value } from "../manifest/index.js";
-import { mapLeaves } from "./document.js";
+import { MAX_DEPTH, mapLeaves, TOO_DEEP } from "./document.js";
 import { join, piecesOf } from "./text.js";
-
-const MAX_DEPTH = 64;
-const TOO_DEEP = `This is nested more than ${MAX_DEPTH} levels deep, which is the limit.`;
 
 /** Booleans and numbers to the `yaml` package, but text to PyYAML, which cloud-init uses. */
 const TEXT_TO_PYYAML = [

@@ -65,7 +65,7 @@ const KIND = defineGuestKind({
   },
 });
 
-const MAX_TEXT_BYTES = 16 * 1024 * 1024;
+const MAX_CONTENT_BYTES = 16 * 1024 * 1024;
 
 /** A file in an instance. */
 export class GuestFile extends GuestResource<GuestFileProps> {
@@ -82,6 +82,9 @@ export class GuestFile extends GuestResource<GuestFileProps> {
     const { content, source } = props;
     if (!this.#givesContent || (content !== undefined && source !== undefined)) {
       draft.error("content", "A file needs either `content` or `source`, and not both.");
+    } else if (content !== undefined && Buffer.byteLength(content) > MAX_CONTENT_BYTES) {
+      const message = `This is ${Buffer.byteLength(content)} bytes, and the limit is ${MAX_CONTENT_BYTES / 2 ** 20} MiB.`;
+      draft.error("content", message, "Save it in a file, and give that as `source`.");
     } else if (typeof content === "string") lowerString(draft, content, props);
     else if (content) reading(draft, "content", "the content", () => lowerBytes(draft, content, props));
     else if (source) {
@@ -107,7 +110,7 @@ function lowerBytes(draft: Draft, bytes: Uint8Array, props: GuestFileProps): voi
 }
 
 function lowerSource(draft: Draft, file: string, props: GuestFileProps): void {
-  if (props.text) draft.spec.content = unixText(readText(file, MAX_TEXT_BYTES));
+  if (props.text) draft.spec.content = unixText(readText(file, MAX_CONTENT_BYTES));
   else lowerAsset(draft, file, "source", props);
 }
 

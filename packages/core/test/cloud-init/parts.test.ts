@@ -52,6 +52,8 @@ describe("a single text", () => {
     ["#cloud-config\na: &a [*a]\n", /circular/],
     [`#cloud-config\na: ${"[".repeat(70)}${"]".repeat(70)}`, /64 levels/],
     [`#cloud-config\na: ${"[".repeat(9000)}${"]".repeat(9000)}`, /64 levels/],
+    [{ a: JSON.parse("[".repeat(64) + "]".repeat(64)) }, /64 levels/],
+    [`#cloud-config\na: &a ${"[".repeat(40)}${"]".repeat(40)}\nb: ${"[".repeat(40)}*a${"]".repeat(40)}`, /64 levels/],
     [`#!/bin/sh\n${"é".repeat(MAX_BYTES / 2)}`, /limit is 1048576/],
     [text("#cloud-config\n", secret, ": 1\n"), /cannot be a key/],
     [text("## template: jinja\n", secret), /Jinja/],

@@ -25,6 +25,20 @@ describe("a file", () => {
     });
   });
 
+  test("takes 16 MiB inline or as text, and more only as a source", () => {
+    const most = "é".repeat(8 * 2 ** 20);
+    const tooMuch = `${most}x`;
+    expect(specOf({ content: most }).content).toHaveLength(most.length);
+    for (const props of [
+      { content: tooMuch },
+      { content: Buffer.from(tooMuch) },
+      { source: saved(tooMuch), text: true },
+    ]) {
+      expect(() => file(props)).toThrow("16777217 bytes, and the limit is 16 MiB");
+    }
+    expect(specOf({ source: saved(tooMuch) }).size).toBe(16 * 2 ** 20 + 1);
+  });
+
   test("is private by default only if it holds a secret", () => {
     expect(specOf({ content: "x" }).mode).toBe("0644");
     expect(specOf({ content: `a${Secret.fromEnv("X")}` }).mode).toBe("0600");

@@ -73,6 +73,7 @@ test.each<[...Override, string]>([
   [["config", "user.lxdcdk"], "{}", "record of ownership"],
   [["devices", "eht0", "mtu"], 1, "this device has no type"],
   [["description"], 1, "Expected a string"],
+  [[..."abcdefghi"], 1, "more than 8 keys"],
 ])("the override %j = %j is refused", (path, value, message) => {
   expect(errorsOf(overriding(Profile, [path, value]))).toMatchObject([
     { path: "s/it", message: expect.stringContaining(message) },
