@@ -5,6 +5,7 @@ import type { ResourceOptions, Text, Value } from "../manifest/index.js";
 import type { Link, Reporter } from "../synth/protocol.js";
 import { describeValue, resolveText, resolveValue } from "../tokens/resolve.js";
 import type { NameRule } from "../validation/names.js";
+import { spellNumber } from "./numbers.js";
 import { nameOf, type Ref } from "./reference.js";
 
 /** The LXD key of each typed property. */
@@ -35,7 +36,10 @@ export class Keys {
   /** Sets a key from the property `field`, unless the value is `undefined`. A list is joined by commas. */
   set(key: string, given: unknown, field: string): void {
     if (given === undefined) return;
-    const value = this.draft.text(Array.isArray(given) ? given.join(",") : given, field);
+    const value = this.draft.text(
+      Array.isArray(given) ? given.join(",") : spellNumber(this.draft, key, given, field),
+      field,
+    );
     const earlier = this.values[key];
     if (earlier === undefined) {
       this.values[key] = value;

@@ -102,6 +102,10 @@ const IP_KEYS = {
 export function renderIp(draft: Draft, family: "ipv4" | "ipv6", settings: string | IpSettings | undefined): void {
   if (typeof settings === "string") draft.config.set(`${family}.address`, settings, family);
   else draft.config.setMapped(IP_KEYS, settings, family, `${family}.`);
+  if (typeof settings === "object" && settings.dhcpRanges?.length === 0 && settings.dhcp !== false) {
+    const message = "The server takes an empty list to mean the whole subnet.";
+    draft.warn(`${family}.dhcpRanges`, message, "Leave it out if that is meant, or say `dhcp: false`.");
+  }
 }
 
 export const TUNNEL_SCHEMA = fields(

@@ -2,8 +2,10 @@ import * as z from "zod/mini";
 import { isToken, type Spec, type Text } from "../manifest/index.js";
 import { hasToken } from "../tokens/encoding.js";
 import { describeValue, isPlainObject } from "../tokens/resolve.js";
-import { checkProps, fields, fixedText, satisfying } from "../validation/props.js";
+import { checkProps, fields, fixedText } from "../validation/props.js";
+import { type ApiLists, apiText, checkEntries, checkField } from "./api-fields.js";
 import { type Draft, dictionary } from "./draft.js";
+import { spellNumber } from "./numbers.js";
 
 export interface Override {
   readonly path: readonly (string | number)[];
@@ -18,18 +20,31 @@ const MAX_PATH = 8;
 
 /** What synthesis itself reads of a spec, besides its config and devices. */
 const KNOWN_FIELDS = fields({
-  description: satisfying("a string", (value) => typeof value === "string" || isToken(value)),
+  description: apiText,
   profiles: z.array(fixedText),
 });
 
-/** The finished spec of a draft. With `inheritsDevices`, edits to devices it lacks go to the draft's options. */
-export function finishSpec(draft: Draft, overrides: readonly Override[], inheritsDevices: boolean): Spec {
+/** What overrides need to know of a kind. */
+interface OverriddenKind {
+  readonly kind: string;
+  readonly props?: object;
+  readonly lists?: ApiLists;
+}
+
+/** The finished spec of a draft. An instance's edits to devices that it lacks go to the draft's options. */
+export function finishSpec(
+  draft: Draft,
+  overrides: readonly Override[],
+  { kind, props = {}, lists = {} }: OverriddenKind,
+): Spec {
   const declaredDevices = dictionary<Fields>();
   for (const [name, keys] of draft.devices) declaredDevices[name] = keys.toObject();
   let spec: Fields = { config: draft.config.toObject(), devices: declaredDevices, ...draft.spec };
   if (overrides.length > 0) {
     for (const override of overrides) spec = applyOverride(spec, override, draft);
-    spec = { ...spec, ...settleKeys(spec, draft, inheritsDevices) };
+    spec = { ...spec, ...settleKeys(spec, draft, kind === "instance") };
+    for (const field of Object.keys(spec)) checkField(draft, field, lists, Object.keys(props));
+    checkEntries(draft, spec, lists);
     const problems = checkProps(KNOWN_FIELDS, { description: spec.description, profiles: spec.profiles });
     for (const { field, message, unusable = "" } of problems) {
       draft.error(field, message);
@@ -105,7 +120,10 @@ function settleKeys(spec: Fields, draft: Draft, inheritsDevices: boolean): Field
   };
   const texts = (data: unknown, field: string): DeviceEdits =>
     Object.fromEntries(
-      entriesOf(data, field).map(([key, value]) => [key, value === null ? null : draft.text(value, `${field}.${key}`)]),
+      entriesOf(data, field).map(([key, value]) => {
+        const at = `${field}.${key}`;
+        return [key, value === null ? null : draft.text(spellNumber(draft, key, value, at), at)];
+      }),
     );
   const withoutNulls = (keys: DeviceEdits): Fields =>
     Object.fromEntries(Object.entries(keys).filter(([, value]) => value !== null));

@@ -16,6 +16,7 @@ import {
   type Shape,
   text,
 } from "../validation/props.js";
+import type { ApiLists } from "./api-fields.js";
 import { brand, Component, defaultName, hasBrand, noteIfLate, snapshot } from "./component.js";
 import { Draft } from "./draft.js";
 import { checkIgnored } from "./ignored.js";
@@ -67,6 +68,8 @@ export interface KindDefinition {
   readonly names?: NameRule;
   /** The known config keys. */
   readonly keys?: KeyTable;
+  /** The fields that overrides may give the entries of its lists. */
+  readonly lists?: ApiLists;
   readonly removalPolicy?: "retain";
 }
 
@@ -127,7 +130,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   }
 
   /**
-   * Sets any field of the resource as the server's API spells it, unchecked, and leaves its siblings alone.
+   * Sets any field of the resource as the server's API spells it, and leaves its siblings alone.
    * `null` removes one.
    * @example profile.addOverride(["devices", "eth0", "limits.ingress"], "100Mbit")
    */
@@ -206,7 +209,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     checkIgnored(draft, props.ignoreChanges);
 
     const projectName = project && draft.refer("project", project, "project");
-    const spec = finishSpec(draft, this.#overrides, kind === "instance");
+    const spec = finishSpec(draft, this.#overrides, this.#definition);
     const manifest: ResourceManifest = {
       path: this.node.path,
       kind,

@@ -3,7 +3,8 @@ import { splitList, type Text, type Value } from "../../manifest/index.js";
 import { hasToken } from "../../tokens/encoding.js";
 import { describeValue } from "../../tokens/resolve.js";
 import { HOST_NAME } from "../../validation/names.js";
-import { fields, satisfying, text } from "../../validation/props.js";
+import { fields, type Shape, satisfying, text } from "../../validation/props.js";
+import { apiCondition, apiText } from "../api-fields.js";
 import type { Draft } from "../draft.js";
 import type { Named } from "../reference.js";
 import { isAddressOrBlock } from "./addresses.js";
@@ -94,6 +95,19 @@ export const RULE_SCHEMA = fields(
   },
   { action: z.enum(["allow", "allow-stateless", "reject", "drop"]) },
 );
+
+export const API_RULE: Shape = {
+  action: apiText,
+  source: apiCondition,
+  destination: apiCondition,
+  protocol: apiCondition,
+  source_port: apiCondition,
+  destination_port: apiCondition,
+  icmp_type: apiCondition,
+  icmp_code: apiCondition,
+  description: apiText,
+  state: apiText,
+};
 
 /** The protocols with which each condition has a meaning. */
 const PROTOCOLS = [

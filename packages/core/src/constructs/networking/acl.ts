@@ -3,7 +3,7 @@ import * as z from "zod/mini";
 import { HOST_NAME } from "../../validation/names.js";
 import type { Draft } from "../draft.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-import { type AclRule, lowerRule, RULE_SCHEMA } from "./acl-rule.js";
+import { type AclRule, API_RULE, lowerRule, RULE_SCHEMA } from "./acl-rule.js";
 import { reportRepeats } from "./entries.js";
 
 export interface NetworkAclProps extends ResourceProps, ProjectScopedProps {
@@ -23,6 +23,7 @@ const KIND = defineKind({
   kind: "network-acl",
   scope: "project",
   props: { ingress: z.array(RULE_SCHEMA), egress: z.array(RULE_SCHEMA) },
+  lists: { ingress: API_RULE, egress: API_RULE },
   names: HOST_NAME,
 });
 

@@ -2,11 +2,13 @@ import type { Construct } from "constructs";
 import * as z from "zod/mini";
 import { type ConfigOf, keyTable } from "../../keys/table.js";
 import { fields, fixedText, flag, text } from "../../validation/props.js";
+import { apiText } from "../api-fields.js";
 import type { Draft } from "../draft.js";
 import { defineKind, Resource } from "../resource.js";
 import { canonicalAddress, lowerTargetAddress } from "./addresses.js";
 import { entryOf } from "./entries.js";
 import {
+  API_LISTENER_PORT,
   LISTENER_PORT_PROPS,
   LISTENER_PROPS,
   type ListenerPort,
@@ -63,6 +65,7 @@ const KIND = defineKind({
   scope: "member",
   required: LISTENER_PROPS,
   props: { targetAddress: text, ports: z.array(PORT_SCHEMA), target: fixedText },
+  lists: { ports: { ...API_LISTENER_PORT, target_address: apiText, target_port: apiText, snat: flag } },
   without: ["name"],
   keys: keyTable(KEYS),
 });

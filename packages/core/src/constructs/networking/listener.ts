@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import type { Text } from "../../manifest/index.js";
 import { describeValue } from "../../tokens/resolve.js";
 import { fixedText, reference, type Shape, text } from "../../validation/props.js";
+import { apiText } from "../api-fields.js";
 import type { Draft } from "../draft.js";
 import type { Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
@@ -33,6 +34,7 @@ export interface ListenerPort {
 
 export const LISTENER_PROPS: Shape = { network: reference("network"), listenAddress: fixedText };
 export const LISTENER_PORT_PROPS: Shape = { protocol: z.enum(["tcp", "udp"]), description: text };
+export const API_LISTENER_PORT: Shape = { description: apiText, protocol: apiText, listen_port: apiText };
 
 export function renderListener(draft: Draft, { network, listenAddress }: ListenerProps<unknown>): void {
   draft.parent = draft.refer("network", network, "network");

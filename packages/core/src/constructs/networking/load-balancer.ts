@@ -4,11 +4,13 @@ import { type ConfigOf, keyTable } from "../../keys/table.js";
 import { describeValue } from "../../tokens/resolve.js";
 import { fields, fixedText, text } from "../../validation/props.js";
 import { didYouMean } from "../../validation/suggest.js";
+import { apiText } from "../api-fields.js";
 import type { Draft } from "../draft.js";
 import { defineKind, Resource } from "../resource.js";
 import { canonicalAddress, lowerTargetAddress } from "./addresses.js";
 import { entryOf, reportRepeats } from "./entries.js";
 import {
+  API_LISTENER_PORT,
   LISTENER_PORT_PROPS,
   LISTENER_PROPS,
   type ListenerPort,
@@ -75,6 +77,10 @@ const KIND = defineKind({
   scope: "project",
   required: LISTENER_PROPS,
   props: { backends: z.array(BACKEND_SCHEMA), ports: z.array(PORT_SCHEMA) },
+  lists: {
+    backends: { name: apiText, description: apiText, target_address: apiText, target_port: apiText },
+    ports: { ...API_LISTENER_PORT, target_backend: z.array(apiText), target_pool: apiText },
+  },
   without: ["name"],
   keys: keyTable(KEYS),
 });

@@ -2,6 +2,7 @@ import type { Construct } from "constructs";
 import * as z from "zod/mini";
 import { SINGLE_WORD } from "../../validation/names.js";
 import { fields, fixedText, reference, satisfying, text } from "../../validation/props.js";
+import { apiText } from "../api-fields.js";
 import type { Draft } from "../draft.js";
 import type { Ref } from "../reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
@@ -38,6 +39,7 @@ const KIND = defineKind({
   scope: "project",
   required: { zone: reference("network-zone") },
   props: { entries: z.array(fields({ ttl }, { type: fixedText, value: text })) },
+  lists: { entries: { type: apiText, ttl, value: apiText } },
   names: SINGLE_WORD,
 });
 

@@ -1,6 +1,7 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
 import { fields, fixedText, satisfying } from "../../validation/props.js";
+import { apiText } from "../api-fields.js";
 import type { Draft } from "../draft.js";
 import type { Named } from "../reference.js";
 import { defineKind, Resource, type ResourceProps } from "../resource.js";
@@ -47,6 +48,7 @@ const KIND = defineKind({
   scope: "server",
   without: ["config"],
   props: { permissions: z.array(fields({ on: entity }, { entitlement: fixedText })) },
+  lists: { permissions: { entity_type: apiText, url: apiText, entitlement: apiText } },
   names: { pattern: /^(?!\.\.?$)[^/:\p{Cc}]+$/u, must: 'have no "/" or ":", and not be "." or ".."' },
 });
 
