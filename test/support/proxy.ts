@@ -78,6 +78,8 @@ export class FaultProxy {
   hook: Hook | undefined;
   /** While true, every connection is dropped. */
   dead = false;
+  /** The daemon's answer to the last request that was cut in flight. It comes once the daemon has ended that work. */
+  lostAnswer: Promise<any> = Promise.resolve();
   /** The sandbox's variables, pointing at the proxy. */
   readonly env: Record<string, string>;
   readonly listening: Promise<unknown>;
@@ -176,14 +178,16 @@ export class FaultProxy {
     );
   }
 
-  /** Sends a request, and drops its connection after a delay or when the daemon answers, whichever comes first. */
+  /** Sends a request, and hangs up after a delay or when the daemon answers, whichever comes first. */
   async #abandon(incoming: IncomingMessage, bytes: Buffer, afterMs: number): Promise<void> {
     const sent = this.#open(incoming);
-    await new Promise((resolve) => {
-      sent.on("response", resolve).on("error", resolve);
-      sent.end(bytes, () => setTimeout(afterMs).then(resolve));
-    });
-    sent.destroy();
+    this.lostAnswer = once(sent, "response")
+      .then(async ([answer]) => decode(await buffer(answer)))
+      .catch(() => undefined);
+    const timeIsUp = new Promise((resolve) => sent.end(bytes, () => setTimeout(afterMs).then(resolve)));
+    await Promise.race([this.lostAnswer, timeIsUp]);
+    // The daemon cancels a request when it reads the end of the connection, but can still answer on the open half.
+    sent.socket?.end();
   }
 
   /** A WebSocket can be cut or stalled before it opens, and is otherwise passed on untouched. */
