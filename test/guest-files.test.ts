@@ -103,7 +103,7 @@ describeServers("files in a guest", (server) => {
     const mounted = { mounts: { data: { source, path: "/srv" } } };
     const file = (container: Container) => new GuestFile(container, "conf", { path: "/srv/conf", content: "ours\n" });
     await app.deploy(inside(file));
-    await app.deploy(inside(file, mounted));
+    await app.deploy(inside(file, mounted), { adopt: ["found/c/conf"] });
     await app.deploy(inside(() => {}, mounted));
     expect(await server.sh("found", "cat /srv/conf")).toBe("ours");
   });

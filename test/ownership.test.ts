@@ -1,4 +1,4 @@
-import { type App, Network, Profile, Stack, StoragePool, Volume } from "@lxdcdk/core";
+import { type App, InstanceSnapshot, Network, Profile, Stack, StoragePool, Volume } from "@lxdcdk/core";
 import { ConsentError } from "@lxdcdk/lxd";
 import { Construct } from "constructs";
 import { expect, it } from "vitest";
@@ -141,5 +141,65 @@ describeServers("ownership", (server) => {
     };
     await app.deploy(define(2));
     expect((await instanceOn(server, "busy")).config).toMatchObject({ "limits.cpu": "2", "user.tick": "4" });
+  });
+
+  it("takes over or destroys a stack of another app's only when told to", async () => {
+    const named = (name?: string) => new Deployer({ env: server.sandbox.env }, "common", {}, name);
+    const profile = (name: string) => (stack: Stack) => new Profile(stack, name);
+    await named().deploy(profile("blog"));
+    await expect(named("wiki").attempt(profile("wiki"))).rejects.toThrow("common/blog: This needs consent: adopt");
+    expect((await named("blog").deploy(profile("blog"))).plan.changes).toMatchObject([{ markerOnly: true, needs: [] }]);
+
+    for (const other of [named("wiki"), named()]) {
+      await expect(other.attempt(profile("wiki"))).rejects.toThrow("common/blog: This needs consent: adopt");
+      await expect(other.attempt(profile("blog"))).rejects.toThrow("common/blog: This needs consent: adopt");
+      const { manifest } = other.synthesize(profile("wiki"));
+      await expect(
+        other.withEngine((engine) => engine.planDestroy([{ name: "common" }], { manifest })),
+      ).rejects.toThrow('Stack "common" was deployed by the app "blog"');
+    }
+    await named("wiki").deploy(profile("blog"), { adopt: ["common/**"] });
+  });
+
+  it("heeds protect in the code where the server has lost it, and says when a plan lifts it", async () => {
+    const define = (protect: boolean) => (stack: Stack) => {
+      const instance = container("vault", { running: false, protect })(stack);
+      new InstanceSnapshot(stack, "kept", { instance, protect });
+    };
+    const app = deployer("vault");
+    const { manifest } = app.synthesize(define(true));
+    const destroy = () => app.withEngine((engine) => engine.planDestroy([{ name: "vault" }], { manifest }));
+    await app.deploy(define(false));
+    await app.deploy(define(true));
+    await server.api("PUT", "/1.0/instances/vault", { restore: "kept" });
+    await server.cli("profile", "delete", "lxdcdk-ledger");
+    await expect(destroy()).rejects.toThrow(/vault\/vault protect: It is protected in the code/);
+    await expect(destroy()).rejects.toThrow(/vault\/kept protect: It is protected in the code/);
+
+    await app.deploy(define(true), ALL_CONSENT);
+    const { plan } = await app.deploy(define(false));
+    expect(plan.changes.map(({ liftsProtection }) => liftsProtection)).toEqual([true, true]);
+  });
+
+  it("names the cause when a marker is cut short, or a stack gets another project", async () => {
+    const define = (stack: Stack) => new Volume(stack, "ledger", { pool: "default" });
+    await deployer("books").deploy(define);
+    await server.cli("project", "create", "annex");
+    const moved = await new Deployer({ env: server.sandbox.env }, "books", { project: "annex" }).plan(define);
+    expect(moved.notices).toMatchObject([
+      {
+        path: "books/ledger",
+        message: expect.stringMatching(/gets nothing from the volume "ledger".*project "default"/),
+      },
+    ]);
+
+    const path = "/1.0/storage-pools/default/volumes/custom/ledger";
+    const marker = (await server.api("GET", path)).config["user.lxdcdk"];
+    await server.api("PATCH", path, { config: { "user.lxdcdk": marker.slice(0, 40) } });
+    for (const version of [define, () => {}]) {
+      const { notices } = await deployer("books").plan(version);
+      expect(notices).toMatchObject([{ message: expect.stringContaining('"ledger" has a damaged ownership marker') }]);
+    }
+    await deployer("books").deploy(define, { adopt: ["books/ledger"] });
   });
 });

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import {
   type ContainerProps,
   Network,
@@ -224,6 +225,48 @@ describeServers("renames and rebuilds", (server) => {
     expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringMatching(/image/i) }]);
     expect(await identityOf(server, "serving")).toEqual(before);
     expect((await app.plan(container("serving"))).changes).toEqual([]);
+  });
+
+  it.concurrent.each([
+    ["taken", { devices: { twice: { type: "disk", source: "/tmp", path: "/data" } } }, /same path|more than one/i],
+    ["unknown", { config: { "limits.nonsense": "1" } }, /limits.nonsense/],
+  ])("neither stops nor wipes a container whose successor the server refuses (%s)", async (name, props, reason) => {
+    const define = (more: ContainerProps) => (stack: Stack) => {
+      const volume = new Volume(stack, `${name}-data`, { pool: "default" });
+      container(name, { mounts: { data: { volume, path: "/data" } }, ...more })(stack);
+    };
+    const app = deployer(name);
+    await app.deploy(define({}));
+    const before = await identityOf(server, name);
+    const { outcomes } = await app.attempt(define(props), { replace: [`${name}/${name}`], ...ALL_CONSENT });
+    expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringMatching(reason) }]);
+    expect(await identityOf(server, name)).toEqual(before);
+    expect((await app.plan(define({}))).changes).toEqual([]);
+  });
+
+  it.concurrent("neither stops nor wipes a container whose new image does not fit in its pool", async () => {
+    const folder = join(server.sandbox.dir, "small");
+    await server.sandbox.run(["mount", "--mkdir", "-t", "tmpfs", "-o", "size=64m,mode=711", "tmpfs", folder]);
+    await server.cli("storage", "create", "small", "dir", `source=${folder}`);
+    const define = (image: string) => container("cramped", { image, rootDisk: { pool: "small" } });
+    const app = deployer("cramped");
+    await app.deploy(define("busybox"));
+    const before = await identityOf(server, "cramped");
+    await server.sh("cramped", "cat /dev/zero >/filler 2>/dev/null; truncate -s -64k /filler");
+    expect((await app.attempt(define("next"), ALL_CONSENT)).outcomes).toMatchObject([{ status: "failed" }]);
+    expect(await identityOf(server, "cramped")).toEqual(before);
+    expect((await app.plan(define("busybox"))).changes).toEqual([]);
+  });
+
+  it.concurrent("keeps a volume whose successor the server refuses", async () => {
+    const define = (config: VolumeProps["config"]) => (stack: Stack) =>
+      new Volume(stack, "precious", { pool: "default", config });
+    const app = deployer("precious");
+    await app.deploy(define({}));
+    const options = { replace: ["precious/precious"], ...ALL_CONSENT };
+    const { outcomes } = await app.attempt(define({ nonsense: "1" }), options);
+    expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringContaining("left as it is") }]);
+    expect((await app.plan(define({}))).changes).toEqual([]);
   });
 
   it("leaves no successor behind under a spare name", async () => {

@@ -1,7 +1,7 @@
-import { Profile, Secret, type Stack } from "@lxdcdk/core";
+import { GuestCommand, GuestFile, Profile, Secret, type Stack, Volume } from "@lxdcdk/core";
 import { ConsentError, type PlanOptions, parseSavedPlan } from "@lxdcdk/lxd";
 import { expect, it, onTestFinished } from "vitest";
-import { type Define, Deployer, expectSuccess, summaryOf } from "./support/deployer.js";
+import { ALL_CONSENT, type Define, Deployer, expectSuccess, summaryOf } from "./support/deployer.js";
 import { describeServers, startServer } from "./support/servers.js";
 import { container, instanceOn } from "./support/shortcuts.js";
 
@@ -88,5 +88,44 @@ describeServers("saved plans", (server) => {
 
     await apply(app, windows);
     expect((await app.plan(define)).changes).toEqual([]);
+  });
+
+  it("applies whenever the same deploy would: with files that go along, and an instance that is stopped meanwhile", async () => {
+    const define = (name: string | undefined) => (stack: Stack) => {
+      if (!name) return;
+      const volume = new Volume(stack, "data", { name, pool: "default" });
+      const guest = container("holder", { mounts: { data: { volume, path: "/data" } } })(stack);
+      new GuestFile(guest, "motd", { path: "/etc/motd", content: "hello" });
+      new GuestCommand(guest, "setup", { command: ["true"] });
+    };
+    const app = deployer("along");
+    await app.deploy(define("along1"));
+    const shifted = (stack: Stack) => {
+      define("along1")(stack);
+      (stack.node.findChild("data") as Volume).addOverride(["config", "security.unmapped"], "true");
+    };
+    for (const version of [shifted, define(undefined)]) {
+      const expected = summaryOf(await app.plan(version));
+      expect(await apply(app, await save(app, version), ALL_CONSENT)).toEqual(expected);
+      expect((await app.plan(version)).changes).toEqual([]);
+    }
+  });
+
+  it("holds no secret that is also under an undeclared key, nor does the marker", async () => {
+    const secret = "correct-horse-battery";
+    await server.cli("profile", "create", "leaky");
+    await server.cli("profile", "set", "leaky", `user.dsn=db://app:${secret}@db`);
+    const define = (stack: Stack) => new Profile(stack, "leaky", { environment: { PW: Secret.fromEnv("PW") } });
+    const app = deployer("leaky", { PW: secret });
+    const seen = [await save(app, define, { showMasked: true })];
+    await app.deploy(define, ALL_CONSENT);
+    seen.push((await server.api("GET", "/1.0/profiles/leaky")).config["user.lxdcdk"]);
+
+    await server.cli("profile", "set", "leaky", `user.note=${secret}`);
+    // Without the secret, its value is known from the field that the marker calls secret.
+    for (const each of [app, deployer("leaky")]) seen.push(await save(each, define, { showMasked: true }));
+    expect(seen.at(-1)).toContain("user.note");
+    expect(seen.join()).not.toContain(secret);
+    await app.deploy(define);
   });
 });

@@ -26,10 +26,11 @@ export class Deployer {
     private readonly connection: EngineOptions & { env: NodeJS.ProcessEnv },
     readonly name: string,
     private readonly props: StackProps = {},
+    private readonly appName?: string,
   ) {}
 
   synthesize(define: Define): Synthesis {
-    const app = new App();
+    const app = new App({ name: this.appName });
     define(new Stack(app, this.name, this.props), app);
     return synthesize(app);
   }
@@ -60,6 +61,14 @@ export class Deployer {
       ...(await deployment.apply({ ...options, consent: options })),
       plan: deployment.plan,
     }));
+  }
+
+  /** Plans, lets `meddle` change the server, and then applies the plan as it was. */
+  attemptAfter(define: Define, meddle: () => Promise<unknown>, options: DeployOptions = {}): Promise<ApplyResult> {
+    return this.withDeployment(define, options, async (deployment) => {
+      await meddle();
+      return deployment.apply({ ...options, consent: options });
+    });
   }
 
   /** The deploy must succeed, and the next plan must be empty. */

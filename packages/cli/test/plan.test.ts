@@ -245,3 +245,14 @@ it("does not repeat the impact of something new on each of its fields", () => {
   const fields = [field(["mode"], null, "0644", { impact: "live" })];
   expect(paint(renderFields(change("page", { action: "create", impact: "live", fields })))).toBe("+ mode  0644\n");
 });
+
+describe("a plan that lifts a protection", () => {
+  const lifting = plan([change("web"), change("db", { liftsProtection: true })]);
+
+  it("says so at its top and in its summary", () => {
+    const lines = stripVTControlCharacters(paint(renderPlan(lifting))).trimEnd().split("\n");
+    expect(lines.slice(0, 2)).toEqual(["This plan lifts the protection of:", expect.stringContaining("shop/db")]);
+    expect(lines.at(-1)).toContain("Lifts 1 protection.");
+    expect(renderMarkdown(lifting)).toMatch(/^### .*Lifts 1 protection\.\s+```text\nThis plan lifts/);
+  });
+});

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { credentialsIn } from "../src/import/credentials.js";
+import { credentialsAmong, credentialsIn } from "../src/import/credentials.js";
 import { Code, print, template } from "../src/import/syntax.js";
 
 const evaluate = (source: string): unknown => new Function(`return ${source};`)();
@@ -33,6 +33,16 @@ describe("source text", () => {
 describe("credentials", () => {
   const KEY = "-----BEGIN EC PRIVATE KEY-----\nProc-Type: 4\nMHcCAQ==\n-----END EC PRIVATE KEY-----";
   const found = (key: string, value: string) => credentialsIn(key, value).map((span) => value.slice(...span));
+
+  it("finds a credential by its value under a key that gives nothing away, but not a plain word", () => {
+    const known = credentialsAmong(
+      new Map([
+        ["config environment.DB_PASSWORD", "s3cret-value"],
+        ["config environment.PG_PASSWORD", "postgres"],
+      ]),
+    );
+    expect(credentialsIn("user.note", "postgres s3cret-value", known)).toEqual([[9, 21]]);
+  });
 
   it.each([
     ["environment.DB_PASSWORD", "1234", ["1234"]],
