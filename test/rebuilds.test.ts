@@ -252,7 +252,7 @@ describeServers("renames and rebuilds", (server) => {
     const app = deployer("cramped");
     await app.deploy(define("busybox"));
     const before = await identityOf(server, "cramped");
-    await server.sh("cramped", "cat /dev/zero >/filler 2>/dev/null; truncate -s -64k /filler");
+    await server.sh("cramped", "head -c 65536 /dev/zero >/spare; cat /dev/zero >/filler 2>/dev/null; rm /spare");
     expect((await app.attempt(define("next"), ALL_CONSENT)).outcomes).toMatchObject([{ status: "failed" }]);
     expect(await identityOf(server, "cramped")).toEqual(before);
     expect((await app.plan(define("busybox"))).changes).toEqual([]);

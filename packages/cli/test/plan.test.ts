@@ -250,7 +250,9 @@ describe("a plan that lifts a protection", () => {
   const lifting = plan([change("web"), change("db", { liftsProtection: true })]);
 
   it("says so at its top and in its summary", () => {
-    const lines = stripVTControlCharacters(paint(renderPlan(lifting))).trimEnd().split("\n");
+    const lines = stripVTControlCharacters(paint(renderPlan(lifting)))
+      .trimEnd()
+      .split("\n");
     expect(lines.slice(0, 2)).toEqual(["This plan lifts the protection of:", expect.stringContaining("shop/db")]);
     expect(lines.at(-1)).toContain("Lifts 1 protection.");
     expect(renderMarkdown(lifting)).toMatch(/^### .*Lifts 1 protection\.\s+```text\nThis plan lifts/);
