@@ -23,7 +23,8 @@ async function imported(...listed: Listed[]) {
     const project = kindOf(kind).scope === "project" ? "default" : undefined;
     return liveOf(kindOf(kind), { kind, name, project, ...place }, body);
   });
-  const client = { server: SERVER, defaultProject: "default", find: async () => [] } as unknown as Client;
+  const none = async () => [];
+  const client = { server: SERVER, defaultProject: "default", find: none, get: none } as unknown as Client;
   const world = { remote: "local", server: SERVER, resources, client, ask: () => undefined, asset: String };
   const app = await importApp(world, {}, {});
   const stacks = manifestOf(app.source).stacks.map((manifest) => ({
