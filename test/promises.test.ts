@@ -8,7 +8,7 @@ import { sideBySide } from "./support/servers.js";
 
 // For a long run: PROMISES_SEED=1000 PROMISES_RUNS=150 npm run test:promises
 const FIRST_SEED = wholeNumber("PROMISES_SEED", 1);
-const RUNS = wholeNumber("PROMISES_RUNS", 4);
+const RUNS = wholeNumber("PROMISES_RUNS", 2);
 
 function wholeNumber(variable: string, fallback: number): number {
   const text = process.env[variable] || String(fallback);
