@@ -1,0 +1,43 @@
+/** What is true of a kind of resource on every server. Constructs, the planner and the importer all read it. */
+export interface KindFacts<Field extends string = string> {
+  /** The kind in the manifest. */
+  readonly name: string;
+  /** What messages call it. */
+  readonly noun: string;
+  readonly scope: "server" | "project";
+  /** The project key without which the kind lands in the default project. */
+  readonly feature?: string;
+  /** The key that took the place of `feature` on servers that lack the extension `until`. */
+  readonly formerFeature?: { readonly key: string; readonly until: string };
+  /** Its names are unique on the server, so a reference finds it in any project. */
+  readonly namedServerWide?: true;
+  readonly inPool?: true;
+  /** The kind that it lives in. */
+  readonly parentKind?: string;
+  /** The path of its list in the REST API, below its parent or pool. Absent: the server has no list of them. */
+  readonly collection?: string;
+  /** The field of the body that names it. @default "name" */
+  readonly nameField?: string;
+  /** Its top-level fields, besides description, config and devices. */
+  readonly fields?: readonly Field[];
+  /** The API extensions of which a server needs one. */
+  readonly extensions?: readonly string[];
+  /** The API extension with which one request lists it in every project. */
+  readonly allProjectsExtension?: string;
+  /** The parts of its address that the server can change in place. */
+  readonly movable?: readonly ("name" | "pool")[];
+  /** Deleting one loses data. */
+  readonly holdsData?: true;
+  /** The server adds no keys at creation, so there is no baseline to record. */
+  readonly storesAsGiven?: true;
+  /** Where its marker is kept if it has no config: on its parent, or on the ledger profile. */
+  readonly markerHost?: "parent" | "ledger";
+}
+
+/** The features that a new project has unless it is told otherwise. */
+export const DEFAULT_FEATURES: readonly string[] = [
+  "features.images",
+  "features.profiles",
+  "features.storage.volumes",
+  "features.storage.buckets",
+];
