@@ -141,7 +141,7 @@ sideBySide.describeServers("client under faults", (server) => {
     const direct = await connectSocket(server.sandbox.socket, { env: {} });
     const operation = await direct.start(apiPath(["instances", "guest", "exec"]), { command: ["sleep", "600"] });
     await server.sandbox.restartDaemon();
-    const settled = direct.settle(operation);
+    const settled = direct.waitFor(operation);
     await expect(settled).rejects.toBeInstanceOf(ConnectionError);
     await expect(settled).rejects.toThrow(/no longer knows operation/);
     expect(await direct.get(profile)).toMatchObject({ name: "default" });

@@ -95,8 +95,12 @@ describeServers("a guest's data in managed files", (server) => {
       note: "also changed in the guest",
     });
     await edit();
+    const append = () => server.sh("shown", "printf more >>/data/users.db");
+    expect(Object.keys(failuresOf(await app.attemptAfter(withFile({ content: "two" }), append)))).toEqual([
+      "shown/db/file",
+    ]);
     const reverted = await app.deploy(withFile({ content: "two" }));
-    expect(changedFields(reverted.plan, "shown/db/file").content).toMatchObject({ before: "rows", cause: "drift" });
+    expect(changedFields(reverted.plan, "shown/db/file").content).toMatchObject({ before: "rowsmore", cause: "drift" });
   });
 
   it.concurrent("does not take a restored instance's word for what is on its volume", async () => {

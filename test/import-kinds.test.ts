@@ -2,10 +2,10 @@ import { expect, it } from "vitest";
 import type { Client, ServerInfo } from "../packages/lxd/src/client/index.js";
 import { FORMS } from "../packages/lxd/src/import/forms/index.js";
 import { importApp } from "../packages/lxd/src/import/index.js";
-import { KINDS, kindOf } from "../packages/lxd/src/kinds/index.js";
-import { liveOf } from "../packages/lxd/src/kinds/live.js";
+import { KINDS } from "../packages/lxd/src/kinds/index.js";
 import type { Address } from "../packages/lxd/src/model/address.js";
 import { conclude, draftAll } from "../packages/lxd/src/plan/planner.js";
+import { liveOf } from "../packages/lxd/src/provider/markers.js";
 import { expectToTypeCheck, manifestOf } from "./support/importing.js";
 
 // What the daemons of the other tests cannot run, as newer servers would list it.
@@ -14,26 +14,26 @@ type Listed = [kind: string, name: string, body: Record<string, unknown>, place?
 
 const SERVER: ServerInfo = {
   ...{ flavor: "lxd", version: "6.9", id: "", clustered: false, member: "", drivers: ["lxc", "qemu"], config: {} },
-  extensions: new Set([...KINDS.values()].flatMap(({ extensions = [] }) => extensions)),
+  extensions: new Set(KINDS.all.flatMap(({ facts: { extensions = [] } }) => extensions)),
 };
 
 /** Imports a listing, and plans the result against it. */
 async function imported(...listed: Listed[]) {
   const resources = [["project", "default", { config: {} }] as Listed, ...listed].map(([kind, name, body, place]) => {
-    const project = kindOf(kind).scope === "project" ? "default" : undefined;
-    return liveOf(kindOf(kind), { kind, name, project, ...place }, body);
+    const project = KINDS.get(kind).facts.scope === "project" ? "default" : undefined;
+    return liveOf(KINDS.get(kind), { kind, name, project, ...place }, body);
   });
-  const none = async () => [];
-  const client = { server: SERVER, defaultProject: "default", find: none, get: none } as unknown as Client;
-  const world = { remote: "local", server: SERVER, resources, client, ask: () => undefined, asset: String };
-  const app = await importApp(world, {}, {});
+  const client = { server: SERVER, defaultProject: "default", get: async () => [] } as unknown as Client;
+  const state = { remote: "local", server: SERVER, resources, client, query: () => undefined, asset: String };
+  const app = await importApp(state, KINDS, {}, {});
   const stacks = manifestOf(app.source).stacks.map((manifest) => ({
     manifest,
-    world,
+    state,
     home: "default",
     selected: true,
   }));
-  const { changes } = conclude(draftAll({ stacks, options: {}, secrets: () => undefined })).plan;
+  const { changes } = conclude(draftAll({ kinds: KINDS, stacks, options: {}, secrets: () => undefined })).plan;
+  expect(changes.flatMap(({ markerOnly, fields }) => (markerOnly ? [] : fields))).toEqual([]);
   expect(changes.map(({ markerOnly }) => markerOnly)).toEqual(app.resources.map(() => true));
   return app;
 }
@@ -45,7 +45,7 @@ const POOL: Listed = [
 ];
 
 it("has a form for every kind that a server lists", () => {
-  const listed = [...KINDS.values()].filter(({ list }) => list).map(({ name }) => name);
+  const listed = KINDS.all.filter(({ api }) => api).map(({ name }) => name);
   expect([...FORMS.keys()].sort()).toEqual(listed.sort());
 });
 

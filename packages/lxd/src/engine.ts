@@ -1,20 +1,22 @@
 import { LxdcdkError, type Manifest, type StackManifest } from "@lxdcdk/core/manifest";
 import type { ApplyOptions, ApplyResult, OutputValue } from "./apply/events.js";
-import { Executor, type Surroundings } from "./apply/executor.js";
+import { Executor } from "./apply/executor.js";
 import type { ConnectOptions } from "./client/index.js";
 import type { ImportedApp, ImportOptions } from "./import/types.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
 import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
 import { type StackStatus, stacksOn } from "./inspect/status.js";
+import { KINDS } from "./kinds/index.js";
 import { describeSecret } from "./model/secret.js";
-import { withAnswers } from "./observe/observation.js";
+import { type Observation, withQueries } from "./observe/observe.js";
 import { readSecrets } from "./observe/secrets.js";
-import { Servers, type Site } from "./observe/servers.js";
-import { conclude, type Drafted, draftAll, type Planned } from "./plan/planner.js";
-import { type PlanRequest, selectsStack } from "./plan/request.js";
+import { homeOnServer, Servers, type Site, type StackSelector, stacksInvolved, valuesOf } from "./observe/servers.js";
+import { type PlanRequest, selectsStack, survey } from "./plan/context.js";
+import { type DependencyGraph, dependenciesOf, planOffline } from "./plan/offline.js";
+import { conclude, type Drafted, draftAll, type Program } from "./plan/planner.js";
 import { redraft, refuseIfOutdated, refuseOtherSites, type SavedPlan, savedPlanOf } from "./plan/saved.js";
 import type { Plan, PlanOptions } from "./plan/types.js";
-import { homeOnServer, type StackSelector, stacksInvolved, valuesOf } from "./stacks.js";
+import type { Registry } from "./provider/kind.js";
 
 export type EngineOptions = ConnectOptions;
 
@@ -41,18 +43,22 @@ export interface Deployment {
   save(): SavedPlan;
 }
 
-/** A request for a plan, and what it takes to answer and apply it. */
-interface Prepared extends Surroundings {
+/** A request for a plan, and the servers that its queries and its steps go to. */
+interface Prepared {
+  readonly observations: readonly Observation[];
   readonly request: PlanRequest;
 }
 
 /** Looks at servers, and plans and deploys to them. Close it when you are done. */
 export class Engine {
+  readonly #kinds: Registry;
   readonly #servers: Servers;
   readonly #env: NodeJS.ProcessEnv;
 
-  constructor(options: EngineOptions = {}) {
-    this.#servers = new Servers(options);
+  /** `kinds` is not part of the public interface. */
+  constructor(options: EngineOptions = {}, kinds: Registry = KINDS) {
+    this.#kinds = kinds;
+    this.#servers = new Servers(options, kinds);
     this.#env = options.env ?? process.env;
   }
 
@@ -71,9 +77,9 @@ export class Engine {
   async planSaved(saved: SavedPlan, { assets }: AssetOptions = {}): Promise<Deployment> {
     const prepared = await this.#prepare(saved.manifest, saved.options, assets);
     refuseOtherSites(saved, prepared.request);
-    const planned = conclude(await redraft(saved, (selection) => draftOf(prepared, selection)));
-    refuseIfOutdated(saved, planned);
-    return deploymentOf(planned, prepared, saved.manifest);
+    const program = conclude(await redraft(saved, (selection) => draftOf(prepared, selection)));
+    refuseIfOutdated(saved, program);
+    return deploymentOf(program, prepared, saved.manifest);
   }
 
   /** Plans to remove what the stacks own. Applying it needs no further consent. */
@@ -92,32 +98,32 @@ export class Engine {
   /** The outputs of the named stacks, or of all, as the servers have them now. */
   async outputs(manifest: Manifest, stacks?: readonly string[]): Promise<readonly OutputValue[]> {
     const prepared = await this.#prepare(manifest, { stacks });
-    return (await new Executor(await planOf(prepared, { paths: new Set() }), prepared, {}).run()).outputs;
+    return (await new Executor(await planOf(prepared, { paths: new Set() }), prepared.observations, {}).run()).outputs;
   }
 
   /** The stacks on a server. */
   async list(remote?: string): Promise<StackStatus[]> {
-    const world = await this.#servers.observe(remote);
-    return withAnswers([world], () => stacksOn(world));
+    const state = await this.#servers.observe(remote);
+    return withQueries([state], () => stacksOn(survey(state, this.#kinds)));
   }
 
   /** Where the values of an instance or a volume come from. `name` may be a construct path. */
   async explain(name: string, options: ExplainOptions = {}): Promise<Explanation> {
-    return explain(await this.#servers.observe(options.remote), name, options);
+    return explain(survey(await this.#servers.observe(options.remote), this.#kinds), name, options);
   }
 
   /** The live resources of a kind, such as `"instance"` or `"network"`. */
   async lookUp(kind: string, options: LookUpOptions = {}): Promise<LiveResource[]> {
-    return lookUp(await this.#servers.observe(options.remote), kind, options);
+    return lookUp(await this.#servers.observe(options.remote), this.#kinds.get(kind), options);
   }
 
   /** The source of an app that declares what no stack owns yet. It writes nothing. */
   async importApp(options: ImportOptions = {}): Promise<ImportedApp> {
-    const [{ importApp }, world] = await Promise.all([
+    const [{ importApp }, state] = await Promise.all([
       import("./import/index.js"),
       this.#servers.observe(options.remote),
     ]);
-    return importApp(world, options, this.#env);
+    return importApp(state, this.#kinds, options, this.#env);
   }
 
   /** Ends all connections. */
@@ -132,7 +138,7 @@ export class Engine {
       this.#readSecrets(manifest.stacks, isSelected),
     ]);
     const stacks = sites.map((site) => ({ ...site, selected: isSelected(site.manifest) }));
-    return { ...this.#surroundings(sites), request: { stacks, options, app: manifest.name, ...secrets } };
+    return this.#prepared(sites, { stacks, options, app: manifest.name, ...secrets });
   }
 
   async #planRemoval(
@@ -151,7 +157,7 @@ export class Engine {
       selected: true,
       inCode: app?.stacks.find(({ name }) => name === site.manifest.name),
     }));
-    const prepared = { ...this.#surroundings(sites), request: { stacks, options: {}, app: app?.name, ...secrets } };
+    const prepared = this.#prepared(sites, { stacks, options: {}, app: app?.name, ...secrets });
     return deploymentOf(await planOf(prepared, { removal }), prepared);
   }
 
@@ -165,33 +171,47 @@ export class Engine {
     return { secrets: (token) => values.get(describeSecret(token)), secretValues: [...values.values()] };
   }
 
-  #surroundings(sites: readonly Site[]): Surroundings {
-    return { observations: [...new Set(sites.map(({ world }) => world))], remotes: this.#servers.remotes };
+  #prepared(sites: readonly Site[], request: Omit<PlanRequest, "kinds">): Prepared {
+    const observations = [...new Set(sites.map(({ state }) => state))];
+    return { observations, request: { ...request, kinds: this.#kinds } };
   }
 }
 
 function draftOf({ request, observations }: Prepared, more: Partial<PlanRequest>): Promise<Drafted> {
-  return withAnswers(observations, () => draftAll({ ...request, ...more }));
+  return withQueries(observations, () => draftAll({ ...request, ...more }));
 }
 
-async function planOf(prepared: Prepared, more: Partial<PlanRequest> = {}): Promise<Planned> {
+async function planOf(prepared: Prepared, more: Partial<PlanRequest> = {}): Promise<Program> {
   return conclude(await draftOf(prepared, more));
 }
 
-function deploymentOf(planned: Planned, surroundings: Surroundings, manifest?: Manifest): Deployment {
+function deploymentOf(program: Program, { observations }: Prepared, manifest?: Manifest): Deployment {
   let isSpent = false;
   return {
-    plan: planned.plan,
+    plan: program.plan,
     async apply(options = {}) {
       if (isSpent) throw new LxdcdkError({ message: "This plan has been applied already.", mend: "Plan again." });
-      const executor = new Executor(planned, surroundings, options);
+      const executor = new Executor(program, observations, options);
       executor.checkPreconditions();
       isSpent = true;
       return executor.run();
     },
     save() {
       if (!manifest) throw new LxdcdkError("Only the plan of an app can be saved, not a destroy or a release.");
-      return savedPlanOf(planned, manifest);
+      return savedPlanOf(program, manifest);
     },
   };
+}
+
+/**
+ * The plan from one version of an app to another, made without a server. It takes `before` to be deployed and
+ * untouched, and whatever the app refers to without declaring it to exist.
+ */
+export function planBetween(before: Manifest, after: Manifest, options: PlanOptions = {}): Plan {
+  return planOffline(KINDS, before, after, options);
+}
+
+/** The app's resources, and what each depends on. */
+export function dependencyGraph(manifest: Manifest): DependencyGraph {
+  return dependenciesOf(KINDS, manifest);
 }

@@ -2,15 +2,23 @@ export type { Manifest, Problem } from "@lxdcdk/core/manifest";
 export { LxdcdkError, literalGlob, parseManifest } from "@lxdcdk/core/manifest";
 export type { ApplyEvent, ApplyOptions, ApplyResult, Outcome, OutputValue, SafetySnapshot } from "./apply/events.js";
 export type { RemoteSettings } from "./client/index.js";
-export { type AssetOptions, type Deployment, Engine, type EngineOptions, type RemovalOptions } from "./engine.js";
+export {
+  type AssetOptions,
+  type Deployment,
+  dependencyGraph,
+  Engine,
+  type EngineOptions,
+  planBetween,
+  type RemovalOptions,
+} from "./engine.js";
 export type { ImportedApp, ImportedResource, ImportedSecret, ImportOptions } from "./import/types.js";
 export type { ExplainedField, ExplainOptions, Explanation } from "./inspect/explain.js";
 export type { LiveResource, LookUpOptions } from "./inspect/look-up.js";
 export type { ResourceStatus, StackStatus } from "./inspect/status.js";
-export type { Action } from "./model/action.js";
+export type { Action } from "./model/impact.js";
 export { IMPACTS, type Impact } from "./model/impact.js";
-export { ConsentError, type MissingConsent, missingConsent } from "./plan/consent.js";
-export { type DependencyGraph, dependencyGraph, planBetween } from "./plan/offline.js";
+export type { StackSelector } from "./observe/servers.js";
+export type { DependencyGraph } from "./plan/offline.js";
 export { parseSavedPlan, type SavedPlan } from "./plan/saved.js";
 export type {
   Change,
@@ -23,4 +31,4 @@ export type {
   PlanOptions,
   Reach,
 } from "./plan/types.js";
-export type { StackSelector } from "./stacks.js";
+export { ConsentError, type MissingConsent, missingConsent } from "./plan/types.js";

@@ -1,5 +1,6 @@
 import { expect, it, vi } from "vitest";
-import { outlastingBystanders, ServerError, unlessMissing } from "../src/client/errors.js";
+import { DISTURBED } from "../src/client/client.js";
+import { retry, ServerError, unlessMissing } from "../src/client/index.js";
 
 const bystander = new ServerError(404, "Failed getting ACL usage: Network ACL not found");
 const missing = new ServerError(404, "Network ACL not found");
@@ -11,6 +12,6 @@ it("does not take a 404 about another resource for the absence of this one", asy
 
 it("sends a request again after such a 404, and after no other", async () => {
   const send = vi.fn().mockRejectedValueOnce(bystander).mockRejectedValueOnce(missing).mockResolvedValue("done");
-  await expect(outlastingBystanders(send)).rejects.toBe(missing);
+  await expect(retry(DISTURBED, send)).rejects.toBe(missing);
   expect(send).toHaveBeenCalledTimes(2);
 });

@@ -1,17 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { rewritten } from "../src/apply/rewrite.js";
-import {
-  type Body,
-  configField,
-  deviceField,
-  flatten,
-  idOf,
-  pathOf,
-  sameValue,
-  unflatten,
-} from "../src/model/fields.js";
-import { SEEDED } from "./worlds.js";
+import { rewritten } from "../src/apply/store.js";
+import type { Body } from "../src/model/body.js";
+import { configField, deviceField, flatten, idOf, pathOf, sameValue, unflatten } from "../src/model/fields.js";
+import { SEEDED } from "./planning.js";
 
 const awkward = ["__proto__", "constructor", "config", "devices", "type"];
 const key = fc.oneof(fc.constantFrom(...awkward, "a b", " a", "a "), fc.string({ unit: "binary", minLength: 1 }));

@@ -1,6 +1,6 @@
 import { Container, type ContainerProps, Network, type Stack } from "@lxdcdk/core";
 import { expect, it } from "vitest";
-import { type Define, outcomeOf, planOver } from "./worlds.js";
+import { type Define, outcomeOf, planOver } from "./planning.js";
 
 const fleet = (nics: Record<string, number | object>) => (stack: Stack) => {
   for (const name of ["br0", "br1"]) new Network(stack, name);
@@ -11,11 +11,11 @@ const fleet = (nics: Record<string, number | object>) => (stack: Stack) => {
   });
 };
 const planFrom = (before: Define, after: Define) => planOver(outcomeOf(planOver([], before)), after);
-const waitsIn = ({ steps }: ReturnType<typeof planOver>) =>
-  steps.flatMap(({ draft, after }) =>
+const waitsIn = ({ tasks }: ReturnType<typeof planOver>) =>
+  tasks.flatMap(({ resource, after }) =>
     after
       .filter(({ kind }) => kind.name === "instance")
-      .map(({ address }) => `${draft.address.name} after ${address.name}`),
+      .map(({ address }) => `${resource.address.name} after ${address.name}`),
   );
 
 it("has an instance wait for the one that gives up its address", () => {

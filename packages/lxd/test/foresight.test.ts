@@ -10,7 +10,7 @@ import {
 } from "@lxdcdk/core";
 import { planBetween } from "@lxdcdk/lxd";
 import { describe, expect, it } from "vitest";
-import { type Define, manifestOf, outcomeOf, planOver, resourceAt } from "./worlds.js";
+import { type Define, manifestOf, outcomeOf, planOver, resourceAt } from "./planning.js";
 
 // What the plan must know about the servers, so that no deploy fails halfway.
 

@@ -1,8 +1,8 @@
 import { App, GuestCommand, GuestFile, Stack, VirtualMachine } from "@lxdcdk/core";
 import { synthesize } from "@lxdcdk/core/synth";
 import { expect, test } from "vitest";
+import { planBetween } from "../src/engine.js";
 import { type InstanceState, leasedAddress } from "../src/kinds/instance/addresses.js";
-import { planBetween } from "../src/plan/offline.js";
 
 function machine(running: boolean, content?: string) {
   const app = new App();

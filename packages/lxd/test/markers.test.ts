@@ -1,10 +1,10 @@
 import { Profile, Volume } from "@lxdcdk/core";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { markerWrite } from "../src/apply/rewrite.js";
+import { markerWrite } from "../src/apply/store.js";
 import { type Address, keyOf } from "../src/model/address.js";
 import { formatMarker, MARKER_KEY, MARKER_LIMIT, type Marker, ownMarker, parseMarker } from "../src/model/marker.js";
-import { outcomeOf, planOver, resourceAt, SEEDED } from "./worlds.js";
+import { outcomeOf, planOver, resourceAt, SEEDED } from "./planning.js";
 
 const text = fc.string({ unit: "binary", maxLength: 8 });
 const word = fc.constantFrom("a", "b", "A", "a b", "ü", "a/b");

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { flatten } from "../src/model/fields.js";
 import type { Live } from "../src/model/live.js";
-import { outcomeOf, planOver, resourceAt, SEEDED, stored } from "./worlds.js";
+import { outcomeOf, planOver, resourceAt, SEEDED, stored } from "./planning.js";
 
 type Keys = Record<string, string>;
 

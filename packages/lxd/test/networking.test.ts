@@ -14,7 +14,7 @@ import type { Manifest } from "@lxdcdk/core/manifest";
 import { synthesize } from "@lxdcdk/core/synth";
 import { planBetween } from "@lxdcdk/lxd";
 import { describe, expect, it } from "vitest";
-import { withoutSubject } from "../src/kinds/networking/acl-subjects.js";
+import { withoutSubject } from "../src/kinds/networking/acl.js";
 
 function manifestOf(define: (stack: Stack) => unknown): Manifest {
   const app = new App();

@@ -4,7 +4,7 @@ import { ServerError } from "../src/client/index.js";
 import { fixedAddress } from "../src/kinds/instance/addresses.js";
 import { withChanges } from "../src/model/fields.js";
 import type { Live } from "../src/model/live.js";
-import { type Define, outcomeOf, planOver, stored } from "./worlds.js";
+import { type Define, outcomeOf, planOver, stored } from "./planning.js";
 
 // What the source of LXD 6.9 and Incus 7.3 says, and the daemons of the other tests cannot show.
 

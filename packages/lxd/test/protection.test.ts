@@ -1,7 +1,7 @@
 import { Container, GuestFile, Volume, VolumeSnapshot } from "@lxdcdk/core";
 import { planBetween } from "@lxdcdk/lxd";
 import { describe, expect, it } from "vitest";
-import { manifestOf } from "./worlds.js";
+import { manifestOf } from "./planning.js";
 
 describe("a protected resource inside one that is not", () => {
   const data = (protect: boolean) =>

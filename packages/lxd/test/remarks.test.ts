@@ -2,7 +2,7 @@ import { App, Container, type ContainerProps, Profile, Stack } from "@lxdcdk/cor
 import { synthesize } from "@lxdcdk/core/synth";
 import { planBetween } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
-import { type Define, outcomeOf, planOver, resourceAt } from "./worlds.js";
+import { type Define, outcomeOf, planOver, resourceAt } from "./planning.js";
 
 function shop(db?: ContainerProps) {
   const app = new App();

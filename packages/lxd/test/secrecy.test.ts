@@ -3,8 +3,8 @@ import type { Value } from "@lxdcdk/core/manifest";
 import { describe, expect, it } from "vitest";
 import type { Live } from "../src/model/live.js";
 import { SECRET } from "../src/model/marker.js";
-import type { Planned } from "../src/plan/planner.js";
-import { type Define, planOver, resourceAt, stored } from "./worlds.js";
+import type { Program } from "../src/plan/planner.js";
+import { type Define, planOver, resourceAt, stored } from "./planning.js";
 
 const PLAIN = "hunter2hunter2";
 const secret = () => Secret.fromEnv("DSN");
@@ -14,12 +14,13 @@ const POOL = resourceAt({ kind: "storage-pool", name: "default" }, { driver: "di
 
 const plan = (resources: readonly Live[], define: Define) =>
   planOver([POOL, ...resources], define, { secrets: () => PLAIN, offline: false });
-const markerOf = ({ cast }: Planned, path: string) => cast.declared.get(path)?.marker;
+const markerOf = ({ resources }: Program, path: string) =>
+  resources.find(({ desired }) => desired?.manifest.path === path)?.marker;
 
 /** The resources once the plan is applied, with every token standing for the secret. */
-function deployed({ cast }: Planned): Live[] {
+function deployed({ resources }: Program): Live[] {
   const filledIn = (value: Value) => (JSON.stringify(value).includes("$token") ? PLAIN : value);
-  return cast.drafts.flatMap(({ address, after, marker }) =>
+  return resources.flatMap(({ address, after, marker }) =>
     after && marker ? stored(address, new Map([...after].map(([id, value]) => [id, filledIn(value)])), marker) : [],
   );
 }

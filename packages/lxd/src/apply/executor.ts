@@ -1,147 +1,118 @@
 import { LxdcdkError, type Matcher, pathMatcher } from "@lxdcdk/core/manifest";
-import type { Remotes } from "../client/index.js";
-import { type Draft, isMarkerOnly } from "../kinds/draft.js";
-import type { Job } from "../kinds/job.js";
-import type { World } from "../model/live.js";
-import type { Observation } from "../observe/observation.js";
-import { ConsentError, missingConsent } from "../plan/consent.js";
-import type { Planned } from "../plan/planner.js";
-import { pendingRestartOf } from "../plan/present.js";
-import type { Step } from "../plan/steps.js";
-import type { Change } from "../plan/types.js";
-import { Access } from "./access.js";
-import type { ApplyOptions, ApplyResult, Outcome } from "./events.js";
+import pLimit from "p-limit";
+import { Locks } from "../client/index.js";
+import { DEFAULT_PROJECT, keyOf } from "../model/address.js";
+import type { ServerState } from "../model/live.js";
+import type { Observation } from "../observe/observe.js";
+import type { Program, Task } from "../plan/planner.js";
+import { type Change, ConsentError, missingConsent } from "../plan/types.js";
+import { type Job, runSteps, withDisk } from "../provider/job.js";
+import { constructPathOf, type Resource, relocationOf } from "../provider/resource.js";
+import type { ApplyOptions, ApplyResult, Outcome, SafetySnapshot } from "./events.js";
 import { ServerJob } from "./job.js";
-import { readOutputs } from "./outputs.js";
-import { runSteps } from "./schedule.js";
-import { SafetyNet } from "./snapshots.js";
-import { Values } from "./values.js";
+import { Store } from "./store.js";
+import { readOutputs, Values } from "./values.js";
 
 const DEFAULT_CONCURRENCY = 16;
 
-/** What a plan was made from, beyond what it holds itself. */
-export interface Surroundings {
-  readonly observations: readonly Observation[];
-  readonly remotes: Remotes;
-}
-
-/** Carries out one plan. */
+/** Runs the tasks of one program. It decides only when each may start. */
 export class Executor {
-  readonly #access: ReadonlyMap<World, Access>;
+  readonly #stores: ReadonlyMap<ServerState, Store>;
   readonly #values: Values;
   readonly #mayAdopt: Matcher;
-  readonly #outcomes = new Map<Draft, Outcome>();
-  readonly #safetyNet = new SafetyNet();
+  readonly #outcomes = new Map<Resource, Outcome>();
+  readonly #snapshots: SafetySnapshot[] = [];
+  readonly #snapshotName = `lxdcdk-${new Date().toISOString().replace(/[-:]/g, "").replace(/[T.]/g, "-").slice(0, -1)}`;
 
   constructor(
-    private readonly planned: Planned,
-    surroundings: Surroundings,
+    private readonly program: Program,
+    observations: readonly Observation[],
     private readonly options: ApplyOptions,
   ) {
-    const { observations, remotes } = surroundings;
-    this.#access = new Map(observations.map((world) => [world, new Access(world, remotes, planned.cast.secrets)]));
+    const { request, values, plan } = program;
+    this.#stores = new Map(observations.map((state) => [state, new Store(state, request.kinds)]));
     this.#mayAdopt = pathMatcher(options.consent?.adopt);
-    this.#values = new Values(planned.cast, this.#accessTo, () => planned.changes.size > 0 && !options.signal?.aborted);
+    this.#values = new Values(values, this.#storeOf, () => plan.changes.length > 0 && !options.signal?.aborted);
   }
 
   /** Throws unless the plan has all its consent and all its secrets. */
   checkPreconditions(): void {
-    const missing = missingConsent(this.planned.plan, this.options.consent ?? {});
+    const missing = missingConsent(this.program.plan, this.options.consent ?? {});
     if (missing.length > 0) throw new ConsentError(missing);
-    this.#refuseMissingSecrets();
-  }
-
-  async run(): Promise<ApplyResult> {
-    const { cast, steps, changes } = this.planned;
-    const { concurrency = DEFAULT_CONCURRENCY, signal } = this.options;
-
-    await runSteps(steps, {
-      concurrency,
-      signal,
-      run: (step) => this.#run(step),
-      skip: ({ draft }, reason) => this.#conclude(draft, "skipped", reason),
-    });
-    const outcomes = [...changes.keys()].flatMap((draft) => this.#outcomes.get(draft) ?? []);
-    const isDone = outcomes.every(({ status }) => status === "done");
-    const { outputs, ok } = isDone ? await readOutputs(cast, this.#values) : { outputs: [], ok: false };
-    const waiting = cast.drafts.filter((draft) => this.#awaitsRestart(draft));
-    const pendingRestarts = waiting.map((draft) => pendingRestartOf(cast, draft));
-    return { ok, outcomes, pendingRestarts, outputs, snapshots: this.#safetyNet.snapshots };
-  }
-
-  readonly #accessTo = (draft: Draft): Access => this.#access.get(draft.scene.world) as Access;
-
-  #refuseMissingSecrets(): void {
-    const { cast } = this.planned;
-    const problems = [...cast.declared].flatMap(([path, draft]) =>
-      (draft.selected ? cast.missingSecretsOf(draft) : []).map((message) => ({
-        path,
-        message,
-        mend: "Nothing was changed.",
-      })),
-    );
+    const problems = this.program.missingSecrets().map((problem) => ({ ...problem, mend: "Nothing was changed." }));
     if (problems.length > 0) throw new LxdcdkError(problems);
   }
 
-  async #run(step: Step): Promise<boolean> {
-    const { draft } = step;
-    const { secrets } = this.planned.cast;
-    const { onEvent } = this.options;
-    const change = this.planned.changes.get(draft) as Change;
-    const job = this.#jobFor(draft, change);
-    onEvent?.({ type: "started", change });
-    try {
-      if (!isMarkerOnly(draft) || draft.kind.markerHost === "parent") await job.confirmParent();
-      if (this.options.snapshot) await this.#safetyNet.protect(job, this.#accessTo(draft));
-      await Promise.all(
-        step.intents.map(async ({ draft: other, unfinished }) => {
-          const marking = job.on(other);
-          await marking.confirmParent();
-          await marking.intend(unfinished);
-        }),
-      );
-      await this.#carryOut(job);
-    } catch (error) {
-      this.#conclude(draft, "failed", secrets.redact(reasonOf(error)));
-      return false;
-    }
-    this.#conclude(draft, "done");
-    return true;
+  async run(): Promise<ApplyResult> {
+    const { tasks, awaitingRestart } = this.program;
+    const { concurrency = DEFAULT_CONCURRENCY, signal } = this.options;
+    await runTasks(tasks, {
+      concurrency,
+      signal,
+      run: (task) => this.#run(task),
+      skip: (task, reason) => this.#finish(task, "skipped", reason),
+    });
+
+    const outcomes = tasks.flatMap(({ resource }) => this.#outcomes.get(resource) ?? []);
+    const isDone = outcomes.every(({ status }) => status === "done");
+    const { outputs, ok } = isDone ? await readOutputs(this.program, this.#values) : { outputs: [], ok: false };
+    const pendingRestarts = [...awaitingRestart].flatMap(([resource, restart]) =>
+      !resource.rolling || this.#outcomes.get(resource)?.status === "skipped" ? restart : [],
+    );
+    return { ok, outcomes, pendingRestarts, outputs, snapshots: this.#snapshots };
   }
 
-  #jobFor(draft: Draft, change: Change): Job {
-    const { secrets } = this.planned.cast;
+  readonly #storeOf = ({ graph }: Resource): Store => this.#stores.get(graph.state) as Store;
+
+  async #run(task: ChangeTask): Promise<boolean> {
+    const { resource, change, steps, snapshotOf } = task;
+    const { secrets } = this.program.values;
     const { onEvent } = this.options;
-    return new ServerJob(draft, this.#accessTo(draft), this.#values, {
+    const job = new ServerJob(resource, this.#storeOf(resource), this.#values, {
       mayAdopt: this.#mayAdopt(change.path),
       progress: (message, percent) =>
         onEvent?.({ type: "progress", change, message: secrets.redact(message), percent }),
       output: (line) => onEvent?.({ type: "output", change, line: secrets.redact(line) }),
     });
-  }
-
-  async #carryOut(job: Job): Promise<void> {
-    const { draft } = job;
-    const { kind, action } = draft;
-    if (isMarkerOnly(draft)) await job.commit();
-    else if (action === "create") await kind.create(job);
-    else if (action === "replace") await kind.replace(job);
-    else if (action !== "delete") await kind.update(job);
-    else {
-      await kind.remove(job);
-      if (kind.markerHost) await this.#accessTo(draft).store.writeHostedMarker(draft, undefined);
+    onEvent?.({ type: "started", change });
+    try {
+      if (this.options.snapshot && snapshotOf) await this.#snapshot(job, snapshotOf);
+      await runSteps(job, steps);
+    } catch (error) {
+      this.#finish(task, "failed", secrets.redact(reasonOf(error)));
+      return false;
     }
+    this.#finish(task, "done");
+    return true;
   }
 
-  #conclude(draft: Draft, status: Outcome["status"], reason?: string): void {
-    const outcome = { change: this.planned.changes.get(draft) as Change, status, ...(reason && { reason }) };
-    this.#outcomes.set(draft, outcome);
+  /** Takes one snapshot of a resource in a deploy, before the first change to it or in it. */
+  async #snapshot(job: Job, subject: Resource): Promise<void> {
+    const [name, { client }] = [this.#snapshotName, job];
+    await job.confirmParent();
+    await job.once(`snapshot ${keyOf(subject.address)}`, async () => {
+      const { address, api } = job.on(subject);
+      if (subject === job.resource) await job.confirm();
+      // Restoring brings back the marker too, which must then still be valid under the new name.
+      if (subject === job.resource && relocationOf(subject)) await job.recordIntent({ movingTo: subject.address });
+      job.progress("taking a snapshot");
+      await withDisk(client, address, `snapshot ${name}`, () =>
+        client.write("POST", api.url(address, "snapshots"), { name }),
+      );
+      const { flavor } = client.server;
+      const restore = [
+        flavor === "incus" ? "incus" : "lxc",
+        ...(subject.kind.snapshots?.restoreCommand(subject.address, name, `${client.remote}:`, flavor) ?? []),
+        ...["--project", address.project ?? DEFAULT_PROJECT],
+      ];
+      this.#snapshots.push({ path: constructPathOf(subject) ?? "", name, restore });
+    });
+  }
+
+  #finish({ resource, change }: ChangeTask, status: Outcome["status"], reason?: string): void {
+    const outcome = { change, status, ...(reason && { reason }) };
+    this.#outcomes.set(resource, outcome);
     this.options.onEvent?.({ type: "finished", ...outcome });
-  }
-
-  #awaitsRestart(draft: Draft): boolean {
-    if (draft.pendingRestart.length === 0 || !draft.after) return false;
-    return !draft.rolling || this.#outcomes.get(draft)?.status === "skipped";
   }
 }
 
@@ -149,4 +120,45 @@ function reasonOf(error: unknown): string {
   if (LxdcdkError.is(error)) return error.message;
   // Anything else is a fault in lxdcdk, or in the machine that it runs on.
   return error instanceof Error ? `${error.name}: ${error.message}` : String(error);
+}
+
+type ChangeTask = Task & { readonly change: Change };
+
+interface Schedule {
+  readonly concurrency: number;
+  readonly signal?: AbortSignal;
+  /** Tells whether the task succeeded. */
+  run(task: ChangeTask): Promise<boolean>;
+  skip(task: ChangeTask, reason: string): void;
+}
+
+const INTERRUPTED = "The deploy was interrupted.";
+
+/** Runs each task as soon as those before it have succeeded. A failure holds up only what waits for it. */
+export async function runTasks(tasks: readonly Task[], { concurrency, signal, run, skip }: Schedule): Promise<void> {
+  const limit = pLimit(concurrency);
+  const locks = new Locks();
+  /** For each task, why those that wait for it must be skipped. */
+  const failures = new Map<Resource, Promise<string | undefined>>();
+
+  const attempt = async (task: ChangeTask, failure?: string): Promise<string | undefined> => {
+    const reason = failure ?? (signal?.aborted ? INTERRUPTED : undefined);
+    if (reason === undefined) return (await run(task)) ? undefined : `It waits for ${task.change.path}, which failed.`;
+    skip(task, reason);
+    return reason;
+  };
+  const start = async (task: Task, earlyDeletes?: Promise<unknown>): Promise<string | undefined> => {
+    const { resource, after, change } = task;
+    const [, ...earlier] = await Promise.all([earlyDeletes, ...after.map((each) => failures.get(each))]);
+    const failure = earlier.find(Boolean);
+    if (!change) return failure;
+    if (failure) return attempt({ ...task, change }, failure);
+    // A change to a resource is also one to its users, and the server takes one change to each at a time.
+    return locks.hold([resource, ...resource.graph.users(resource)], () => limit(attempt, { ...task, change }));
+  };
+
+  for (const task of tasks.filter(({ early }) => early)) failures.set(task.resource, start(task));
+  const earlyDeletes = Promise.all(failures.values());
+  for (const task of tasks.filter(({ early }) => !early)) failures.set(task.resource, start(task, earlyDeletes));
+  await Promise.all(failures.values());
 }

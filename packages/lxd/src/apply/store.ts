@@ -1,92 +1,205 @@
-import type { Client } from "../client/index.js";
-import type { Draft } from "../kinds/draft.js";
-import { hostOf, keyOnHost, within } from "../kinds/hosting.js";
-import { kindOf } from "../kinds/index.js";
-import { hostedMarker, hostedMarkers, knownByMarker, liveOf } from "../kinds/live.js";
-import { type Address, keyOf } from "../model/address.js";
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { apiPath, type Client, hasCode, type RetryPolicy, retry, ServerError } from "../client/index.js";
+import { type Address, keyOf, within } from "../model/address.js";
+import type { Body } from "../model/body.js";
+import {
+  configField,
+  type FieldWrite,
+  flatten,
+  orUnset,
+  pathOf,
+  sameValue,
+  unflatten,
+  withChanges,
+} from "../model/fields.js";
 import type { Live } from "../model/live.js";
-import { MARKER_KEY, type Marker } from "../model/marker.js";
-import { Hosts } from "./hosts.js";
-import { type FieldWrite, markerWrite, rewritten } from "./rewrite.js";
+import { formatMarker, MARKER_KEY, MARKER_LIMIT, type Marker } from "../model/marker.js";
+import { Observation, observe } from "../observe/observe.js";
+import { survey } from "../plan/context.js";
+import { apiOf, type Registry } from "../provider/kind.js";
+import {
+  hostedMarker,
+  hostedMarkers,
+  hostOf,
+  isLedger,
+  keyOnHost,
+  knownByMarker,
+  liveOf,
+} from "../provider/markers.js";
+import type { Graph, Resource } from "../provider/resource.js";
 
-export interface Stored {
+/** Repeats a read and write for as long as the server says that something else got in between. */
+export const CONTENDED: RetryPolicy = {
+  when: (error) => hasCode(error, "etag-mismatch", "busy"),
+  ...{ retries: Infinity, maxRetryTime: 60_000, minTimeout: 2, maxTimeout: 500, randomize: true },
+};
+
+/** A listing can fail while this same deploy deletes what it lists. */
+const LISTING_FAILED: RetryPolicy = { when: (error) => error instanceof ServerError, retries: 4, minTimeout: 40 };
+
+const LEDGER_DESCRIPTION = "Where lxdcdk records what it owns. No instance uses it.";
+
+interface Stored {
   readonly live: Live;
   readonly etag: string | undefined;
   /** False where only a hosted marker could be there. */
   readonly exists: boolean;
 }
 
-/** Reads and writes one server's resources together with their markers, wherever those are kept. */
+/** Reads and writes one server's resources during a deploy, together with their markers, wherever those are kept. */
 export class Store {
-  readonly #hosts: Hosts;
-  readonly #arrived = new Set<Draft>();
+  /** The results of the work that is done once, by its key. */
+  readonly shared = new Map<string, Promise<unknown>>();
+  private readonly client: Client;
+  readonly #atNewAddress = new Set<Resource>();
+  /** The writes that wait for each host. */
+  readonly #batches = new Map<string, { readonly writes: FieldWrite[]; readonly written: Promise<void> }>();
+  #nextListing: Promise<Graph> | undefined;
 
-  constructor(private readonly client: Client) {
-    this.#hosts = new Hosts(client);
+  constructor(
+    readonly observation: Observation,
+    private readonly kinds: Registry,
+  ) {
+    this.client = observation.client;
+  }
+
+  /** A listing that starts after this call. Jobs that ask while one is under way share the next. */
+  observe(): Promise<Graph> {
+    const { client, remotes, asset } = this.observation;
+    this.#nextListing ??= client.locks.hold([this], async () => {
+      this.#nextListing = undefined;
+      const resources = await retry(LISTING_FAILED, () => observe(client, this.kinds));
+      return survey(new Observation(client, remotes, resources, asset), this.kinds);
+    });
+    return this.#nextListing;
   }
 
   /** Where a resource is at this moment of the deploy. */
-  addressOf(draft: Draft): Address {
-    if (!draft.live || this.#arrived.has(draft)) return draft.address;
-    const parent = draft.scene.parentOf(draft);
-    return parent ? within(this.addressOf(parent), draft.live.address) : draft.live.address;
+  addressOf(resource: Resource): Address {
+    if (!resource.live || this.#atNewAddress.has(resource)) return resource.address;
+    const parent = resource.graph.parentOf(resource);
+    return parent ? within(this.addressOf(parent), resource.live.address) : resource.live.address;
   }
 
-  arrived(draft: Draft): void {
-    this.#arrived.add(draft);
+  useNewAddress(resource: Resource): void {
+    this.#atNewAddress.add(resource);
   }
 
   /** This deploy has made or moved the resource, so what the plan saw of it is out of date. */
-  hasArrived(draft: Draft): boolean {
-    return this.#arrived.has(draft);
+  isAtNewAddress(resource: Resource): boolean {
+    return this.#atNewAddress.has(resource);
   }
 
-  async read(draft: Draft): Promise<Stored> {
-    const { kind } = draft;
-    const address = this.addressOf(draft);
+  async read(resource: Resource): Promise<Stored> {
+    const { kind } = resource;
+    const address = this.addressOf(resource);
     const [stored, marker] = await Promise.all([
-      kind.list ? kind.read(this.client, address) : undefined,
-      kind.markerHost && this.#hostedMarkerOf(draft),
+      kind.api?.read(this.client, address),
+      kind.facts.markerHost && this.#hostedMarkerOf(resource),
     ]);
     if (stored) return { live: liveOf(kind, address, stored.value, marker), etag: stored.etag, exists: true };
-    return { live: knownByMarker(kind, address, marker), etag: undefined, exists: !kind.list && marker !== undefined };
+    return { live: knownByMarker(kind, address, marker), etag: undefined, exists: !kind.api && marker !== undefined };
   }
 
   /** Sends nothing that the server has already. */
-  async write(draft: Draft, { live, etag }: Stored, writes: FieldWrite[], marker: Marker | undefined): Promise<void> {
-    const { kind } = draft;
-    const own = kind.markerHost ? [] : [...reanchored(live, marker), ...writes, markerWrite(MARKER_KEY, marker)];
-    const body = kind.list && rewritten(live.body, kind.markerHost ? writes : own);
-    if (body) await kind.write(this.client, live.address, body, etag);
-    if (kind.markerHost) await this.writeHostedMarker(draft, marker);
+  async write(
+    resource: Resource,
+    { live, etag }: Stored,
+    writes: FieldWrite[],
+    marker: Marker | undefined,
+  ): Promise<void> {
+    const { kind } = resource;
+    const own = kind.facts.markerHost
+      ? []
+      : [...this.#readdressed(live, marker), ...writes, markerWrite(MARKER_KEY, marker)];
+    const body = kind.api && rewritten(live.body, kind.facts.markerHost ? writes : own);
+    if (body) await kind.api?.write(this.client, live.address, body, etag);
+    if (kind.facts.markerHost) await this.writeHostedMarker(resource, marker);
   }
 
-  writeHostedMarker(draft: Draft, marker: Marker | undefined): Promise<void> {
-    const address = this.addressOf(draft);
-    const key = marker && keyOnHost(marker.at);
-    const stale = this.#keysOf(draft).flatMap((each) => (each === key ? [] : markerWrite(each, undefined)));
-    return this.#hosts.write(hostOf(draft.kind, address), key ? [...stale, markerWrite(key, marker)] : stale);
+  writeHostedMarker(resource: Resource, marker: Marker | undefined): Promise<void> {
+    const address = this.addressOf(resource);
+    const key = marker && keyOnHost(resource.kind, marker.at);
+    const stale = this.#keysOf(resource).flatMap((each) => (each === key ? [] : markerWrite(each, undefined)));
+    return this.#writeToHost(hostOf(resource.kind, address), key ? [...stale, markerWrite(key, marker)] : stale);
   }
 
-  async #hostedMarkerOf(draft: Draft): Promise<Marker | undefined> {
-    const address = hostOf(draft.kind, this.addressOf(draft));
-    const kind = kindOf(address.kind);
-    const stored = await kind.read(this.client, address);
+  async #hostedMarkerOf(resource: Resource): Promise<Marker | undefined> {
+    const address = hostOf(resource.kind, this.addressOf(resource));
+    const kind = this.kinds.get(address.kind);
+    const stored = await apiOf(kind).read(this.client, address);
     const host = stored && liveOf(kind, address, stored.value);
-    return host && this.#keysOf(draft).flatMap((key) => hostedMarker(host, key) ?? [])[0];
+    return host && this.#keysOf(resource).flatMap((key) => hostedMarker(this.kinds, host, key) ?? [])[0];
   }
 
   /** During a rename, the marker is under the key of either name. */
-  #keysOf(draft: Draft): string[] {
-    const { live } = draft;
+  #keysOf(resource: Resource): string[] {
+    const { live } = resource;
     return [
-      ...new Set([this.addressOf(draft), live?.address, live?.marker?.at].flatMap((at) => (at ? keyOnHost(at) : []))),
+      ...new Set(
+        [this.addressOf(resource), live?.address, live?.marker?.at].flatMap((at) =>
+          at ? keyOnHost(resource.kind, at) : [],
+        ),
+      ),
     ];
+  }
+
+  /** The markers that a resource hosts name its address, so they change in the same write as its own. */
+  #readdressed(host: Live, marker: Marker | undefined): FieldWrite[] {
+    if (!host.marker || keyOf(host.marker.at) === keyOf(marker?.at ?? host.address)) return [];
+    const { kinds } = this;
+    return hostedMarkers(kinds, host).map((each) => markerWrite(keyOnHost(kinds.get(each.at.kind), each.at), each));
+  }
+
+  /** Markers that arrive while their host is being written share the next request. */
+  #writeToHost(host: Address, writes: FieldWrite[]): Promise<void> {
+    const key = `markers on ${keyOf(host)}`;
+    const batch = this.#batches.get(key);
+    if (batch) {
+      batch.writes.push(...writes);
+      return batch.written;
+    }
+    const written = this.client.locks.hold([key], () => {
+      this.#batches.delete(key);
+      const lastOfEach = [...new Map(writes.map((write) => [write.id, write])).values()];
+      return retry(CONTENDED, () => this.#sendToHost(host, lastOfEach));
+    });
+    this.#batches.set(key, { writes, written });
+    return written;
+  }
+
+  /** The ledger exists only while it holds a marker. */
+  async #sendToHost(host: Address, writes: readonly FieldWrite[]): Promise<void> {
+    const [{ client }, api] = [this, apiOf(this.kinds.get(host.kind))];
+    const stored = await api.read(client, host);
+    const body = rewritten(stored?.value ?? {}, writes);
+    if (!body) return;
+    if (!stored) {
+      if (!isLedger(host)) throw new LxdcdkError(`The ${host.kind} "${host.name}" that it is in has been deleted.`);
+      const list = apiPath(api.collection(host), { project: host.project });
+      return client.write("POST", list, { ...body, name: host.name, description: LEDGER_DESCRIPTION });
+    }
+    const isEmptyLedger = isLedger(host) && Object.keys({ ...body.config, ...body.devices }).length === 0;
+    await (isEmptyLedger ? client.write("DELETE", api.url(host)) : api.write(client, host, body, stored.etag));
+    // Other stacks write the ledger too, and the server accepts two writes with one ETag if they arrive together.
+    if (isLedger(host) && !isEmptyLedger) await this.#sendToHost(host, writes);
   }
 }
 
-/** The markers that a resource hosts name its address, so they change in the same write as its own. */
-function reanchored(host: Live, marker: Marker | undefined): FieldWrite[] {
-  if (!host.marker || keyOf(host.marker.at) === keyOf(marker?.at ?? host.address)) return [];
-  return hostedMarkers(host).map((hosted) => markerWrite(keyOnHost(hosted.at), hosted));
+/** What was read, with only these fields changed; or `undefined` if it has those values already. */
+export function rewritten(body: Body, writes: readonly FieldWrite[]): Body | undefined {
+  // These are never read back, and can be as large as all the rest.
+  const { expanded_config: _config, expanded_devices: _devices, used_by: _users, ...writable } = body;
+  const fields = flatten(writable);
+  if (writes.every(({ id, after }) => sameValue(fields.get(id), after))) return undefined;
+  const changes = writes.map(({ id, after }) => ({ id, after: pathOf(id).length > 1 ? orUnset(after) : after }));
+  return { ...(body.devices && { devices: {} }), ...(unflatten(withChanges(fields, changes)) as Body) };
+}
+
+export function markerWrite(key: string, marker: Marker | undefined): FieldWrite {
+  const after = marker && formatMarker(marker);
+  if (after && after.length > MARKER_LIMIT) {
+    throw new LxdcdkError(`Its ownership marker would be larger than ${MARKER_LIMIT / 1024} KiB.`);
+  }
+  return { id: configField(key), after };
 }

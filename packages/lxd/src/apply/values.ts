@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   type AttributeToken,
   evaluate,
@@ -8,16 +7,19 @@ import {
   LxdcdkError,
   type Value,
 } from "@lxdcdk/core/manifest";
-import { type Draft, titleOf } from "../kinds/draft.js";
-import type { Attribute } from "../kinds/kind.js";
-import { Observation, withAnswers } from "../observe/observation.js";
-import type { Cast } from "../plan/cast.js";
-import type { Access } from "./access.js";
+import { poll } from "../client/index.js";
+import { Observation, withQueries } from "../observe/observe.js";
+import { type PlanValues, readAttributeOf } from "../plan/context.js";
+import type { Program } from "../plan/planner.js";
+import type { Attribute } from "../provider/kind.js";
+import { type Resource, titleOf } from "../provider/resource.js";
+import type { OutputValue } from "./events.js";
+import type { Store } from "./store.js";
 
 const DEFAULT_WAIT_SECONDS = 60;
 
 /** A value that is not there. `isOverdue`: it was expected, and did not come in time. */
-export class UnavailableError extends LxdcdkError {
+class UnavailableError extends LxdcdkError {
   constructor(
     message: string,
     readonly isOverdue = false,
@@ -31,10 +33,10 @@ export class Values {
   readonly #attributes = new Map<string, Promise<Json>>();
 
   constructor(
-    private readonly cast: Cast,
-    private readonly accessTo: (draft: Draft) => Access,
+    private readonly planned: PlanValues,
+    private readonly storeOf: (resource: Resource) => Store,
     /** Whether to go on waiting for a value that may still come. */
-    private readonly isPatient: () => boolean,
+    private readonly mayWait: () => boolean,
   ) {}
 
   async resolve(value: Value): Promise<Json> {
@@ -45,9 +47,9 @@ export class Values {
   }
 
   #lookUp(input: Input): Json | Promise<Json> {
-    const planned = this.cast.resolve(input);
+    const planned = this.planned.resolve(input);
     if ("value" in planned) return planned.value;
-    const source = input.$token === "attribute" && this.cast.sourceOf(input);
+    const source = input.$token === "attribute" && this.planned.sourceOf(input);
     if (!source) throw new UnavailableError(planned.missing);
     const key = JSON.stringify(input);
     const attribute = this.#attributes.get(key) ?? this.#await(input, source);
@@ -55,24 +57,49 @@ export class Values {
     return attribute;
   }
 
-  async #await(token: AttributeToken, source: Draft): Promise<Json> {
-    const seconds = source.declared?.resource.options?.waitFor?.timeout ?? DEFAULT_WAIT_SECONDS;
-    const deadline = Date.now() + seconds * 1000;
-    for (let pause = 100; ; pause = Math.min(pause * 1.5, 1000)) {
-      const found = await this.#read(token, source);
-      if ("value" in found) return found.value;
-      const complaint = `${titleOf(source)} ${found.missing}.`;
-      if (!found.mayCome || !this.isPatient()) throw new UnavailableError(`The ${complaint}`);
-      if (Date.now() >= deadline) throw new UnavailableError(`After ${seconds} s, ${complaint}`, true);
-      await sleep(pause);
-    }
+  async #await(token: AttributeToken, source: Resource): Promise<Json> {
+    const seconds = source.desired?.manifest.options?.waitFor?.timeout ?? DEFAULT_WAIT_SECONDS;
+    const isFinal = (found: Attribute): boolean => "value" in found || !found.mayCome || !this.mayWait();
+    const found = await poll(seconds, () => this.#read(token, source), isFinal);
+    if ("value" in found) return found.value;
+    const failure = `${titleOf(source)} ${found.missing}.`;
+    throw isFinal(found)
+      ? new UnavailableError(`The ${failure}`)
+      : new UnavailableError(`After ${seconds} s, ${failure}`, true);
   }
 
-  async #read(token: AttributeToken, source: Draft): Promise<Attribute> {
-    const { store, client, remotes } = this.accessTo(source);
+  async #read(token: AttributeToken, source: Resource): Promise<Attribute> {
+    const store = this.storeOf(source);
+    const { client, remotes, asset } = store.observation;
     const { live, exists } = await store.read(source);
     if (!exists) return { missing: "is not deployed" };
-    const now = new Observation(client, remotes, [], source.scene.world.asset);
-    return withAnswers([now], () => source.kind.attribute(token, live, now.ask));
+    const now = new Observation(client, remotes, [], asset);
+    return withQueries([now], () => readAttributeOf(source.kind, token, live, now.query));
   }
+}
+
+interface Outputs {
+  readonly outputs: OutputValue[];
+  /** No value is missing that should have been there. */
+  readonly ok: boolean;
+}
+
+/** The outputs of the selected stacks, as they are now. */
+export async function readOutputs({ request, values: planned }: Program, values: Values): Promise<Outputs> {
+  let ok = true;
+  const stacks = request.stacks.filter(({ selected }) => selected);
+  const outputs = stacks.flatMap(({ manifest }) =>
+    Object.entries(manifest.outputs).map(async ([name, { value, description, sensitive }]): Promise<OutputValue> => {
+      const output = { stack: manifest.name, name, sensitive: sensitive || planned.isSecret(value), description };
+      try {
+        const resolved = await values.resolve(value);
+        return { ...output, sensitive: output.sensitive || planned.secrets.areIn(resolved), value: resolved };
+      } catch (error) {
+        if (!LxdcdkError.is(error)) throw error;
+        if (!(error instanceof UnavailableError) || error.isOverdue) ok = false;
+        return { ...output, value: null, unavailable: planned.secrets.redact(error.message) };
+      }
+    }),
+  );
+  return { outputs: await Promise.all(outputs), ok };
 }

@@ -1,13 +1,28 @@
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import type { WebSocket } from "undici";
-import { outlastingBystanders, ServerError, unlessMissing } from "./errors.js";
-import { type Operation, operationIn, outcome, type Progress, settle, type WaitOptions } from "./operation.js";
+import { hasCode, ServerError, unlessMissing } from "./errors.js";
+import {
+  type Operation,
+  operationIn,
+  outcome,
+  type Progress,
+  type WaitOptions,
+  waitForOperation,
+} from "./operation.js";
 import { projectOf } from "./path.js";
 import { accepted, exchange, readAll, readReply, refusal } from "./reply.js";
 import type { ServerInfo } from "./server.js";
 import type { Request, Response, Transport } from "./transport.js";
 import { upgrade } from "./upgrade.js";
+
+import { Locks, type RetryPolicy, retry } from "./waiting.js";
+
+/** Other work on the server made the request fail, and it has changed nothing. */
+export const DISTURBED: RetryPolicy = {
+  when: (error) => hasCode(error, "other-resource-deleted", "busy"),
+  ...{ retries: 7, minTimeout: 10, maxTimeout: 150 },
+};
 
 export interface WriteOptions {
   /** Refuse the write, with status 412, unless the resource still has this ETag. */
@@ -25,6 +40,9 @@ export type Shape = (value: unknown) => boolean;
 
 /** One LXD or Incus server. Reads are retried; a write whose reply was lost never is. Paths come from `apiPath`. */
 export class Client {
+  /** For requests that the server would let spoil each other. */
+  readonly locks = new Locks();
+
   constructor(
     private readonly transport: Transport,
     /** The remote's name; `local` for the local socket. */
@@ -61,7 +79,10 @@ export class Client {
     body?: unknown,
     { etag, onProgress }: WriteOptions = {},
   ): Promise<T> {
-    return outlastingBystanders(() => this.complete(jsonRequest(method, path, body, etag), onProgress), method);
+    // The server may have saved the change before it failed on a snapshot, and only a PUT is safe to send twice.
+    const when = (error: unknown): boolean =>
+      DISTURBED.when(error) || (method === "PUT" && hasCode(error, "snapshot-changing"));
+    return retry({ ...DISTURBED, when }, () => this.complete(jsonRequest(method, path, body, etag), onProgress));
   }
 
   /** Like `write`, for a `POST` of bytes, such as an image. */
@@ -87,8 +108,8 @@ export class Client {
   }
 
   /** Waits until an operation has ended, and returns it whether it succeeded or failed. */
-  settle(operation: Operation, options: WaitOptions = {}): Promise<Operation> {
-    return settle(this.transport, operation, options);
+  waitFor(operation: Operation, options: WaitOptions = {}): Promise<Operation> {
+    return waitForOperation(this.transport, operation, options);
   }
 
   /** Loads WebSocket support, and returns the function that opens one. */
@@ -110,7 +131,7 @@ export class Client {
     return this.transport.retry(async () => {
       const request: Request = { method: "GET", path };
       const send = async () => accepted(await exchange(this.transport, request));
-      const { envelope, etag } = await outlastingBystanders(send);
+      const { envelope, etag } = await retry(DISTURBED, send);
       if (shape && !shape(envelope.metadata)) throw this.transport.unusable(request, "sent a reply of the wrong shape");
       return { value: envelope.metadata as T, etag };
     });
@@ -130,7 +151,7 @@ export class Client {
     const operation = operationIn(this.transport, request, reply);
     // A token's operation runs until someone uses the token.
     if (operation.class === "token") return operation.metadata as T;
-    return outcome(await this.settle(operation, { project: projectOf(request.path), onProgress })) as T;
+    return outcome(await this.waitFor(operation, { project: projectOf(request.path), onProgress })) as T;
   }
 }
 

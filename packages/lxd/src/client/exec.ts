@@ -68,7 +68,7 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
   const pause = (ms: number): Promise<undefined> =>
     sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal: done.signal });
 
-  const ended = client.settle(operation, { project, signal: done.signal });
+  const ended = client.waitFor(operation, { project, signal: done.signal });
   try {
     // The command starts once its three streams are attached, so standard input comes last. Were a quick command
     // to end before the server's first ping is answered, that answer would break the socket and lose the output.

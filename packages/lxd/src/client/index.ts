@@ -1,5 +1,5 @@
 export { Client, type Shape, type UploadOptions, type WriteOptions } from "./client.js";
-export { ConnectionError, isBusy, ServerError, unlessMissing } from "./errors.js";
+export { ConnectionError, hasCode, ServerError, unlessCode, unlessMissing } from "./errors.js";
 export { type ExecOptions, type ExecResult, exec } from "./exec.js";
 export {
   type InstanceRef,
@@ -13,6 +13,6 @@ export { apiPath } from "./path.js";
 export type { ImageSource } from "./remotes/image-source.js";
 export { type ConnectOptions, Remotes } from "./remotes/remotes.js";
 export type { RemoteSettings } from "./remotes/settings.js";
-export { resendingAfter } from "./resend.js";
 export type { ServerInfo } from "./server.js";
 export { type Entry, type FilePermissions, type Sftp, withSftp } from "./sftp.js";
+export { Locks, poll, type RetryPolicy, retry } from "./waiting.js";

@@ -32,7 +32,11 @@ export interface WaitOptions {
 const OVERDUE_MS = 500;
 
 /** Waits until an operation has ended, well or badly. A quick one costs a single request. */
-export async function settle(transport: Transport, started: Operation, options: WaitOptions): Promise<Operation> {
+export async function waitForOperation(
+  transport: Transport,
+  started: Operation,
+  options: WaitOptions,
+): Promise<Operation> {
   const holdSeconds = options.onProgress ? 1 : 3;
   let operation = started;
   let shown: string | undefined;

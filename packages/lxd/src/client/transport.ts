@@ -1,11 +1,11 @@
 import { PassThrough, Readable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { buildConnector, WebSocket } from "undici";
 import request from "undici/lib/api/api-request.js";
 import Pool from "undici/lib/dispatcher/pool.js";
 import { ConnectionError, errorCode, ServerError, UNKNOWN_RESULT } from "./errors.js";
 import type { Timeouts } from "./timeouts.js";
+import { retry } from "./waiting.js";
 
 /** The way to one server. */
 export interface Route {
@@ -33,8 +33,6 @@ export interface Response {
   /** Must be read to its end, or left with `break`. Fails with a `ConnectionError` if it is cut or stalls. */
   readonly body: AsyncIterable<Buffer>;
 }
-
-const RETRY_DELAYS_MS = [100, 400, 1000, 2000];
 
 /** HTTP to one server. Every failure to get a reply becomes a `ConnectionError`. */
 export class Transport {
@@ -73,17 +71,9 @@ export class Transport {
   }
 
   /** Repeats a read that got no usable reply, for long enough to outlast a quick restart of the daemon. */
-  async retry<T>(read: () => Promise<T>): Promise<T> {
-    const deadline = Date.now() + 2 * this.route.timeouts.read * 1000;
-    for (const delay of RETRY_DELAYS_MS) {
-      try {
-        return await read();
-      } catch (error) {
-        if (!this.mayPass(error) || Date.now() > deadline) throw error;
-        await sleep(delay);
-      }
-    }
-    return read();
+  retry<T>(read: () => Promise<T>): Promise<T> {
+    const maxRetryTime = 2 * this.route.timeouts.read * 1000;
+    return retry({ when: (error) => this.mayPass(error), retries: 4, minTimeout: 240, maxRetryTime }, read);
   }
 
   async webSockets(): Promise<(path: string) => WebSocket> {

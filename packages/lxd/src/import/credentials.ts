@@ -1,5 +1,4 @@
-import { looksLikeCredential } from "../kinds/baseline.js";
-import { type Fields, pathOf } from "../model/fields.js";
+import { type Fields, looksLikeCredential, pathOf } from "../model/fields.js";
 import { SHORTEST_DISTINCT } from "../model/secret.js";
 
 /** Names that only mention a credential, as `DB_PASSWORD_FILE` and `core.remote_token_expiry` do. */

@@ -1,29 +1,29 @@
 import type { Value } from "@lxdcdk/core/manifest";
 import type { Client } from "../client/index.js";
-import type { Draft } from "../kinds/draft.js";
-import type { Found } from "../kinds/kind.js";
-import type { Fields } from "../model/fields.js";
+import type { FieldId, Fields } from "../model/fields.js";
+import type { Found } from "../provider/kind.js";
+import type { Resource } from "../provider/resource.js";
 import type { Reader } from "./reader.js";
 import type { Props } from "./syntax.js";
 
 /** How resources of one kind are written as constructs. */
 export interface Form {
   /** The class. */
-  readonly construct: string | ((draft: Draft) => string);
+  readonly construct: string | ((resource: Resource) => string);
   /** Its typed properties. `name`, `project`, `description` and what is left of `config` are added. */
   props(reader: Reader): Props;
   /** The construct takes no `name`, or needs none. */
   readonly nameless?: true;
   /** Whether a value stays out of the code, as one does that the server would fill in by itself. */
-  isUnsaid?(label: string, value: Value, draft: Draft): boolean;
+  isUnsaid?(label: string, value: Value, resource: Resource): boolean;
   /** A field's value as it was given, where the server has rewritten it. */
-  asGiven?(id: string, fields: Fields): Value | undefined;
+  asGiven?(id: FieldId, fields: Fields): Value | undefined;
   /** Whether this is nobody's work, and is passed over without a word. */
-  isNoise?(draft: Draft): boolean;
+  isNoise?(resource: Resource): boolean;
   /** Why this one cannot be declared. It completes "It is left out, because …". */
-  obstacle?(draft: Draft, remotes: ImageRemotes): string | undefined;
+  obstacle?(resource: Resource, remotes: ImageRemotes): string | undefined;
   /** Those that a kind's list leaves out while no stack owns them. `chosen` is what is imported so far. */
-  unlisted?(client: Client, chosen: readonly Draft[]): Promise<Found[]>;
+  unlisted?(client: Client, chosen: readonly Resource[]): Promise<Found[]>;
 }
 
 /** Gives the name of the remote that has this address. */
@@ -35,7 +35,7 @@ export function defaults(values: Readonly<Record<string, string>>): (label: stri
 }
 
 /** The `obstacle` of a kind whose construct refuses some characters that a server may take. */
-export function namesWithout(characters: RegExp): (draft: Draft) => string | undefined {
+export function namesWithout(characters: RegExp): (resource: Resource) => string | undefined {
   return ({ address }) => {
     const [found] = characters.exec(address.name) ?? [];
     return found && `a name with ${JSON.stringify(found)} in it cannot be declared`;

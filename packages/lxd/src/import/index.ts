@@ -1,52 +1,53 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Client } from "../client/index.js";
-import { kindOf } from "../kinds/index.js";
-import { liveOf } from "../kinds/live.js";
 import { keyOf } from "../model/address.js";
-import type { Live, World } from "../model/live.js";
-import { survey } from "../plan/survey.js";
+import type { Live, ServerState } from "../model/live.js";
+import { survey } from "../plan/context.js";
+import type { Registry } from "../provider/kind.js";
+import { liveOf } from "../provider/markers.js";
 import { choose, reachOf } from "./choose.js";
 import { FORMS } from "./forms/index.js";
 import { imageRemotes } from "./image-remotes.js";
-import { Program } from "./program.js";
+import { AppWriter } from "./program.js";
 import type { ImportedApp, ImportOptions } from "./types.js";
 
 /** Writes an app that declares what no stack owns yet. It only reads. */
 export async function importApp(
-  world: World & { readonly client: Client },
+  state: ServerState & { readonly client: Client },
+  kinds: Registry,
   { remote, project, stack = "imported", name }: ImportOptions,
   env: NodeJS.ProcessEnv,
 ): Promise<ImportedApp> {
-  const { client } = world;
+  const { client } = state;
   // A list that leaves out what no stack owns may still show some of it, which is for the form to judge.
-  const resources = world.resources.filter(({ marker, address }) => marker || !FORMS.get(address.kind)?.unlisted);
+  const resources = state.resources.filter(({ marker, address }) => marker || !FORMS.get(address.kind)?.unlisted);
   const home = project ?? client.defaultProject;
-  if (project !== undefined) refuseUnknownProject(world, project);
-  refuseDeployedStack(world, stack, home);
+  if (project !== undefined) refuseUnknownProject(state, project);
+  refuseDeployedStack(state, stack, home);
 
-  const remotes = await imageRemotes(world.server, env);
-  const isInReach = reachOf(world, project);
+  const remotes = await imageRemotes(state.server, env);
+  const isInReach = reachOf(state, project);
   const chooseFrom = (all: readonly Live[]) =>
-    choose(survey({ ...world, resources: all }).drafts.filter(isInReach), remotes);
-  const listed = chooseFrom(resources).chosen.map(({ draft }) => draft);
+    choose(survey({ ...state, resources: all }, kinds).resources.filter(isInReach), remotes);
+  const listed = chooseFrom(resources).chosen.map(({ resource }) => resource);
   const known = new Set(resources.map(({ address }) => keyOf(address)));
   const unlisted = (await Promise.all([...FORMS.values()].map((form) => form.unlisted?.(client, listed) ?? [])))
     .flat()
     .filter(({ address }) => !known.has(keyOf(address)))
-    .map(({ address, body }) => liveOf(kindOf(address.kind), address, body));
+    .map(({ address, body }) => liveOf(kinds.get(address.kind), address, body));
 
   const { chosen, notices } = chooseFrom([...resources, ...unlisted]);
-  const app = new Program({ appName: name, name: stack, home, props: { remote, project } }, remotes).write(chosen);
+  const app = new AppWriter({ appName: name, name: stack, home, props: { remote, project } }, remotes).write(chosen);
   return { ...app, notices: [...notices, ...app.notices] };
 }
 
-function refuseUnknownProject({ resources }: World, project: string): void {
+function refuseUnknownProject({ resources }: ServerState, project: string): void {
   const projects = resources.flatMap(({ address }) => (address.kind === "project" ? address.name : []));
   if (projects.includes(project)) return;
   throw new LxdcdkError(`There is no project "${project}"; the known ones are: ${projects.sort().join(", ")}.`);
 }
 
-function refuseDeployedStack({ resources }: World, stack: string, home: string): void {
+function refuseDeployedStack({ resources }: ServerState, stack: string, home: string): void {
   if (!resources.some(({ marker }) => marker?.stack === stack && marker.home === home)) return;
   throw new LxdcdkError({
     message: `The stack "${stack}" is deployed already, and deploying a new app under that name would delete what it owns.`,

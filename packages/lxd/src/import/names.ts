@@ -1,6 +1,6 @@
-import type { Draft } from "../kinds/draft.js";
 import { groupBy } from "../model/collections.js";
 import { textAt } from "../model/fields.js";
+import type { Resource } from "../provider/resource.js";
 
 /** Hands out each name once. One that is taken gets a number. */
 export class Names {
@@ -22,45 +22,45 @@ export function wordsIn(text: string): string[] {
 }
 
 /** What people call it. A certificate has a name, but its address is its fingerprint. */
-export function nameOf({ live, address }: Draft): string {
+export function nameOf({ live, address }: Resource): string {
   return textAt(live?.fields, "name") ?? address.name;
 }
 
 /** The last word of its kind's noun: "pool", "profile". */
-function shortNoun({ kind, before }: Draft): string {
+function shortNoun({ kind, before }: Resource): string {
   return wordsIn(kind.noun(before)).at(-1) ?? "";
 }
 
 /** A construct id for each: its name, with as much of its place and kind as tells it from its namesakes. */
-export function idsOf(drafts: readonly Draft[], home: string): Map<Draft, string> {
-  const plain = (draft: Draft): string => [draft.address.parent ?? [], nameOf(draft)].flat().join("-");
-  const namesakes = groupBy(drafts, plain);
-  const wishOf = (draft: Draft): string => {
-    const others = namesakes.get(plain(draft)) ?? [];
+export function idsOf(resources: readonly Resource[], home: string): Map<Resource, string> {
+  const plain = (resource: Resource): string => [resource.address.parent ?? [], nameOf(resource)].flat().join("-");
+  const namesakes = groupBy(resources, plain);
+  const wishOf = (resource: Resource): string => {
+    const others = namesakes.get(plain(resource)) ?? [];
     const where = (part: "project" | "pool" | "member"): string | undefined =>
-      others.some(({ kind, address }) => kind === draft.kind && address[part] !== draft.address[part])
-        ? draft.address[part]
+      others.some(({ kind, address }) => kind === resource.kind && address[part] !== resource.address[part])
+        ? resource.address[part]
         : undefined;
     // An instance keeps the short id, since its path is the one that people type.
-    const needsNoun = draft.kind.name !== "instance" && others.some(({ kind }) => kind !== draft.kind);
-    const project = draft.address.project !== home && where("project");
-    const parts = [project, where("pool"), plain(draft), where("member"), needsNoun && shortNoun(draft)];
+    const needsNoun = resource.kind.name !== "instance" && others.some(({ kind }) => kind !== resource.kind);
+    const project = resource.address.project !== home && where("project");
+    const parts = [project, where("pool"), plain(resource), where("member"), needsNoun && shortNoun(resource)];
     // A path is also a glob on the command line.
     return (
       parts
         .filter(Boolean)
         .join("-")
         .match(/[\p{L}\p{M}\p{N}_.]+/gu)
-        ?.join("-") ?? shortNoun(draft)
+        ?.join("-") ?? shortNoun(resource)
     );
   };
   const names = new Names("-");
-  return new Map(drafts.map((draft) => [draft, names.claim(wishOf(draft))]));
+  return new Map(resources.map((resource) => [resource, names.claim(wishOf(resource))]));
 }
 
 /** As in `dataVolume`. The noun also keeps it from being a reserved word. */
-export function variableFor(draft: Draft, id: string): string {
-  const noun = shortNoun(draft);
+export function variableFor(resource: Resource, id: string): string {
+  const noun = shortNoun(resource);
   const words = wordsIn(id);
   if (/^\d/.test(words[0] ?? "")) words.unshift(noun);
   else if (!words.includes(noun)) words.push(noun);

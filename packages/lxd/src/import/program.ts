@@ -1,11 +1,11 @@
 import type { Problem } from "@lxdcdk/core/manifest";
-import type { Draft } from "../kinds/draft.js";
 import { labelOf } from "../model/fields.js";
+import type { Resource } from "../provider/resource.js";
 import type { Chosen } from "./choose.js";
 import { credentialsAmong, credentialsIn, type Span } from "./credentials.js";
 import type { ImageRemotes } from "./form.js";
 import { idsOf, Names, nameOf, variableFor, wordsIn } from "./names.js";
-import { Reader, type Surroundings } from "./reader.js";
+import { Reader, type Writer } from "./reader.js";
 import { Code, type Expression, type Props, print, quoted, template, unlessEmpty } from "./syntax.js";
 import type { ImportedApp, ImportedResource, ImportedSecret } from "./types.js";
 
@@ -26,11 +26,11 @@ interface Statement {
 }
 
 /** Writes the app, from top to bottom. */
-export class Program {
+export class AppWriter {
   readonly #imports = new Set(["App", "Stack"]);
-  readonly #statements = new Map<Draft, Statement>();
+  readonly #statements = new Map<Resource, Statement>();
   /** Only what is referred to has a variable. */
-  readonly #variables = new Map<Draft, string>();
+  readonly #variables = new Map<Resource, string>();
   readonly #variableNames = new Names("_");
   readonly #secretNames = new Names("_");
   readonly #resources: ImportedResource[] = [];
@@ -44,24 +44,24 @@ export class Program {
   ) {}
 
   write(chosen: readonly Chosen[]): ImportedApp {
-    const drafts = chosen.map(({ draft }) => draft);
+    const resources = chosen.map(({ resource }) => resource);
     this.#credentials = [...new Set(chosen.flatMap(({ fields }) => credentialsAmong(fields)))];
-    const ids = idsOf(drafts, this.stack.home);
-    for (const each of chosen) this.#declare(each, ids.get(each.draft) ?? "");
+    const ids = idsOf(resources, this.stack.home);
+    for (const each of chosen) this.#declare(each, ids.get(each.resource) ?? "");
     return { source: this.#source(), resources: this.#resources, secrets: this.#secrets, notices: this.#notices };
   }
 
-  #declare({ draft, form, fields }: Chosen, id: string): void {
-    const { kind, project = null, name } = draft.address;
+  #declare({ resource, form, fields }: Chosen, id: string): void {
+    const { kind, project = null, name } = resource.address;
     const path = `${this.stack.name}/${id}`;
-    const surroundings = this.#surroundings(id, path);
-    const reader = new Reader(draft, fields, surroundings);
+    const writer = this.#writer(id, path);
+    const reader = new Reader(resource, fields, writer);
     const { config, ...typed } = form.props(reader);
     // A construct is in the project of its parent.
-    const parent = draft.scene.parentOf(draft);
+    const parent = resource.graph.parentOf(resource);
     const isPlaced = project === null || project === this.stack.home || (parent && this.#statements.has(parent));
     const props = {
-      name: form.nameless || nameOf(draft) === id ? undefined : nameOf(draft),
+      name: form.nameless || nameOf(resource) === id ? undefined : nameOf(resource),
       project: isPlaced ? undefined : reader.ref("project", project),
       description: reader.field("description"),
       ...typed,
@@ -70,16 +70,16 @@ export class Program {
     };
     for (const field of reader.left.keys()) {
       const message = "The construct has no way to say this value, so the code leaves it as it is.";
-      surroundings.notice({ field: labelOf(field), message, mend: "To manage it, use addOverride." });
+      writer.notice({ field: labelOf(field), message, mend: "To manage it, use addOverride." });
     }
-    const construct = typeof form.construct === "string" ? form.construct : form.construct(draft);
+    const construct = typeof form.construct === "string" ? form.construct : form.construct(resource);
     this.#imports.add(construct);
-    this.#statements.set(draft, { construct, scope: "stack", id, props: unlessEmpty(props) });
+    this.#statements.set(resource, { construct, scope: "stack", id, props: unlessEmpty(props) });
     this.#resources.push({ path, kind, project, name });
   }
 
-  #surroundings(id: string, path: string): Surroundings {
-    const call: Surroundings["call"] = (subject, method, ...values) => {
+  #writer(id: string, path: string): Writer {
+    const call: Writer["call"] = (subject, method, ...values) => {
       this.#imports.add(subject);
       return new Code(`${subject}.${method}(${values.map((value) => print(value)).join(", ")})`);
     };
@@ -97,18 +97,18 @@ export class Program {
     return {
       remotes: this.remotes,
       call,
-      notice: (remark) => this.#notices.push({ path, ...remark }),
-      variableOf: (draft) => this.#variableOf(draft),
+      notice: (diagnostic) => this.#notices.push({ path, ...diagnostic }),
+      variableOf: (resource) => this.#variableOf(resource),
       conceal: (field, key, value) =>
         concealed(value, credentialsIn(key, value, this.#credentials), (isPart) => placeholder(field, key, isPart)),
     };
   }
 
-  #variableOf(draft: Draft | undefined): Code | undefined {
-    const statement = draft && this.#statements.get(draft);
+  #variableOf(resource: Resource | undefined): Code | undefined {
+    const statement = resource && this.#statements.get(resource);
     if (!statement) return undefined;
-    const variable = this.#variables.get(draft) ?? this.#variableNames.claim(variableFor(draft, statement.id));
-    this.#variables.set(draft, variable);
+    const variable = this.#variables.get(resource) ?? this.#variableNames.claim(variableFor(resource, statement.id));
+    this.#variables.set(resource, variable);
     return new Code(variable);
   }
 
@@ -120,9 +120,9 @@ export class Program {
     source += lineOf({ construct: "Stack", scope: "app", id: name, props: unlessEmpty(props) }, "stack");
     // Short statements of one kind stand together.
     let previous: string | undefined;
-    for (const [draft, statement] of this.#statements) {
-      const text = lineOf(statement, this.#variables.get(draft));
-      const group = text.trimEnd().includes("\n") ? undefined : draft.kind.name;
+    for (const [resource, statement] of this.#statements) {
+      const text = lineOf(statement, this.#variables.get(resource));
+      const group = text.trimEnd().includes("\n") ? undefined : resource.kind.name;
       source += group !== undefined && group === previous ? text : `\n${text}`;
       previous = group;
     }

@@ -1,22 +1,21 @@
 import type { Problem, Value } from "@lxdcdk/core/manifest";
-import { withoutMember } from "../kinds/cluster/member-keys.js";
-import type { Draft } from "../kinds/draft.js";
 import type { Address } from "../model/address.js";
 import { groupBy } from "../model/collections.js";
-import { configKeyOf, deviceOf, type Fields, pathOf } from "../model/fields.js";
+import { configKeyOf, deviceOf, type FieldId, type Fields, pathOf, withoutMember } from "../model/fields.js";
+import type { Resource } from "../provider/resource.js";
 import type { ImageRemotes } from "./form.js";
 import { Keys } from "./keys.js";
 import type { Code, Expression, Props } from "./syntax.js";
 
 /** What a reader needs from the program that its construct is part of. */
-export interface Surroundings {
+export interface Writer {
   readonly remotes: ImageRemotes;
   /** The variable of a resource that has been declared further up. */
-  variableOf(draft: Draft | undefined): Code | undefined;
+  variableOf(resource: Resource | undefined): Code | undefined;
   /** A call such as `Volume.fromName(…)`, whose subject is then imported. */
   call(subject: string, method: string, ...values: Expression[]): Code;
   conceal(field: string, key: string, value: string): Expression | undefined;
-  notice(remark: Problem): void;
+  notice(diagnostic: Problem): void;
 }
 
 type Place = Partial<Pick<Address, "project" | "pool">>;
@@ -32,24 +31,26 @@ export class Reader {
   /** The keys that differ between the members of a cluster. */
   readonly members: ReadonlyMap<string, Keys>;
   /** The top-level fields that have not been taken. */
-  readonly left: Map<string, Value>;
+  readonly left: Map<FieldId, Value>;
 
   constructor(
-    readonly draft: Draft,
+    readonly resource: Resource,
     fields: Fields,
-    readonly surroundings: Surroundings,
+    readonly writer: Writer,
   ) {
-    const keysOf = (ids: readonly string[], keyOf: (id: string) => string, prefix = ""): Keys =>
+    const keysOf = (ids: readonly FieldId[], keyOf: (id: FieldId) => string, prefix = ""): Keys =>
       new Keys(new Map(ids.map((id) => [keyOf(id), String(fields.get(id))])), (key, value) =>
-        surroundings.conceal(prefix + key, key, value),
+        writer.conceal(prefix + key, key, value),
       );
-    const lastOf = (id: string): string => pathOf(id).at(-1) ?? "";
+    const lastOf = (id: FieldId): string => pathOf(id).at(-1) ?? "";
     const ids = [...fields.keys()].sort();
-    const isSpread = draft.live?.body.members !== undefined && !draft.kind.fields.includes("members");
-    const byMember = groupBy(ids.filter(configKeyOf), (id) => (isSpread ? id.slice(withoutMember(id).length + 1) : ""));
+    const isPerMember = resource.live?.body.members !== undefined && !resource.kind.facts.fields?.includes("members");
+    const byMember = groupBy(ids.filter(configKeyOf), (id) =>
+      isPerMember ? id.slice(withoutMember(id).length + 1) : "",
+    );
     const byDevice = groupBy(ids.filter(deviceOf), (id) => deviceOf(id) ?? "");
 
-    this.address = draft.address;
+    this.address = resource.address;
     this.config = keysOf(byMember.get("") ?? [], lastOf);
     byMember.delete("");
     this.members = new Map(
@@ -63,14 +64,14 @@ export class Reader {
   }
 
   /** Takes a top-level field. */
-  field<Type extends Expression = string>(id: string): Type | undefined {
+  field<Type extends Expression = string>(id: FieldId): Type | undefined {
     const value = this.left.get(id);
     this.left.delete(id);
     return value as Type | undefined;
   }
 
   /** Takes a list such as an ACL's rules, unless an entry has a field that the construct lacks. */
-  entries(id: string, known: EntryFields): Props[] | undefined {
+  entries(id: FieldId, known: EntryFields): Props[] | undefined {
     const entries = this.left.get(id) as readonly Readonly<Record<string, unknown>>[] | undefined;
     if (!entries?.every((entry) => Object.keys(entry).every((name) => !entry[name] || name in known))) return undefined;
     this.left.delete(id);
@@ -85,20 +86,20 @@ export class Reader {
   }
 
   /** The resource that a name means to this one. */
-  find(kind: string, name: string, place: Place = {}): Draft | undefined {
-    const { scene, address } = this.draft;
+  find(kind: string, name: string, place: Place = {}): Resource | undefined {
+    const { graph, address } = this.resource;
     // Only a link knows which member's volume is meant.
-    const link = scene
-      .links(this.draft, "before")
+    const link = graph
+      .links(this.resource, "before")
       .find(({ reference }) => reference.kind === kind && reference.name === name && reference.pool === place.pool);
     return (
-      (place.project === undefined && link?.target) || scene.find({ kind, name, project: address.project, ...place })
+      (place.project === undefined && link?.target) || graph.find({ kind, name, project: address.project, ...place })
     );
   }
 
   /** Its construct if the app has one, or else its name. */
   ref(kind: string, name: string, place?: Place): Expression {
-    return this.surroundings.variableOf(this.find(kind, name, place)) ?? name;
+    return this.writer.variableOf(this.find(kind, name, place)) ?? name;
   }
 
   refTo(kind: string, place?: Place): (name: string) => Expression {
@@ -106,7 +107,7 @@ export class Reader {
   }
 
   /** Takes a list of names. */
-  refs(id: string, kind: string): Expression[] | undefined {
+  refs(id: FieldId, kind: string): Expression[] | undefined {
     return this.field<string[]>(id)?.map(this.refTo(kind));
   }
 
@@ -116,9 +117,9 @@ export class Reader {
 
   /** What it lives in. A parent in a pool is known by more than its name, so it needs the `construct` to be named by. */
   parent(construct?: string): Expression {
-    const { draft, address } = this;
-    const variable = this.surroundings.variableOf(draft.scene.parentOf(draft));
+    const { resource, address } = this;
+    const variable = this.writer.variableOf(resource.graph.parentOf(resource));
     const name = address.parent ?? "";
-    return variable ?? (construct ? this.surroundings.call(construct, "fromName", this.pool(), name) : name);
+    return variable ?? (construct ? this.writer.call(construct, "fromName", this.pool(), name) : name);
   }
 }

@@ -1,12 +1,8 @@
 import { type Json, LxdcdkError } from "@lxdcdk/core/manifest";
-import { isServersOwn } from "../kinds/baseline.js";
-import { constructPathOf, type Draft, titleOf } from "../kinds/draft.js";
-import type { Layer } from "../kinds/kind.js";
-import { keepsSecretAt } from "../kinds/secrecy.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
-import { deviceOf, labelOf, pathOf } from "../model/fields.js";
-import type { World } from "../model/live.js";
-import { survey } from "../plan/survey.js";
+import { deviceOf, type FieldId, isServerKey, labelOf, pathOf } from "../model/fields.js";
+import type { Layer } from "../provider/kind.js";
+import { constructPathOf, type Graph, keepsSecretAt, type Resource, titleOf } from "../provider/resource.js";
 
 export interface ExplainOptions {
   /** @default the default remote */
@@ -39,49 +35,56 @@ export interface ExplainedField {
   readonly overrides: readonly { readonly source: string; readonly value: Json }[];
 }
 
-export function explain(world: World, name: string, options: ExplainOptions): Explanation {
-  const draft = findOne(survey(world).drafts, name, options);
-  const layers = draft.kind.layers?.(draft) ?? [];
+export function explain(graph: Graph, name: string, options: ExplainOptions): Explanation {
+  const resource = findOne(graph.resources, name, options);
+  const layers = resource.kind.inspect?.layers?.(resource) ?? [];
   const ids = [...new Set(layers.flatMap(({ fields }) => [...fields.keys()]))].filter(
-    (id) => pathOf(id).length > 1 && !isServersOwn(id) && isAskedFor(id, options.key),
+    (id) => pathOf(id).length > 1 && !isServerKey(id) && isAskedFor(id, options.key),
   );
   if (ids.length === 0 && options.key !== undefined) {
-    throw new LxdcdkError(`The ${titleOf(draft)} has no key or device "${options.key}".`);
+    throw new LxdcdkError(`The ${titleOf(resource)} has no key or device "${options.key}".`);
   }
-  const { kind, project = DEFAULT_PROJECT, pool = null } = draft.address;
-  return { kind, name: draft.address.name, project, pool, entries: ids.sort().map((id) => entryOf(draft, layers, id)) };
+  const { kind, project = DEFAULT_PROJECT, pool = null } = resource.address;
+  return {
+    kind,
+    name: resource.address.name,
+    project,
+    pool,
+    entries: ids.sort().map((id) => entryOf(resource, layers, id)),
+  };
 }
 
-function findOne(drafts: readonly Draft[], name: string, { project, pool }: ExplainOptions): Draft {
-  const [found, ...others] = drafts.filter(
-    (draft) =>
-      draft.kind.layers !== undefined &&
-      [draft.address.name, constructPathOf(draft)].includes(name) &&
-      (project === undefined || draft.address.project === project) &&
-      (pool === undefined || draft.address.pool === pool),
+function findOne(resources: readonly Resource[], name: string, { project, pool }: ExplainOptions): Resource {
+  const [found, ...others] = resources.filter(
+    (resource) =>
+      resource.kind.inspect?.layers !== undefined &&
+      [resource.address.name, constructPathOf(resource)].includes(name) &&
+      (project === undefined || resource.address.project === project) &&
+      (pool === undefined || resource.address.pool === pool),
   );
   if (!found) throw new LxdcdkError(`There is no instance or volume "${name}".`);
   // With no pool named, an instance is meant before a volume of the same name.
-  const rivals = [found, ...others].filter(({ address }) => address.pool === undefined);
-  const candidates = rivals.length > 0 ? rivals : [found, ...others];
-  if (candidates.length === 1) return candidates[0] as Draft;
+  const instances = [found, ...others].filter(({ address }) => address.pool === undefined);
+  const candidates = instances.length > 0 ? instances : [found, ...others];
+  if (candidates.length === 1) return candidates[0] as Resource;
   const places = candidates.map(
     ({ address }) => `--project ${address.project}${address.pool ? ` --pool ${address.pool}` : ""}`,
   );
   throw new LxdcdkError({ message: `Several are called "${name}".`, mend: `Choose with ${places.join(", or ")}.` });
 }
 
-function isAskedFor(id: string, key: string | undefined): boolean {
+function isAskedFor(id: FieldId, key: string | undefined): boolean {
   const device = deviceOf(id);
   return key === undefined || [labelOf(id), device, device && `devices.${device}`].includes(key);
 }
 
-function entryOf(draft: Draft, layers: readonly Layer[], id: string): ExplainedField {
+function entryOf(resource: Resource, layers: readonly Layer[], id: FieldId): ExplainedField {
   const device = deviceOf(id);
-  const speaks = ({ fields }: Layer): boolean =>
+  const sets = ({ fields }: Layer): boolean =>
     device === undefined ? fields.has(id) : [...fields.keys()].some((other) => deviceOf(other) === device);
-  const secret = keepsSecretAt(draft, id) || layers.some(({ fields }) => draft.scene.secrets.areIn(fields.get(id)));
-  const [winner, ...hidden] = layers.filter(speaks).reverse() as [Layer, ...Layer[]];
+  const secret =
+    keepsSecretAt(resource, id) || layers.some(({ fields }) => resource.graph.secrets.areIn(fields.get(id)));
+  const [winner, ...hidden] = layers.filter(sets).reverse() as [Layer, ...Layer[]];
   const valueIn = ({ fields }: Layer): Json => (secret ? null : ((fields.get(id) as Json) ?? null));
   return {
     field: pathOf(id),

@@ -1,7 +1,7 @@
 import type { Json } from "@lxdcdk/core/manifest";
-import { kindOf } from "../kinds/index.js";
 import { unflatten } from "../model/fields.js";
-import type { World } from "../model/live.js";
+import type { ServerState } from "../model/live.js";
+import type { Kind } from "../provider/kind.js";
 
 export interface LookUpOptions {
   /** @default the default remote */
@@ -25,8 +25,7 @@ export interface LiveResource {
   readonly owner: { readonly stack: string; readonly path: string } | null;
 }
 
-export function lookUp({ resources }: World, kindName: string, wanted: LookUpOptions): LiveResource[] {
-  const kind = kindOf(kindName).name;
+export function lookUp({ resources }: ServerState, { name: kind }: Kind, wanted: LookUpOptions): LiveResource[] {
   return resources.flatMap(({ address, fields, marker, gone }) => {
     const { project = null, pool = null, parent = null, name } = address;
     if (gone || address.kind !== kind || name !== (wanted.name ?? name) || project !== (wanted.project ?? project))

@@ -1,8 +1,6 @@
-import type { Draft } from "../kinds/draft.js";
 import { groupBy } from "../model/collections.js";
-import type { World } from "../model/live.js";
 import type { Marker, Unfinished } from "../model/marker.js";
-import { survey } from "../plan/survey.js";
+import type { Graph, Resource } from "../provider/resource.js";
 
 /** A stack as the server knows it. */
 export interface StackStatus {
@@ -32,33 +30,33 @@ export interface ResourceStatus {
   readonly unfinished: string | null;
 }
 
-export function stacksOn(world: World): StackStatus[] {
-  const owned = survey(world).drafts.flatMap((draft) => (draft.marker ? { draft, marker: draft.marker } : []));
+export function stacksOn({ state, resources }: Graph): StackStatus[] {
+  const owned = resources.flatMap((resource) => (resource.marker ? { resource, marker: resource.marker } : []));
   owned.sort((one, other) => one.marker.path.localeCompare(other.marker.path, "en", { numeric: true }));
   return [...groupBy(owned, ({ marker }) => JSON.stringify([marker.stack, marker.home]))].map(([key, members]) => {
     const [name, project] = JSON.parse(key);
     return {
       name,
-      remote: world.remote,
+      remote: state.remote,
       project,
-      resources: members.map(({ draft, marker }) => statusOf(draft, marker)),
+      resources: members.map(({ resource, marker }) => statusOf(resource, marker)),
     };
   });
 }
 
-function statusOf(draft: Draft, { path, retained, unfinished }: Marker): ResourceStatus {
-  const { kind, project = null, pool = null, parent = null, name } = draft.address;
-  const { addresses = [], pendingRestart = [] } = draft.kind.report?.(draft) ?? {};
-  const status = draft.live?.gone ? "Missing" : draft.live?.body.status;
+function statusOf(resource: Resource, { path, retained, unfinished }: Marker): ResourceStatus {
+  const { kind, project = null, pool = null, parent = null, name } = resource.address;
+  const { addresses = [], pendingRestart = [] } = resource.kind.inspect?.report?.(resource) ?? {};
+  const status = resource.live?.gone ? "Missing" : resource.live?.body.status;
   return {
     path,
     kind,
-    noun: draft.kind.noun(draft.live?.fields),
+    noun: resource.kind.noun(resource.live?.fields),
     project,
     pool,
     parent,
     name,
-    status: typeof status === "string" && status !== "" ? status : null,
+    status: status || null,
     addresses,
     pendingRestart,
     retained: retained === true,

@@ -1,31 +1,33 @@
-import { LxdcdkError } from "@lxdcdk/core/manifest";
-import type { ServerInfo } from "../client/index.js";
-import { GUEST_KINDS } from "./guest/index.js";
+import { CATALOG } from "@lxdcdk/core/catalog";
+import { type Kind, Registry } from "../provider/kind.js";
+import { restKind } from "../provider/rest.js";
+import { guestCommand } from "./guest/command.js";
+import { guestDirectory } from "./guest/directory.js";
+import { guestFile } from "./guest/file.js";
+import { image } from "./image/index.js";
 import { instance } from "./instance/index.js";
-import type { Kind } from "./kind.js";
-import { network } from "./network.js";
-import { NETWORKING_KINDS } from "./networking/index.js";
+import { acl, addressSet } from "./networking/acl.js";
+import { forward, loadBalancer } from "./networking/listeners.js";
+import { network } from "./networking/network.js";
+import { integration, peer } from "./networking/peer.js";
 import { profile } from "./profile/index.js";
 import { project } from "./project.js";
-import { SERVER_KINDS } from "./server/index.js";
-import { STORAGE_KINDS } from "./storage/index.js";
-import { storagePool } from "./storage-pool.js";
-import { volume } from "./volume.js";
+import { authGroup, authIdentity, certificate, identityProviderGroup } from "./server/access.js";
+import { clusterGroup } from "./server/cluster-group.js";
+import { serverConfig } from "./server/server-config.js";
+import { bucket, bucketKey } from "./storage/bucket.js";
+import { storagePool } from "./storage/pool.js";
+import { instanceSnapshot, volumeSnapshot } from "./storage/snapshot.js";
+import { volume } from "./storage/volume.js";
 
-/** Every kind, each after those that it can live in. */
-export const KINDS: ReadonlyMap<string, Kind> = new Map(
+const PARTICULAR = new Map(
   [
-    ...[project, storagePool, network, volume, profile, instance],
-    ...[...NETWORKING_KINDS, ...STORAGE_KINDS, ...SERVER_KINDS, ...GUEST_KINDS],
-  ].map((kind) => [kind.name, kind]),
+    ...[project, storagePool, volume, bucket, bucketKey, image, instanceSnapshot, volumeSnapshot, profile, instance],
+    ...[network, addressSet, acl, integration, forward, loadBalancer, peer],
+    ...[serverConfig, certificate, clusterGroup, authGroup, authIdentity, identityProviderGroup],
+    ...[guestDirectory, guestFile, guestCommand],
+  ].map((kind: Kind) => [kind.name, kind]),
 );
 
-export function kindOf(name: string): Kind {
-  const kind = KINDS.get(name);
-  if (kind) return kind;
-  throw new LxdcdkError({ message: `This lxdcdk does not know the kind "${name}".`, mend: "Upgrade lxdcdk." });
-}
-
-export function isSupported({ extensions }: Kind, server: ServerInfo): boolean {
-  return extensions?.some((extension) => server.extensions.has(extension)) ?? true;
-}
+/** Every kind of the catalog. One that is not listed above is an ordinary resource of the REST API. */
+export const KINDS = new Registry(Object.values(CATALOG).map((facts) => PARTICULAR.get(facts.name) ?? restKind(facts)));

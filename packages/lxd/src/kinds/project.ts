@@ -1,65 +1,43 @@
+import { CATALOG } from "@lxdcdk/core/catalog";
 import { unlessMissing } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
-import { configKeyOf, isOn, labelOf } from "../model/fields.js";
-import { defineKind } from "./define.js";
-import { type Draft, titlesOf } from "./draft.js";
-import { deleteConfirmed } from "./procedures.js";
+import { configKeyOf, isOn } from "../model/fields.js";
+import { apiOf, isBuiltIn, isImplicit } from "../provider/kind.js";
+import { type Proposals, refuse } from "../provider/proposal.js";
+import { type Resource, titlesOf } from "../provider/resource.js";
+import { deleteSteps, restKind } from "../provider/rest.js";
 
-/** The features that a new project has unless it is told otherwise. */
-export const ON_BY_DEFAULT = [
-  "features.images",
-  "features.profiles",
-  "features.storage.volumes",
-  "features.storage.buckets",
-];
-
-export const project = defineKind({
-  name: "project",
-  noun: "project",
-  scope: "server",
-  collection: () => ["projects"],
-  movable: ["name"],
+export const project = restKind(CATALOG.project, {
   chosen: ["features.*"],
   impacts: [["none", ["*"]]],
-  isShared: ({ name }) => name === DEFAULT_PROJECT,
-
-  review(draft) {
-    if (!draft.live || !draft.after) return;
-    const contents = contentsOf(draft).filter((content) => content.action !== "delete");
-    if (contents.length === 0) return;
-    const reason = `while it holds ${titlesOf(contents)}.`;
-    if (draft.action === "rename") {
-      draft.scene.refuse(draft, { field: "name", message: `The server cannot rename a project ${reason}` });
-    }
-    for (const { id, before, after } of draft.edits) {
-      const key = configKeyOf(id);
-      // Zones alone can be switched on later.
-      const allowed = isOn(before) === isOn(after) || (key === "features.networks.zones" && isOn(after));
-      if (!key?.startsWith("features.") || allowed) continue;
-      draft.scene.refuse(draft, {
-        field: labelOf(id),
-        message: `The server cannot change a project's features ${reason}`,
-      });
-    }
-  },
-
-  remove: (job) =>
-    deleteConfirmed(job, async () => {
+  serverMade: { isBuiltIn: ({ name }) => name === DEFAULT_PROJECT },
+  review: { desired: [refuseUnlessEmpty], removed: [refuseUnlessEmpty] },
+  delete: (resource) =>
+    deleteSteps(({ client }) => {
       // Images that the server cached for the project's instances would keep it from being empty.
-      const cached = contentsOf(job.draft).filter(({ kind, live }) => live && kind.isIncidental(live));
-      await Promise.all(
-        cached.map(({ kind, address }) => unlessMissing(job.client.write("DELETE", kind.url(address)))),
+      const cached = contentsOf(resource).filter(({ kind, live }) => live && isImplicit(kind, live));
+      return Promise.all(
+        cached.map(({ kind, address }) => unlessMissing(client.write("DELETE", apiOf(kind).url(address)))),
       );
     }),
 });
 
-function contentsOf(draft: Draft): Draft[] {
-  return draft.scene.users(draft).filter(({ kind, address }) => !kind.isShared(address));
+function* refuseUnlessEmpty(resource: Resource): Proposals {
+  if (!resource.live || !resource.after) return;
+  const contents = contentsOf(resource).filter((content) => content.action !== "delete");
+  if (contents.length === 0) return;
+  const reason = `while it holds ${titlesOf(contents)}.`;
+  if (resource.action === "rename")
+    yield refuse({ field: "name", message: `The server cannot rename a project ${reason}` });
+  for (const { id, before, after } of resource.edits) {
+    const key = configKeyOf(id);
+    // Zones alone can be switched on later.
+    const allowed = isOn(before) === isOn(after) || (key === CATALOG["network-zone"].feature && isOn(after));
+    if (!key?.startsWith("features.") || allowed) continue;
+    yield refuse({ field: key, message: `The server cannot change a project's features ${reason}` });
+  }
 }
 
-/** Whether a project will hold its own resources of some kind. */
-export function hasFeature(draft: Draft, feature: string): boolean {
-  const id = `config ${feature}`;
-  const value = draft.declared?.wanted.get(id) ?? draft.live?.fields.get(id);
-  return value === undefined ? !draft.live && ON_BY_DEFAULT.includes(feature) : isOn(value);
+function contentsOf(resource: Resource): Resource[] {
+  return resource.graph.users(resource).filter(({ kind, address }) => !isBuiltIn(kind, address));
 }

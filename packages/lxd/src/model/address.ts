@@ -16,6 +16,11 @@ export function keyOf({ kind, project = "", pool = "", parent = "", name }: Addr
   return `${kind}\0${project}\0${pool}\0${parent}\0${name}`;
 }
 
+/** The address of a resource once its parent is at `parent`. */
+export function within(parent: Address, { kind, name, member }: Address): Address {
+  return { ...(member !== undefined && { member }), ...parent, kind, parent: parent.name, name };
+}
+
 /** An address without a member stands for the resource on any member. */
 export function sameAddress(one: Address, other: Address): boolean {
   return keyOf(one) === keyOf(other) && (!one.member || !other.member || one.member === other.member);

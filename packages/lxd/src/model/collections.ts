@@ -17,7 +17,7 @@ export function closureOf<Item>(start: Iterable<Item>, next: (item: Item) => Ite
   return reached;
 }
 
-/** Computes a value once for each object that it is asked of. */
+/** Caches a function's result for each object. */
 export function oncePer<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
   const results = new WeakMap<Key, Result>();
   return (key) => {

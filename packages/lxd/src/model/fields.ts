@@ -1,36 +1,49 @@
 import { isDeepStrictEqual } from "node:util";
+import type { TopLevelField } from "@lxdcdk/core/catalog";
 import type { Spec, Value } from "@lxdcdk/core/manifest";
+import type { Body } from "./body.js";
 
-/** A resource as the server sends and takes it. */
-export interface Body {
-  readonly description?: string;
-  readonly config?: Readonly<Record<string, string>> | null;
-  readonly devices?: Readonly<Record<string, Readonly<Record<string, string>>>> | null;
-  readonly [field: string]: unknown;
+export type ConfigId = `config ${string}`;
+/** `devices NAME KEY`. No device name has a space in it. */
+export type DeviceId = `devices ${string} ${string}`;
+/** Settings that a plan shows as fields, though no body has them. */
+type OptionId = "image" | "running" | "target" | "source" | "fingerprint";
+
+/** Names one field of a resource. Markers store these, so their spelling is fixed, and only this file knows it. */
+export type FieldId = ConfigId | DeviceId | TopLevelField | OptionId | "description";
+
+/** A resource laid flat, so that one set of rules serves config, devices and top-level fields. */
+export type Fields = ReadonlyMap<FieldId, Value>;
+
+/** A field's new value. Absent: it is unset. */
+export interface FieldWrite {
+  readonly id: FieldId;
+  readonly after?: Value;
 }
 
-/**
- * A resource laid flat, so that one set of rules serves every part of it. The ids are `config KEY`,
- * `devices NAME KEY` and the names of top-level fields. No device name has a space in it.
- */
-export type Fields = ReadonlyMap<string, Value>;
+export const NO_FIELDS: Fields = new Map();
 
-export const configField = (key: string): string => `config ${key}`;
-export const deviceField = (device: string, key: string): string => `devices ${device} ${key}`;
+export const configField = (key: string): ConfigId => `config ${key}`;
+export const deviceField = (device: string, key: string): DeviceId => `devices ${device} ${key}`;
 
-export function configKeyOf(id: string): string | undefined {
+export function configKeyOf(id: FieldId): string | undefined {
   return id.startsWith("config ") ? id.slice("config ".length) : undefined;
 }
 
-export function deviceOf(id: string): string | undefined {
+export function deviceOf(id: FieldId): string | undefined {
   return id.startsWith("devices ") ? id.split(" ", 2)[1] : undefined;
 }
 
-export function idOf(path: readonly string[]): string {
-  return path.join(" ");
+export function idOf(path: readonly string[]): FieldId {
+  return path.join(" ") as FieldId;
 }
 
-export function pathOf(id: string): string[] {
+/** The ids of a record that is keyed by field, as those of a marker are. */
+export function idsIn(record: object | undefined): FieldId[] {
+  return Object.keys(record ?? {}) as FieldId[];
+}
+
+export function pathOf(id: FieldId): string[] {
   const key = configKeyOf(id);
   if (key !== undefined) return ["config", key];
   const device = deviceOf(id);
@@ -38,12 +51,30 @@ export function pathOf(id: string): string[] {
 }
 
 /** What users call a field: `limits.cpu`, `devices.eth0.network`, `profiles`. */
-export function labelOf(id: string): string {
+export function labelOf(id: FieldId): string {
   return configKeyOf(id) ?? pathOf(id).join(".");
 }
 
-export function flatten({ config, devices, ...rest }: Spec | Body): Map<string, Value> {
-  const fields = new Map(Object.entries(rest) as [string, Value][]);
+/** A config key, or `devices.NAME` for any key of a device: the parts of which each layer gives all or nothing. */
+export function partOf(id: FieldId): string | undefined {
+  const device = deviceOf(id);
+  return device === undefined ? configKeyOf(id) : `devices.${device}`;
+}
+
+export function partsOf(fields: Fields | undefined): Set<string | undefined> {
+  return new Set([...(fields?.keys() ?? [])].map(partOf));
+}
+
+/** A key that differs by cluster member is compared as `KEY@MEMBER`, so that every rule for keys holds for it too. */
+export const memberKey = <Key extends string>(key: Key, member: string): Key => `${key}@${member}` as Key;
+
+/** Takes a key or a field's id. A user's own keys are the same on every member, and may hold an `@`. */
+export function withoutMember<Key extends string>(key: Key): Key {
+  return /^(config )?user\./.test(key) ? key : (key.replace(/@.*/s, "") as Key);
+}
+
+export function flatten({ config, devices, ...rest }: Spec | Body): Map<FieldId, Value> {
+  const fields = new Map(Object.entries(rest) as [FieldId, Value][]);
   for (const [key, value] of Object.entries(config ?? {})) fields.set(configField(key), value);
   for (const [name, device] of Object.entries(devices ?? {})) {
     for (const [key, value] of Object.entries(device)) fields.set(deviceField(name, key), value);
@@ -75,7 +106,7 @@ export function sameValue(one: unknown, other: unknown): boolean {
   return one === other || isDeepStrictEqual(orUnset(one), orUnset(other));
 }
 
-export function withChanges(fields: Fields, changes: Iterable<{ id: string; after?: Value }>): Map<string, Value> {
+export function withChanges(fields: Fields, changes: Iterable<FieldWrite>): Map<FieldId, Value> {
   const changed = new Map(fields);
   for (const { id, after } of changes) {
     if (after === undefined) changed.delete(id);
@@ -85,7 +116,7 @@ export function withChanges(fields: Fields, changes: Iterable<{ id: string; afte
 }
 
 /** A field's text, where it is known. */
-export function textAt(fields: Fields | undefined, id: string): string | undefined {
+export function textAt<Key>(fields: ReadonlyMap<Key, Value> | undefined, id: NoInfer<Key>): string | undefined {
   const value = fields?.get(id);
   return typeof value === "string" ? orUnset(value) : undefined;
 }
@@ -93,4 +124,24 @@ export function textAt(fields: Fields | undefined, id: string): string | undefin
 /** The spellings of "true" that the servers accept. */
 export function isOn(value: unknown): boolean {
   return typeof value === "string" && /^(true|1|yes|on)$/i.test(value);
+}
+
+/** Keys that belong to the server, on every kind. */
+export function isServerKey(id: FieldId): boolean {
+  return /^(volatile|image)\./.test(configKeyOf(id) ?? "");
+}
+
+export function looksLikeCredential(key: string): boolean {
+  return /pass(word|wd|phrase)|secret|token|credential|(api|private|access|client)[._-]?key/i.test(key);
+}
+
+function byteCount(size: Value | undefined): number {
+  const [, digits, prefix, binary] = /^(\d+)\s*(?:([kMGTPE])(i?)B|B)?$/i.exec(String(size)) ?? [];
+  const power = prefix ? "KMGTPE".indexOf(prefix.toUpperCase()) + 1 : 0;
+  return Number(digits) * (binary ? 1024 : 1000) ** power;
+}
+
+/** False unless both sizes are known. */
+export function shrinks({ before, after }: { readonly before?: Value; readonly after?: Value }): boolean {
+  return byteCount(after) < byteCount(before);
 }

@@ -1,6 +1,7 @@
 import type { Client, Remotes, ServerInfo } from "../client/index.js";
 import type { Address } from "./address.js";
-import type { Body, Fields } from "./fields.js";
+import type { Body } from "./body.js";
+import type { Fields } from "./fields.js";
 import type { Marker } from "./marker.js";
 
 /** A resource as it is on the server. */
@@ -11,28 +12,28 @@ export interface Live {
   readonly fields: Fields;
   /** Absent: the resource is foreign. */
   readonly marker?: Marker;
-  /** Nothing of it is there but its marker: it was deleted by hand, or never finished. */
+  /** Only its marker or an unusable remnant is there: it was deleted by hand, or never finished. */
   readonly gone?: true;
   /** Why the server shows no more than its name, so that not even its owner is known. */
   readonly unreadable?: string;
 }
 
-/** Something that listings do not tell, and that is too dear to read for every resource. */
-export interface Question<Answer> {
-  /** Questions with one id are asked once. */
+/** A request for something that listings do not tell, and that is too slow to read for every resource. */
+export interface Query<Result> {
+  /** Queries with one id are run once. */
   readonly id: string;
-  answer(client: Client, remotes: Remotes): Promise<Answer>;
+  run(client: Client, remotes: Remotes): Promise<Result>;
 }
 
-/** Gives the answer if it has been fetched. If not, it is fetched, and whoever asked is run again. */
-export type Ask = <Answer>(question: Question<Answer>) => Answer | undefined;
+/** Returns a query's result if it has been fetched. If not, it is fetched, and the caller is run again. */
+export type RunQuery = <Result>(query: Query<Result>) => Result | undefined;
 
 /** All that is known of one server. */
-export interface World {
+export interface ServerState {
   readonly remote: string;
   readonly server: ServerInfo;
   readonly resources: readonly Live[];
-  readonly ask: Ask;
+  readonly query: RunQuery;
   /** The file on this machine that has this content. */
   asset(sha256: string): string;
 }

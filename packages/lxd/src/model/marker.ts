@@ -11,14 +11,15 @@ import {
 } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
 import { type Address, keyOf, sameAddress } from "./address.js";
-import type { Body } from "./fields.js";
+import type { Body } from "./body.js";
+import { type FieldId, type Fields, isServerKey, looksLikeCredential } from "./fields.js";
 
 export const MARKER_KEY = "user.lxdcdk";
 export const MARKER_VERSION = 1;
 /** Incus refuses requests over 1 MiB, and the marker shares its request with the resource. */
 export const MARKER_LIMIT = 256 * 1024;
 
-/** In place of a fingerprint: the field holds a secret, of which nothing is recorded. */
+/** In place of a checksum: the field holds a secret, of which nothing is recorded. */
 export const SECRET = "secret";
 
 /** What a stack records on each resource that it owns. */
@@ -32,7 +33,7 @@ export interface Marker {
   readonly path: string;
   /** The resource's own address, which tells it from a copy. */
   readonly at: Address;
-  /** A fingerprint of each declared field, which tells an edit to the code from drift. */
+  /** A checksum of each declared field, which tells an edit to the code from drift. */
   readonly declared: Readonly<Record<string, string>>;
   /** What was there without being declared. `null` stands for a value that is left alone but not recorded. */
   readonly baseline?: Readonly<Record<string, Json>>;
@@ -126,7 +127,7 @@ function parseAs<Parsed>(schema: z.ZodMiniType<Parsed>, stored: string | undefin
   }
 }
 
-/** What every version of the marker keeps. */
+/** The fields that every version of the marker has. */
 const newerSchema = z.object({ v: z.number().check(z.gt(MARKER_VERSION)), stack: optionalText, home: optionalText });
 
 /** The markers of a later version that a resource carries, for itself or for others. */
@@ -151,14 +152,15 @@ export function formatMarker(marker: Marker): string {
 }
 
 const canonical = (data: unknown): string => JSON.stringify(sortKeys(data));
-const PASSING: readonly string[] = ["at", "unfinished", "awaitingRestart"];
+/** The parts of a marker that record the state of the server, not the code. */
+const STATE_KEYS: readonly string[] = ["at", "unfinished", "awaitingRestart"];
 
 /** Whether two markers agree on all that comes from the code. */
-export function saysTheSame(one: Marker | undefined, other: Marker | undefined): boolean {
+export function markersAgree(one: Marker | undefined, other: Marker | undefined): boolean {
   if (!one || !other) return one === other;
   const keys = [...Object.keys(one), ...Object.keys(other).filter((key) => !(key in one))] as (keyof Marker)[];
   return keys.every(
-    (key) => one[key] === other[key] || PASSING.includes(key) || canonical(one[key]) === canonical(other[key]),
+    (key) => one[key] === other[key] || STATE_KEYS.includes(key) || canonical(one[key]) === canonical(other[key]),
   );
 }
 
@@ -184,7 +186,22 @@ export function sameOwner(one: Marker | undefined, other: Marker | undefined): b
   return (["app", "stack", "home", "path"] as const).every((part) => one?.[part] === other?.[part]);
 }
 
-/** Taken of a value as it is declared, with its tokens still in it. */
-export function fingerprint(value: Value): string {
+/** The checksum of a value as it is declared, with its tokens still in it. */
+export function checksum(value: Value): string {
   return crc32(JSON.stringify(value)).toString(36);
+}
+
+const LONGEST_RECORDED = 1024;
+
+/** What is on a resource without having been declared. `former` is the marker of its previous owner. */
+export function baselineOf(live: Fields, wanted: Fields, former?: Marker): Marker["baseline"] {
+  const entries = [...live]
+    .filter(([id]) => !wanted.has(id) && !isServerKey(id))
+    .map(([id, value]) => [id, former?.declared[id] === SECRET ? null : recordable(id, value)]);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+// Guests can read the marker, and long values are mostly user-data, which often holds credentials.
+function recordable(id: FieldId, value: Value): Json {
+  return looksLikeCredential(id) || JSON.stringify(value).length > LONGEST_RECORDED ? null : (value as Json);
 }

@@ -1,32 +1,32 @@
-import type { Client } from "../client/index.js";
-import { isLedger } from "../kinds/hosting.js";
-import { isSupported, KINDS, kindOf } from "../kinds/index.js";
-import type { Found, Listing } from "../kinds/kind.js";
-import { hostedMarkers, knownByMarker, liveOf } from "../kinds/live.js";
+import pLimit from "p-limit";
+import type { Client, Remotes, ServerInfo } from "../client/index.js";
 import { keyOf } from "../model/address.js";
-import type { Live } from "../model/live.js";
+import type { Live, Query, RunQuery, ServerState } from "../model/live.js";
 import { damagedMarkersIn, type Marker, newerMarkersIn } from "../model/marker.js";
+import { type Found, isSupported, type Listing, type Registry } from "../provider/kind.js";
+import { hostedMarkers, isLedger, knownByMarker, liveOf } from "../provider/markers.js";
 
 /** Reads every resource that the client may see. */
-export async function observe(client: Client): Promise<Live[]> {
-  const listing = listingOf(client);
-  const found = (await Promise.all([...KINDS.keys()].map(listing.of))).flat();
-  const keepsOwnMarker = ({ address }: Found): boolean => !kindOf(address.kind).markerHost;
-  const hosts = found.filter(keepsOwnMarker).map(({ address, body }) => liveOf(kindOf(address.kind), address, body));
+export async function observe(client: Client, kinds: Registry): Promise<Live[]> {
+  const listing = listingOf(client, kinds);
+  const found = (await Promise.all(kinds.all.map(({ name }) => listing.of(name)))).flat();
+  const keepsOwnMarker = ({ address }: Found): boolean => !kinds.get(address.kind).facts.markerHost;
+  const hosts = found.filter(keepsOwnMarker).map(({ address, body }) => liveOf(kinds.get(address.kind), address, body));
   const hosted = withHostedMarkers(
+    kinds,
     found.filter((each) => !keepsOwnMarker(each)),
-    hosts.flatMap(hostedMarkers),
+    hosts.flatMap((host) => hostedMarkers(kinds, host)),
   );
   // A ledger is no resource, but the plan must learn of markers on it that cannot be read.
   const hasUnreadable = (host: Live): boolean => newerMarkersIn(host).length + damagedMarkersIn(host).length > 0;
   return [...hosts.filter((host) => !isLedger(host.address) || hasUnreadable(host)), ...hosted];
 }
 
-function listingOf(client: Client): Listing {
+function listingOf(client: Client, kinds: Registry): Listing {
   const lists = new Map<string, Promise<readonly Found[]>>();
   const list = async (name: string): Promise<Found[]> => {
-    const kind = kindOf(name);
-    return kind.list && isSupported(kind, client.server) ? kind.list(listing) : [];
+    const kind = kinds.get(name);
+    return kind.api && isSupported(kind, client.server) ? kind.api.list(listing) : [];
   };
   const listing: Listing = {
     client,
@@ -38,17 +38,64 @@ function listingOf(client: Client): Listing {
   return listing;
 }
 
-function withHostedMarkers(found: readonly Found[], markers: readonly Marker[]): Live[] {
+function withHostedMarkers(kinds: Registry, found: readonly Found[], markers: readonly Marker[]): Live[] {
   const listed = new Set(found.map(({ address }) => keyOf(address)));
   const byPlace = new Map<string, Marker>();
   const unlisted: Live[] = [];
   for (const marker of markers) {
     const place = [marker.at, marker.unfinished?.movingTo].find((at) => at && listed.has(keyOf(at)));
     if (place) byPlace.set(keyOf(place), marker);
-    else unlisted.push(knownByMarker(kindOf(marker.at.kind), marker.at, marker));
+    else unlisted.push(knownByMarker(kinds.get(marker.at.kind), marker.at, marker));
   }
   return [
-    ...found.map(({ address, body }) => liveOf(kindOf(address.kind), address, body, byPlace.get(keyOf(address)))),
+    ...found.map(({ address, body }) => liveOf(kinds.get(address.kind), address, body, byPlace.get(keyOf(address)))),
     ...unlisted,
   ];
+}
+
+const QUERIES_AT_ONCE = 16;
+
+/** A server as it was listed, and the results of the queries that have been run on it since. */
+export class Observation implements ServerState {
+  readonly remote: string;
+  readonly server: ServerInfo;
+  readonly #results = new Map<string, unknown>();
+  readonly #open = new Map<string, Query<unknown>>();
+
+  constructor(
+    readonly client: Client,
+    readonly remotes: Remotes,
+    readonly resources: readonly Live[],
+    readonly asset: ServerState["asset"],
+  ) {
+    this.remote = client.remote;
+    this.server = client.server;
+  }
+
+  readonly query: RunQuery = <Result>(query: Query<Result>) => {
+    if (!this.#results.has(query.id)) this.#open.set(query.id, query);
+    return this.#results.get(query.id) as Result | undefined;
+  };
+
+  /** Runs the open queries, and tells whether there were any. */
+  async runQueries(): Promise<boolean> {
+    const queries = [...this.#open.values()];
+    this.#open.clear();
+    await pLimit(QUERIES_AT_ONCE).map(queries, async (query) => {
+      this.#results.set(query.id, await query.run(this.client, this.remotes));
+    });
+    return queries.length > 0;
+  }
+}
+
+/** Runs a pure computation again until it needs no further query. */
+export async function withQueries<Result>(
+  observations: readonly Observation[],
+  compute: () => Result,
+): Promise<Result> {
+  for (;;) {
+    const result = compute();
+    const fetched = await Promise.all(observations.map((observation) => observation.runQueries()));
+    if (!fetched.includes(true)) return result;
+  }
 }

@@ -1,42 +1,46 @@
-import { type Draft, isMarkerOnly, isWiped, titleOf, titlesOf } from "../kinds/draft.js";
-import { isEnclosure, isOutOfSight } from "../kinds/enclosure.js";
-import { KINDS } from "../kinds/index.js";
+import { DEFAULT_PROJECT } from "../model/address.js";
+import { groupBy } from "../model/collections.js";
 import { idOf, labelOf } from "../model/fields.js";
-import { formatMarker, MARKER_LIMIT } from "../model/marker.js";
-import type { Cast } from "./cast.js";
-import type { Needs } from "./needs.js";
+import { formatMarker, MARKER_LIMIT, newerMarkersIn } from "../model/marker.js";
+import { isBuiltIn, isImplicit } from "../provider/kind.js";
+import { isMarkerOnly, isWiped, titleOf, titlesOf } from "../provider/resource.js";
+import type { PlanContext } from "./context.js";
+import { type Draft, runRules } from "./draft.js";
+import { isAncestorReference } from "./graph.js";
+import type { Needs } from "./select.js";
 
 /** Refuses in the plan what would fail, or do harm, halfway through the deploy. */
-export function checkChanges(cast: Cast, needs: Needs): void {
-  for (const draft of cast.drafts) if (draft.live?.unreadable) reportUnreadable(cast, draft, draft.live.unreadable);
-  const changed = cast.drafts.filter(({ action }) => action);
+export function checkChanges(context: PlanContext, needs: Needs): void {
+  for (const draft of context.resources)
+    if (draft.live?.unreadable) reportUnreadable(context, draft, draft.live.unreadable);
+  const changed = context.resources.filter(({ action }) => action);
   for (const draft of changed) {
     const goesWithParent = draft.action === "create" && draft.live !== undefined && !draft.live.gone;
     if (isWiped(draft) || goesWithParent) refuseIfProtected(draft);
     if (isWiped(draft)) refuseIfInUse(draft);
-    if (draft.declared && !isMarkerOnly(draft) && !cast.request.offline) refuseMissing(draft, needs);
+    if (draft.desired && !isMarkerOnly(draft) && !context.request.offline) refuseMissing(draft, needs);
     refuseLargeMarker(draft);
   }
-  for (const draft of changed) draft.kind.verify?.(draft);
+  for (const draft of changed) runRules(draft, draft.kind.review?.final);
 }
 
 /** A deploy can leave its pruning to the next one, but a removal must not claim to be complete. */
-function reportUnreadable(cast: Cast, draft: Draft, reason: string): void {
+function reportUnreadable(context: PlanContext, draft: Draft, reason: string): void {
   const message = `The ${titleOf(draft)} cannot be read, because ${reason}.`;
-  if (cast.request.removal) draft.scene.refuse(draft, { message, mend: "Until it can, its owner is not known." });
-  else if (draft.selected) draft.scene.refuse(draft, { message, mend: "Until it can, --only deploys the rest." });
-  else draft.scene.notice(draft, { message, mend: "This plan leaves it out." });
+  if (context.request.removal) draft.graph.refuse(draft, { message, mend: "Until it can, its owner is not known." });
+  else if (draft.selected) draft.graph.refuse(draft, { message, mend: "Until it can, --only deploys the rest." });
+  else draft.graph.notice(draft, { message, mend: "This plan leaves it out." });
 }
 
 function refuseIfProtected(draft: Draft): void {
-  const { live, declared, scene, action } = draft;
-  if (declared?.adopts) {
-    scene.refuse(draft, {
+  const { live, desired, graph, action } = draft;
+  if (desired?.adopts) {
+    graph.refuse(draft, {
       message: `The ${titleOf(draft)} would have to be made again, and adoption never does that.`,
       mend: "Adopt it as it is first.",
     });
-  } else if (!live?.gone && (live?.marker?.lifecycle?.protect || declared?.resource.lifecycle?.protect)) {
-    scene.refuse(draft, {
+  } else if (!live?.gone && (live?.marker?.lifecycle?.protect || desired?.manifest.lifecycle?.protect)) {
+    graph.refuse(draft, {
       field: "protect",
       message: `The ${titleOf(draft)} is protected, and this plan would ${action === "delete" ? action : "rebuild"} it.`,
       mend: "Declare it without protect, and deploy that first.",
@@ -45,16 +49,16 @@ function refuseIfProtected(draft: Draft): void {
 }
 
 function refuseIfInUse(draft: Draft): void {
-  const { scene, action } = draft;
-  const users = scene.users(draft).filter((user) => {
-    const links = scene.links(user, "after").filter(({ target }) => target === draft);
-    const goesAlong = (user.live && user.kind.isIncidental(user.live)) || user.action === "create";
-    return links.some(({ reference }) => !(goesAlong && isEnclosure(reference)));
+  const { graph, action } = draft;
+  const users = graph.users(draft).filter((user) => {
+    const links = graph.links(user, "after").filter(({ target }) => target === draft);
+    const goesAlong = (user.live && isImplicit(user.kind, user.live)) || user.action === "create";
+    return links.some(({ reference }) => !(goesAlong && isAncestorReference(reference)));
   });
   if (users.length === 0) return;
-  const foreign = users.filter((user) => !user.declared && !user.selected);
+  const foreign = users.filter((user) => !user.desired && !user.selected);
   const verb = action === "delete" ? "deleted" : "made again";
-  scene.refuse(draft, {
+  graph.refuse(draft, {
     message:
       foreign.length > 0
         ? `The ${titleOf(draft)} cannot be ${verb}: that would take or break ${titlesOf(foreign)}, which this plan does not own.`
@@ -67,40 +71,107 @@ function refuseIfInUse(draft: Draft): void {
 }
 
 function refuseMissing(draft: Draft, needs: Needs): void {
-  const { scene } = draft;
-  for (const { reference, target } of scene.links(draft, "after")) {
-    // What is about to be deleted says so itself, and what another stack declares is reported below.
-    if (reference.optional || target?.after || target?.declared || (target?.action && isUser(draft, target))) continue;
-    const kind = KINDS.get(reference.kind);
-    // What cannot be created comes with the project that holds it.
-    if (kind?.isShared(reference)) continue;
-    if (isOutOfSight(reference, scene)) continue;
+  const { graph } = draft;
+  for (const { reference, target } of graph.links(draft, "after")) {
+    // `refuseIfInUse` reports a target that is about to be deleted, and the loop below one that another stack declares.
+    if (reference.optional || target?.after || target?.desired || (target?.action && isUser(draft, target))) continue;
+    const kind = graph.kinds.find(reference.kind);
+    // A built-in resource comes with the project that holds it.
+    if (kind && isBuiltIn(kind, reference)) continue;
+    // A tenant may use what is in the default project, such as an uplink, without being shown it.
+    if (reference.project === DEFAULT_PROJECT && !graph.find({ kind: "project", name: DEFAULT_PROJECT })) continue;
     const noun = kind?.noun() ?? reference.kind;
     const where = reference.pool === undefined ? "" : ` in pool "${reference.pool}"`;
-    const fate = target?.action ? "is deleted by this plan" : "is neither declared nor on the server";
-    scene.refuse(draft, {
+    const problem = target?.action ? "is deleted by this plan" : "is neither declared nor on the server";
+    graph.refuse(draft, {
       field: labelOf(idOf(reference.field)),
-      message: `The ${noun} "${reference.name}"${where} ${fate}.`,
+      message: `The ${noun} "${reference.name}"${where} ${problem}.`,
       mend: "Declare it, or correct the name.",
     });
   }
-  for (const { declared, selected, after, live, address } of needs.get(draft) ?? []) {
-    if (!declared || selected || (after && live?.address.name === address.name)) continue;
-    scene.refuse(draft, {
-      message: `It needs ${declared.resource.path}, which is not deployed as it is declared.`,
-      mend: `Deploy stack "${declared.stack}" too.`,
+  for (const { desired, selected, after, live, address } of needs.get(draft) ?? []) {
+    if (!desired || selected || (after && live?.address.name === address.name)) continue;
+    graph.refuse(draft, {
+      message: `It needs ${desired.manifest.path}, which is not deployed as it is declared.`,
+      mend: `Deploy stack "${desired.stack}" too.`,
     });
   }
 }
 
 function isUser(user: Draft, target: Draft): boolean {
-  return user.scene.links(user, "before").some((link) => link.target === target);
+  return user.graph.links(user, "before").some((link) => link.target === target);
 }
 
 function refuseLargeMarker(draft: Draft): void {
   if (!draft.marker || formatMarker(draft.marker).length <= MARKER_LIMIT * 0.9) return;
-  draft.scene.refuse(draft, {
+  draft.graph.refuse(draft, {
     message: `Its ownership marker would not fit in ${MARKER_LIMIT / 1024} KiB.`,
     mend: "Give it fewer keys, devices or dependencies.",
   });
+}
+
+/** The marker names an app, and it is not this one. */
+export function isOfOtherApp({ request }: PlanContext, { live }: Draft): boolean {
+  const recorded = live?.marker?.app;
+  return recorded !== undefined && recorded !== request.app;
+}
+
+/** Makes each change to another app's resource need `--adopt`. A removal has no such flag, and is refused. */
+export function checkAppName(context: PlanContext): void {
+  const { app, removal } = context.request;
+  const owned = context.resources.filter(({ selected, live }) => selected && live?.marker);
+  for (const [stack, resources] of groupBy(owned, (draft) => context.ownerOf(draft))) {
+    if (!stack || (removal && !stack.inCode)) continue;
+    // An app that has just been given a name still declares some of what it deployed without one.
+    const isOtherApp = !removal && app !== undefined && !declaresPartOf(context, stack.manifest.name);
+    const foreign = resources.filter(
+      (draft) =>
+        draft.action && (isOfOtherApp(context, draft) || (isOtherApp && draft.live?.marker?.app === undefined)),
+    );
+    if (foreign.length === 0) continue;
+
+    const { name } = stack.manifest;
+    const message = `Stack "${name}" was deployed by ${titleOfApp(foreign[0]?.live?.marker?.app)}, and this is ${titleOfApp(app)}.`;
+    if (removal)
+      context.problems.push({
+        message,
+        mend: "If you mean that stack, run this from its app's folder, or from one with no app.",
+      });
+    else
+      context.notices.push({
+        message,
+        mend: `Give this stack another name, or take that one over with --adopt '${name}/**'.`,
+      });
+    for (const draft of foreign) draft.needsAdoption = true;
+  }
+}
+
+function declaresPartOf(context: PlanContext, stack: string): boolean {
+  return [...context.desired.values()].some(({ live }) => live?.marker?.stack === stack);
+}
+
+function titleOfApp(name: string | undefined): string {
+  return name === undefined ? "an app with no name" : `the app "${name}"`;
+}
+
+/**
+ * A newer marker may protect its resource, or record a command that has run, in ways unknown here.
+ * So nothing is done to what carries one, nor to the rest of its stack, whatever the consent.
+ */
+export function refuseNewerMarkers(context: PlanContext): void {
+  for (const draft of context.resources) {
+    for (const { v, stack, home } of draft.live ? newerMarkersIn(draft.live) : []) {
+      const isOfThisPlan = context.request.stacks.some(
+        (it) =>
+          it.selected && it.state === draft.graph.state && it.manifest.name === stack && (home ?? it.home) === it.home,
+      );
+      if (isOfThisPlan) refuseVersion(context, `Stack "${stack}" was deployed`, v);
+      else if (draft.selected) refuseVersion(context, `The ${titleOf(draft)} was marked`, v, draft);
+    }
+  }
+}
+
+function refuseVersion(context: PlanContext, subject: string, version: number, draft?: Draft): void {
+  const message = `${subject} by a newer lxdcdk, whose markers have version ${version}.`;
+  context.problems.push({ path: draft?.desired?.manifest.path, message, mend: "Upgrade lxdcdk." });
 }

@@ -1,71 +1,66 @@
-import type { ResourceManifest } from "@lxdcdk/core/manifest";
-import { keyMatcher, pathMatcher } from "@lxdcdk/core/manifest";
-import { type Declared, type Draft, titleOf } from "../kinds/draft.js";
-import { landingProject } from "../kinds/enclosure.js";
-import { featureOf } from "../kinds/feature.js";
-import { within } from "../kinds/hosting.js";
-import { KINDS, kindOf } from "../kinds/index.js";
-import type { Kind } from "../kinds/kind.js";
-import { type Address, keyOf } from "../model/address.js";
+import { keyMatcher, pathMatcher, type ResourceManifest, type Value } from "@lxdcdk/core/manifest";
+import { type Address, keyOf, within } from "../model/address.js";
 import { append, groupBy } from "../model/collections.js";
-import { configKeyOf, deviceOf, flatten, labelOf, pathOf } from "../model/fields.js";
-import { isOfOtherApp } from "./app-name.js";
-import type { Cast } from "./cast.js";
-import type { SitedStack } from "./request.js";
-import type { ServerScene } from "./scene.js";
+import { configKeyOf, deviceOf, flatten, idOf, labelOf, pathOf, withChanges } from "../model/fields.js";
+import { featureOf, isBuiltIn, type Kind } from "../provider/kind.js";
+import { type Desired, relocationOf, titleOf } from "../provider/resource.js";
+import { isOfOtherApp } from "./checks.js";
+import type { PlanContext, PlannedStack } from "./context.js";
+import type { Draft } from "./draft.js";
+import type { ResourceGraph } from "./graph.js";
 
-/** A declared resource that has yet to meet its draft. */
+/** A desired resource that has not been matched yet. */
 interface Candidate {
-  readonly stack: SitedStack;
+  readonly stack: PlannedStack;
   readonly kind: Kind;
   readonly address: Address;
   /** Where it is now if only its parent moves. */
   readonly present: Address;
-  readonly declared: Declared;
+  readonly desired: Desired;
 }
 
-/** Gives every declared resource a draft: that of the live resource that it stands for, or a new one. */
-export function matchDeclared(cast: Cast): void {
-  const { stacks, options } = cast.request;
+/** Gives every desired resource a draft: that of the live resource that it stands for, or a new one. */
+export function matchDesired(context: PlanContext): void {
+  const { stacks, options, kinds } = context.request;
   const [mustReplace, mayRestart] = [pathMatcher(options.replace), pathMatcher(options.restart)];
   const declarations = stacks.flatMap((stack) => stack.manifest.resources.map((resource) => ({ stack, resource })));
-  const byKind = groupBy(declarations, ({ resource }) => kindOf(resource.kind));
+  const byKind = groupBy(declarations, ({ resource }) => kinds.get(resource.kind));
 
   // Where a resource lands depends on its project and its parent, whose kinds come first.
-  for (const kind of KINDS.values()) {
-    for (const [world, group] of groupBy(byKind.get(kind) ?? [], ({ stack }) => stack.world)) {
-      const scene = cast.sceneOf(world);
+  for (const kind of kinds.all) {
+    for (const [state, group] of groupBy(byKind.get(kind) ?? [], ({ stack }) => stack.state)) {
+      const graph = context.graphOf(state);
       const candidates = group.map(({ stack, resource }): Candidate => {
-        const declared: Declared = {
-          resource,
-          app: cast.request.app,
+        const desired: Desired = {
+          manifest: resource,
+          app: context.request.app,
           stack: stack.manifest.name,
           home: stack.home,
           project: resource.project ?? stack.home,
-          wanted: flatten(resource.spec),
+          fields: flatten(resource.spec),
           ignores: ignorer(kind, resource),
           adopts: false,
           mustReplace: mustReplace(resource.path),
           mayRestart: mayRestart(resource.path),
         };
-        return { stack, kind, declared, ...place(scene, kind, declared) };
+        return { stack, kind, desired, ...place(graph, kind, desired) };
       });
-      refuseCollisions(cast, candidates);
-      matchOnServer(cast, scene, kind, candidates);
+      refuseCollisions(context, candidates);
+      matchOnServer(context, graph, kind, candidates);
     }
   }
 }
 
-function place(scene: ServerScene, kind: Kind, declared: Declared): Pick<Candidate, "address" | "present"> {
-  const { name, pool, parent } = declared.resource;
-  const project = landingProject(kind, declared.project, scene.find);
+function place(graph: ResourceGraph, kind: Kind, desired: Desired): Pick<Candidate, "address" | "present"> {
+  const { name, pool, parent } = desired.manifest;
+  const project = graph.landingProject(kind, desired.project);
   const address = { kind: kind.name, project, pool, parent, name };
-  const holder = parent ? scene.find({ kind: kind.parentKind ?? "", project, pool, name: parent }) : undefined;
+  const holder = parent ? graph.find({ kind: kind.facts.parentKind ?? "", project, pool, name: parent }) : undefined;
   return { address, present: holder?.live ? within(holder.live.address, address) : address };
 }
 
-function ignorer(kind: Kind, resource: ResourceManifest): Declared["ignores"] {
-  const globs = [...(resource.lifecycle?.ignoreChanges ?? []), ...(kind.ignored?.(resource) ?? [])];
+function ignorer(kind: Kind, resource: ResourceManifest): Desired["ignores"] {
+  const globs = [...(resource.lifecycle?.ignoreChanges ?? []), ...(kind.schema.ignored?.(resource) ?? [])];
   if (globs.length === 0) return () => false;
   const matches = keyMatcher(globs);
   return (id) => {
@@ -75,77 +70,77 @@ function ignorer(kind: Kind, resource: ResourceManifest): Declared["ignores"] {
   };
 }
 
-function refuseCollisions(cast: Cast, candidates: readonly Candidate[]): void {
+function refuseCollisions(context: PlanContext, candidates: readonly Candidate[]): void {
   const taken = new Map<string, Candidate[]>();
   for (const candidate of candidates) {
-    const { kind, address, declared, stack } = candidate;
-    const { path, target } = declared.resource;
-    const isElsewhere = ({ declared: { resource } }: Candidate): boolean =>
-      (kind.inPool === true || kind.parentKind !== undefined) &&
+    const { kind, address, desired, stack } = candidate;
+    const { path, target } = desired.manifest;
+    const isElsewhere = ({ desired: { manifest: resource } }: Candidate): boolean =>
+      (kind.facts.inPool === true || kind.facts.parentKind !== undefined) &&
       target !== undefined &&
       resource.target !== undefined &&
       resource.target !== target;
     const other = taken.get(keyOf(address))?.find((each) => !isElsewhere(each));
     append(taken, keyOf(address), candidate);
     if (!other || !(stack.selected || other.stack.selected)) continue;
-    const feature = featureOf(kind, stack.world.server);
-    const isDiverted = declared.project !== other.declared.project && feature !== undefined;
+    const feature = featureOf(kind, stack.state.server);
+    const isDiverted = desired.project !== other.desired.project && feature !== undefined;
     const where = isDiverted ? ` With ${feature} off, both land in project "${address.project}".` : "";
-    cast.problems.push({
+    context.problems.push({
       path,
       field: "name",
-      message: `It collides with ${other.declared.resource.path}, the other ${kind.noun()} "${address.name}".${where}`,
+      message: `It collides with ${other.desired.manifest.path}, the other ${kind.noun()} "${address.name}".${where}`,
       mend: "Give one of them another name, or declare it once.",
     });
   }
 }
 
-function matchOnServer(cast: Cast, scene: ServerScene, kind: Kind, candidates: readonly Candidate[]): void {
+function matchOnServer(context: PlanContext, graph: ResourceGraph, kind: Kind, candidates: readonly Candidate[]): void {
   const unmatched = candidates.filter((candidate) => {
-    const draft = byAddress(scene, candidate);
-    if (draft) bind(cast, scene, candidate, draft);
+    const draft = byAddress(graph, candidate);
+    if (draft) bind(context, graph, candidate, draft);
     return !draft;
   });
   if (unmatched.length === 0) return;
-  const marked = scene.all(kind.name).filter(({ live, declared }) => live?.marker && !declared);
+  const marked = graph.all(kind.name).filter(({ live, desired }) => live?.marker && !desired);
   // What a killed deploy left beside a resource has the same path, and must not be taken for it.
   const isLeftOver = ({ live }: Draft): number => Number(live?.gone ?? live?.marker?.unfinished?.create ?? false);
   marked.sort((one, other) => isLeftOver(one) - isLeftOver(other));
   const byPath = groupBy(marked, ({ live }) => live?.marker?.path);
   for (const candidate of unmatched) {
-    const { resource, home } = candidate.declared;
+    const { manifest: resource, home } = candidate.desired;
     const formerPaths = [resource.path, resource.lifecycle?.movedFrom];
     const former = formerPaths
       .flatMap((path) => byPath.get(path) ?? [])
-      .find((draft) => !draft.declared && (draft.live?.marker?.home === home || cast.ownerOf(draft)));
-    const follows = former !== undefined && canFollow(cast, candidate, former);
+      .find((draft) => !draft.desired && (draft.live?.marker?.home === home || context.ownerOf(draft)));
+    const follows = former !== undefined && canFollow(context, candidate, former);
     bind(
-      cast,
-      scene,
+      context,
+      graph,
       candidate,
-      follows ? former : scene.add(kind, candidate.address, scene.unlisted(kind, candidate.present)),
+      follows ? former : graph.add(kind, candidate.address, graph.unlisted(kind, candidate.present)),
     );
   }
 }
 
-function byAddress(scene: ServerScene, { present, declared: { resource } }: Candidate): Draft | undefined {
-  const namesakes = scene.presentAt(present).filter(({ declared }) => !declared);
+function byAddress(graph: ResourceGraph, { present, desired: { manifest: resource } }: Candidate): Draft | undefined {
+  const sameName = graph.presentAt(present).filter(({ desired }) => !desired);
   const isOnTarget = ({ address: { member } }: Draft): boolean =>
     member === undefined || resource.target === undefined || member === resource.target;
-  return namesakes.find(({ live }) => live?.marker?.path === resource.path) ?? namesakes.find(isOnTarget);
+  return sameName.find(({ live }) => live?.marker?.path === resource.path) ?? sameName.find(isOnTarget);
 }
 
 /** Whether a resource that was deployed at another address can be taken to its new one. */
-function canFollow(cast: Cast, { kind, present, declared, stack }: Candidate, former: Draft): boolean {
-  const movable: readonly string[] = kind.movable;
+function canFollow(context: PlanContext, { kind, present, desired, stack }: Candidate, former: Draft): boolean {
+  const movable: readonly string[] = kind.rename?.parts ?? [];
   const stuck = (["project", "pool", "parent", "name"] as const).find(
     (part) => former.address[part] !== present[part] && !movable.includes(part),
   );
-  if (stuck === undefined) return !kind.isShared(former.address) && !kind.isShared(present);
+  if (stuck === undefined) return !isBuiltIn(kind, former.address) && !isBuiltIn(kind, present);
   const { marker, gone } = former.live ?? {};
-  if (kind.holdsData && stack.selected && !declared.mustReplace && !marker?.retained && !gone) {
-    cast.problems.push({
-      path: declared.resource.path,
+  if (kind.facts.holdsData && stack.selected && !desired.mustReplace && !marker?.retained && !gone) {
+    context.problems.push({
+      path: desired.manifest.path,
       field: stuck,
       message: `The server cannot change the ${stuck} of the ${titleOf(former)}, and a new one would be empty.`,
       mend: `Keep "${former.address[stuck]}", or make it again with --replace.`,
@@ -154,12 +149,40 @@ function canFollow(cast: Cast, { kind, present, declared, stack }: Candidate, fo
   return false;
 }
 
-function bind(cast: Cast, scene: ServerScene, { kind, address, declared }: Candidate, draft: Draft): void {
+function bind(context: PlanContext, graph: ResourceGraph, { kind, address, desired }: Candidate, draft: Draft): void {
   const { live } = draft;
-  const isUnclaimed = !live || (live.marker ? live.gone : kind.isShared(address));
-  declared.adopts = !isUnclaimed && (!cast.ownerOf(draft) || isOfOtherApp(cast, draft));
-  draft.declared = declared;
+  const isUnclaimed = !live || (live.marker ? live.gone : isBuiltIn(kind, address));
+  const adopts = !isUnclaimed && (!context.ownerOf(draft) || isOfOtherApp(context, draft));
+  draft.desired = { ...desired, adopts };
   draft.address = live?.address.member === undefined ? address : { ...address, member: live.address.member };
-  scene.announce(draft);
-  cast.declared.set(declared.resource.path, draft);
+  graph.indexDesired(draft);
+  context.desired.set(desired.manifest.path, draft);
+}
+
+/** The server rewrites the references to what it renames, so those are no changes to their users. */
+export function carryRenameToUsers(draft: Draft): void {
+  if (!draft.live || draft.live.gone || !relocationOf(draft)) return;
+  const { name, pool } = draft.address;
+  for (const user of draft.graph.users(draft)) {
+    const fields = user.before;
+    if (!fields) continue;
+    const changes = draft.graph.links(user, "before").flatMap(({ target, reference }) => {
+      const value = fields.get(idOf(reference.field));
+      if (target !== draft || value === undefined) return [];
+      const poolField = idOf([...reference.field.slice(0, -1), "pool"]);
+      return [
+        { id: idOf(reference.field), after: renamed(value, reference.name, name) },
+        ...(pool !== undefined && fields.has(poolField) ? [{ id: poolField, after: pool }] : []),
+      ];
+    });
+    user.before = withChanges(fields, changes);
+    if (user.after) user.after = user.before;
+  }
+}
+
+function renamed(value: Value, from: string, to: string): Value {
+  if (Array.isArray(value)) return value.map((item) => renamed(item, from, to));
+  if (typeof value !== "string") return value;
+  // A name stands alone, in a list, or before a path.
+  return value.replace(/(^|,\s*)([^,/]+)/g, (item, lead: string, name: string) => (name === from ? lead + to : item));
 }

@@ -1,26 +1,28 @@
 import { evaluate, type Manifest, type Value } from "@lxdcdk/core/manifest";
 import type { ServerInfo } from "../client/index.js";
-import type { Draft } from "../kinds/draft.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
-import { unflatten } from "../model/fields.js";
-import type { Live, World } from "../model/live.js";
+import { NO_FIELDS, unflatten } from "../model/fields.js";
+import type { Live, ServerState } from "../model/live.js";
 import { describeSecret } from "../model/secret.js";
-import { type Cast, standInFor } from "./cast.js";
+import type { Registry } from "../provider/kind.js";
+import { type PlanContext, selectsStack, standInFor } from "./context.js";
+import type { Draft } from "./draft.js";
 import { conclude, type Drafted, draftAll } from "./planner.js";
-import { selectsStack } from "./request.js";
 import type { Plan, PlanOptions } from "./types.js";
 
 /**
  * The plan from one version of an app to another, made without a server. It takes `before` to be deployed and
  * untouched, and whatever the app refers to without declaring it to exist.
  */
-export function planBetween(before: Manifest, after: Manifest, options: PlanOptions = {}): Plan {
-  const { cast } = conclude(draftOffline(before, {}, () => []));
+export function planOffline(kinds: Registry, before: Manifest, after: Manifest, options: PlanOptions): Plan {
+  const first = draftOffline(kinds, before, {}, () => []);
+  conclude(first);
+  const { context } = first;
   const deployedOn = (remote: string): Live[] =>
-    cast.scenes
-      .filter(({ world }) => world.remote === remote)
-      .flatMap(({ drafts }) => drafts.map((it) => asLive(cast, it)));
-  return conclude(draftOffline(after, options, deployedOn)).plan;
+    context.graphs
+      .filter(({ state }) => state.remote === remote)
+      .flatMap(({ resources }) => resources.map((it) => asLive(context, it)));
+  return conclude(draftOffline(kinds, after, options, deployedOn)).plan;
 }
 
 export interface DependencyGraph {
@@ -35,10 +37,10 @@ export interface DependencyGraph {
 }
 
 /** The app's resources, and what each depends on. */
-export function dependencyGraph(manifest: Manifest): DependencyGraph {
-  const { needs } = draftOffline(manifest, {}, () => []);
-  const pathsOf = (drafts: readonly Draft[]): string[] =>
-    drafts.flatMap(({ declared }) => declared?.resource.path ?? []);
+export function dependenciesOf(kinds: Registry, manifest: Manifest): DependencyGraph {
+  const { needs } = draftOffline(kinds, manifest, {}, () => []);
+  const pathsOf = (resources: readonly Draft[]): string[] =>
+    resources.flatMap(({ desired }) => desired?.manifest.path ?? []);
   return {
     nodes: manifest.stacks.flatMap((stack) =>
       stack.resources.map(({ path, kind, name }) => ({ path, stack: stack.name, kind, name })),
@@ -66,30 +68,35 @@ const ANY_SERVER: ServerInfo = {
   drivers: ["lxc", "qemu"],
 };
 
-function draftOffline(manifest: Manifest, options: PlanOptions, deployedOn: (remote: string) => Live[]): Drafted {
-  const worlds = new Map<string, World>();
+function draftOffline(
+  kinds: Registry,
+  manifest: Manifest,
+  options: PlanOptions,
+  deployedOn: (remote: string) => Live[],
+): Drafted {
+  const states = new Map<string, ServerState>();
   const isSelected = selectsStack(manifest, options.stacks);
   const stacks = manifest.stacks.map((stack) => {
     const { remote = "local", project: home = DEFAULT_PROJECT } = stack;
-    const world = worlds.get(remote) ?? {
+    const state = states.get(remote) ?? {
       remote,
       server: ANY_SERVER,
       resources: deployedOn(remote),
-      ask: () => undefined,
+      query: () => undefined,
       asset: String,
     };
-    worlds.set(remote, world);
-    return { manifest: stack, world, home, selected: isSelected(stack) };
+    states.set(remote, state);
+    return { manifest: stack, state, home, selected: isSelected(stack) };
   });
-  return draftAll({ stacks, options, app: manifest.name, secrets: describeSecret, offline: true });
+  return draftAll({ kinds, stacks, options, app: manifest.name, secrets: describeSecret, offline: true });
 }
 
-function asLive(cast: Cast, { address, after = new Map(), marker }: Draft): Live {
+function asLive(context: PlanContext, { address, after = NO_FIELDS, marker }: Draft): Live {
   const filledIn = (value: Value): Value =>
     evaluate(value, (input) =>
-      input.$token === "secret" ? describeSecret(input) : standInFor(input, cast.sourceOf(input)),
+      input.$token === "secret" ? describeSecret(input) : standInFor(input, context.sourceOf(input)),
     );
   const fields = new Map([...after].map(([id, value]) => [id, filledIn(value)]));
-  const state = { status: marker?.running === false ? "Stopped" : "Running", last_used_at: new Date(1).toISOString() };
-  return { address, fields, marker, body: { ...(unflatten(fields) as Live["body"]), ...state } };
+  const power = { status: marker?.running === false ? "Stopped" : "Running", last_used_at: new Date(1).toISOString() };
+  return { address, fields, marker, body: { ...(unflatten(fields) as Live["body"]), ...power } };
 }

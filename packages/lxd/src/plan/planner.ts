@@ -1,79 +1,152 @@
-import { dependencyOrder, LxdcdkError } from "@lxdcdk/core/manifest";
-import type { Draft } from "../kinds/draft.js";
-import { checkAppName } from "./app-name.js";
-import { Cast } from "./cast.js";
-import { checkChanges } from "./checks.js";
-import { draftDeclared } from "./declared.js";
-import { hintAtMoves, hintAtPredecessors, hintAtStrays } from "./hints.js";
-import { matchDeclared } from "./match.js";
-import { declaredNeeds, type Needs, predecessorsOf } from "./needs.js";
-import { draftOrphans, foldIntoParents } from "./orphans.js";
-import { changeOf, maskedFieldsOf, pendingRestartOf } from "./present.js";
-import { carryRenameToUsers } from "./renames.js";
-import type { PlanRequest } from "./request.js";
-import { hideSecretValues } from "./secrets.js";
-import { select } from "./select.js";
-import { orderSteps, refuseImpasses, type Step } from "./steps.js";
-import { type Change, PLAN_VERSION, type Plan } from "./types.js";
-import { noticeDamagedMarkers, refuseNewerMarkers } from "./unreadable-markers.js";
+import { dependencyOrder, LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
+import { append } from "../model/collections.js";
+import type { Unfinished } from "../model/marker.js";
+import { commit, recordIntent, runSteps, type Step, type Steps, withParentDisk } from "../provider/job.js";
+import { type Desired, isDesired, isMarkerOnly, isNew, type Resource } from "../provider/resource.js";
+import { checkAppName, checkChanges, refuseNewerMarkers } from "./checks.js";
+import { PlanContext, type PlanRequest, type PlanValues } from "./context.js";
+import { planDesired } from "./desired.js";
+import type { Draft } from "./draft.js";
+import { carryRenameToUsers, matchDesired } from "./match.js";
+import { hintAtManualRenames, hintAtMoves, hintAtPredecessors, noticeDamagedMarkers } from "./notices.js";
+import { orderChanges, type Position, refuseCycles } from "./order.js";
+import { foldIntoParents, planOrphans } from "./orphans.js";
+import { changeOf, hideSecretValues, maskedFieldsOf, pendingRestartOf } from "./present.js";
+import { desiredNeeds, type Needs, predecessorsOf, select } from "./select.js";
+import { type Change, type PendingRestart, PLAN_VERSION, type Plan } from "./types.js";
 
+/** All changes, with any problems that were found on the way. */
 export interface Drafted {
-  readonly cast: Cast;
+  readonly context: PlanContext;
   readonly needs: Needs;
 }
 
-/** A plan, with what it takes to carry it out. */
-export interface Planned {
-  readonly cast: Cast;
-  readonly plan: Plan;
+/** A change with its steps, in its place in the order of work. */
+export interface Task extends Position {
+  /** Absent: the task only passes the order on. */
+  readonly change?: Change;
   readonly steps: readonly Step[];
-  readonly changes: ReadonlyMap<Draft, Change>;
+  /** What `--snapshot` takes a snapshot of before the steps. */
+  readonly snapshotOf?: Resource;
+}
+
+/** A plan as the executor runs it. Nothing in it can be altered. */
+export interface Program {
+  readonly plan: Plan;
+  readonly tasks: readonly Task[];
+  readonly request: PlanRequest;
+  readonly values: PlanValues;
+  readonly resources: readonly Resource[];
+  /** The instances that wait for a restart, whether or not the plan restarts them. */
+  readonly awaitingRestart: ReadonlyMap<Resource, PendingRestart>;
+  /** The secrets that the selected resources need and this machine lacks. A plan can be shown without them. */
+  missingSecrets(): Problem[];
 }
 
 /** Works out every change. It reads nothing but the request, and gathers problems instead of throwing them. */
 export function draftAll(request: PlanRequest): Drafted {
-  const cast = new Cast(request);
-  matchDeclared(cast);
-  const needs = declaredNeeds(cast);
-  select(cast, needs);
-  refuseNewerMarkers(cast);
-
-  const selected = [...cast.declared.values()].filter((draft) => draft.selected);
+  const context = new PlanContext(request);
+  matchDesired(context);
+  const needs = desiredNeeds(context);
+  select(context, needs);
+  refuseNewerMarkers(context);
+  const selected = [...context.desired.values()].filter((draft) => draft.selected);
   selected.forEach(carryRenameToUsers);
-  draftOrphans(cast);
-  const { order } = dependencyOrder(selected, (draft) => (draft.declared ? predecessorsOf(draft, needs) : []));
-  for (const draft of order) if (draft.selected && draft.declared) draftDeclared(cast, draft, draft.declared);
-  foldIntoParents(cast);
-  checkAppName(cast);
-  checkChanges(cast, needs);
-  refuseImpasses(cast, needs);
-  cast.scenes.forEach(hintAtMoves);
-  cast.scenes.forEach(hintAtStrays);
-  cast.scenes.forEach(hintAtPredecessors);
-  noticeDamagedMarkers(cast);
-  hideSecretValues(cast);
-  return { cast, needs };
+  planOrphans(context);
+  const { order } = dependencyOrder(selected, (draft) => (draft.desired ? predecessorsOf(draft, needs) : []));
+  for (const draft of order)
+    if (draft.selected && draft.desired) planDesired(context, draft as Draft & { desired: Desired });
+  foldIntoParents(context);
+
+  checkAppName(context);
+  checkChanges(context, needs);
+  refuseCycles(context, needs);
+  for (const hint of [hintAtMoves, hintAtManualRenames, hintAtPredecessors]) context.graphs.forEach(hint);
+  noticeDamagedMarkers(context);
+  hideSecretValues(context);
+  return { context, needs };
 }
 
-/** Throws every problem that was found, or gives the plan. */
-export function conclude({ cast, needs }: Drafted): Planned {
-  if (cast.problems.length > 0) throw new LxdcdkError(distinct(cast.problems));
-  const steps = orderSteps(cast, needs);
-  const changes = new Map(
-    steps.flatMap(({ draft }) => (draft.action ? [[draft, changeOf(cast, draft, draft.action)] as const] : [])),
-  );
-  const { drafts, request } = cast;
-  const waiting = drafts.filter(({ pendingRestart, rolling, after }) => pendingRestart.length > 0 && !rolling && after);
+/** Throws every problem that was found, or returns the program. */
+export function conclude({ context, needs }: Drafted): Program {
+  if (context.problems.length > 0) throw new LxdcdkError(distinct(context.problems));
+  const { resources, request } = context;
+  for (const draft of resources) Object.freeze(draft);
+  const intents = intentsByCause(context);
+  const tasks = orderChanges(context, needs).map((position): Task => {
+    const { resource: draft } = position;
+    if (!draft.action) return { ...position, steps: [] };
+    const steps = stepsOf(draft, intents.get(draft)).flatMap((step) => step || []);
+    return { ...position, change: changeOf(context, draft, draft.action), steps, snapshotOf: snapshotSubjectOf(draft) };
+  });
+  const waiting = resources.filter(({ pendingRestart, after }) => pendingRestart.length > 0 && after);
+  const awaitingRestart = new Map(waiting.map((draft) => [draft, pendingRestartOf(context, draft)]));
   const plan: Plan = {
     version: PLAN_VERSION,
-    changes: [...changes.values()],
-    pendingRestarts: waiting.map((draft) => pendingRestartOf(cast, draft)),
-    notices: distinct(cast.notices),
-    ...(request.options.showMasked && { masked: drafts.filter(({ declared }) => declared).flatMap(maskedFieldsOf) }),
+    changes: tasks.flatMap(({ change }) => change ?? []),
+    pendingRestarts: [...awaitingRestart].flatMap(([{ rolling }, restart]) => (rolling ? [] : restart)),
+    notices: distinct(context.notices),
+    ...(request.options.showMasked && { masked: resources.filter(({ desired }) => desired).flatMap(maskedFieldsOf) }),
   };
-  return { cast, plan, steps, changes };
+  const missingSecrets = (): Problem[] =>
+    [...context.desired].flatMap(([path, draft]) =>
+      (draft.selected ? context.missingSecretsOf(draft) : []).map((message) => ({ path, message })),
+    );
+  return { plan, tasks, request, values: context, resources, awaitingRestart, missingSecrets };
 }
 
 function distinct<Item>(items: readonly Item[]): Item[] {
   return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
+}
+
+/** The work that a change causes for another resource. */
+interface Intent {
+  readonly draft: Draft;
+  readonly unfinished: Unfinished;
+}
+
+const confirmParent: Step = (job) => job.confirmParent();
+
+/** A marker that is kept on a parent is written with that parent's config, which a snapshot in progress makes fail. */
+function markerSteps({ kind }: Resource, write: Step): Steps {
+  return kind.facts.markerHost === "parent" ? [confirmParent, ...withParentDisk("guest", [write])] : [write];
+}
+
+function stepsOf(resource: Resource, intents: readonly Intent[] = []): Steps {
+  const { kind, action } = resource;
+
+  if (isMarkerOnly(resource)) return markerSteps(resource, commit);
+  // Before a trigger changes, its command is marked as pending. If the deploy is killed, the next one runs the command.
+  const recordIntents: Step = (job) =>
+    Promise.all(
+      intents.map(({ draft, unfinished }) => runSteps(job.on(draft), markerSteps(draft, recordIntent(unfinished)))),
+    );
+  const first = [kind.facts.parentKind !== undefined && confirmParent, intents.length > 0 && recordIntents];
+  if (action === "delete")
+    return [...first, ...kind.delete(resource), kind.facts.markerHost && ((job) => job.removeHostedMarker())];
+  const isMade = (action === "create" || action === "replace") && isDesired(resource);
+  return [...first, ...(isMade ? kind[action](resource) : kind.update(resource))];
+}
+
+/** This includes resources that the plan leaves out, since they have the work to do all the same. */
+function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
+  const intents = new Map<Draft, Intent[]>();
+  for (const draft of context.resources) {
+    if (!draft.before || !draft.live?.marker || draft.desired?.adopts) continue;
+    for (const path of draft.desired?.manifest.triggers ?? []) {
+      const trigger = context.desired.get(path);
+      if (trigger) append(intents, trigger, { draft, unfinished: { run: true } });
+    }
+    for (const cause of draft.kind.review?.displacedBy?.(draft) ?? []) {
+      append(intents, cause, { draft, unfinished: { create: true } });
+    }
+  }
+  return intents;
+}
+
+/** The instance or volume that a change alters in place, itself or through something in it. */
+function snapshotSubjectOf(resource: Resource): Resource | undefined {
+  const subject = resource.kind.api ? resource : resource.graph.parentOf(resource);
+  const isInPlace = subject?.before && subject.after && !isNew(subject) && !isMarkerOnly(resource);
+  return isInPlace && subject.kind.snapshots ? subject : undefined;
 }

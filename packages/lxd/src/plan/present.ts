@@ -1,29 +1,35 @@
-import { inputsOf, type Json } from "@lxdcdk/core/manifest";
-import { looksLikeCredential } from "../kinds/baseline.js";
-import { constructPathOf, type Draft, type Edit, isMarkerOnly, isNew, type Reached } from "../kinds/draft.js";
-import { keepsSecretAt } from "../kinds/secrecy.js";
-import type { Action } from "../model/action.js";
+import { inputsOf, type Json, type Problem } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
-import { pathOf } from "../model/fields.js";
-import { worstOf } from "../model/impact.js";
+import { looksLikeCredential, pathOf } from "../model/fields.js";
+import { type Action, worstOf } from "../model/impact.js";
 import { SECRET } from "../model/marker.js";
-import type { Cast } from "./cast.js";
+import {
+  constructPathOf,
+  type Edit,
+  isMarkerOnly,
+  isNew,
+  keepsSecretAt,
+  type Reached,
+  type Resource,
+} from "../provider/resource.js";
+import type { PlanContext } from "./context.js";
+import type { Draft } from "./draft.js";
 import { liftsServerProtection } from "./masking.js";
 import type { Change, ConsentKind, FieldChange, MaskedField, PendingRestart, Reach, Subject } from "./types.js";
 
 // Turns drafts into the plain data of a plan, which holds no secret.
 
-export function changeOf(cast: Cast, draft: Draft, action: Action): Change {
+export function changeOf(context: PlanContext, draft: Draft, action: Action): Change {
   const { kind, edits, reaches, notes } = draft;
-  const isOwnConsent = cast.request.removal !== undefined;
+  const isOwnConsent = context.request.removal !== undefined;
   return {
     ...subjectOf(draft),
     noun: kind.noun(draft.after ?? draft.live?.fields),
     action,
     impact: worstOf([draft, ...edits, ...reaches]),
     fields: [...relocationFields(draft), ...[...edits, ...takenOver(draft)].map(fieldChangeOf)],
-    reaches: reaches.map((reached) => reachOf(cast, reached)),
-    markerOnly: isMarkerOnly(draft) && !draft.held,
+    reaches: reaches.map((reached) => reachOf(context, reached)),
+    markerOnly: isMarkerOnly(draft) && !draft.pinned,
     notes: [...notes, ...lifecycleNotes(draft)],
     needs: isOwnConsent ? [] : consentNeededBy(draft),
     ...(liftsProtection(draft) && { liftsProtection: true }),
@@ -37,8 +43,8 @@ function liftsProtection({ live, marker, after, edits, liftsProtection }: Draft)
 }
 
 /** These settings live in the marker alone, yet a reviewer must see it when a safeguard comes or goes. */
-function lifecycleNotes({ declared, live, marker, action }: Draft): string[] {
-  if (!declared || declared.adopts || !live?.marker || !marker || action === "create") return [];
+function lifecycleNotes({ desired, live, marker, action }: Draft): string[] {
+  if (!desired || desired.adopts || !live?.marker || !marker || action === "create") return [];
   const before: Record<string, unknown> = { ...LIFECYCLE_UNSET, ...live.marker.lifecycle };
   const after: Record<string, unknown> = { ...LIFECYCLE_UNSET, ...marker.lifecycle };
   return Object.keys(LIFECYCLE_UNSET).flatMap((setting) => {
@@ -51,13 +57,13 @@ const LIFECYCLE_UNSET = { protect: false, removalPolicy: "delete", drift: "rever
 
 function subjectOf(draft: Draft): Subject {
   const { kind, project = null, pool = null, parent = null, name } = draft.address;
-  const stack = draft.declared?.stack ?? draft.live?.marker?.stack ?? "";
-  const { remote } = draft.scene.world;
+  const stack = draft.desired?.stack ?? draft.live?.marker?.stack ?? "";
+  const { remote } = draft.graph.state;
   return { stack, path: constructPathOf(draft) ?? "", kind, remote, project, pool, parent, name };
 }
 
-function consentNeededBy({ declared, impact, needsAdoption }: Draft): ConsentKind[] {
-  const needs: ConsentKind[] = declared?.adopts || needsAdoption ? ["adopt"] : [];
+function consentNeededBy({ desired, impact, needsAdoption }: Draft): ConsentKind[] {
+  const needs: ConsentKind[] = desired?.adopts || needsAdoption ? ["adopt"] : [];
   if (impact === "restart") needs.push("restart");
   if (impact === "data-loss") needs.push("allowDataLoss");
   return needs;
@@ -78,10 +84,10 @@ function relocationFields(draft: Draft): FieldChange[] {
     }));
 }
 
-/** Held values that stay need no edit, but the resource does not have them yet. */
+/** Pinned values that stay need no edit, but the resource does not have them yet. */
 function takenOver(draft: Draft): Edit[] {
   const note = "was inherited until now";
-  return [...(draft.held ?? [])]
+  return [...(draft.pinned ?? [])]
     .filter(([id]) => !draft.edits.some((edit) => edit.id === id))
     .map(([id, after]) => ({
       id,
@@ -89,7 +95,7 @@ function takenOver(draft: Draft): Edit[] {
       cause: "code",
       impact: "none",
       note,
-      secret: keepsSecretAt(draft, id) || draft.scene.secrets.areIn(after),
+      secret: keepsSecretAt(draft, id) || draft.graph.secrets.areIn(after),
     }));
 }
 
@@ -106,29 +112,53 @@ function fieldChangeOf({ id, before = null, after = null, cause, impact, note, s
   };
 }
 
-function reachOf(cast: Cast, { instance, impact, fields }: Reached): Reach {
-  return { ...instanceOf(cast, instance), impact, fields };
+function reachOf(context: PlanContext, { instance, impact, fields }: Reached): Reach {
+  return { ...instanceOf(context, instance), impact, fields };
 }
 
-export function pendingRestartOf(cast: Cast, draft: Draft): PendingRestart {
-  return { remote: draft.scene.world.remote, ...instanceOf(cast, draft), fields: draft.pendingRestart };
+export function pendingRestartOf(context: PlanContext, draft: Draft): PendingRestart {
+  return { remote: draft.graph.state.remote, ...instanceOf(context, draft), fields: draft.pendingRestart };
 }
 
-function instanceOf(cast: Cast, draft: Draft): Pick<Reach, "project" | "name" | "path"> {
+function instanceOf(context: PlanContext, draft: Resource): Pick<Reach, "project" | "name" | "path"> {
   const { project = DEFAULT_PROJECT, name } = draft.address;
-  const isOurs = draft.declared !== undefined || cast.ownerOf(draft) !== undefined;
+  const isOurs = draft.desired !== undefined || context.ownerOf(draft) !== undefined;
   return { project, name, path: (isOurs && constructPathOf(draft)) || null };
 }
 
 export function maskedFieldsOf(draft: Draft): MaskedField[] {
   return draft.masked.map(({ id, source }) => {
-    const stamps = [draft.live?.marker, draft.marker].map((marker) => marker?.declared[id]);
+    const checksums = [draft.live?.marker, draft.marker].map((marker) => marker?.declared[id]);
     const value = draft.before?.get(id) as Json;
     const isHidden =
-      stamps.includes(SECRET) ||
+      checksums.includes(SECRET) ||
       draft.marker?.baseline?.[id] === null ||
       looksLikeCredential(id) ||
-      draft.scene.secrets.areIn(value);
+      draft.graph.secrets.areIn(value);
     return { ...subjectOf(draft), field: pathOf(id), value: isHidden ? null : value, source };
   });
+}
+
+/** Hides each edit, note and message that holds the value of a secret, under whichever key it turns up. */
+export function hideSecretValues({ resources, secrets, problems, notices }: PlanContext): void {
+  // The value that a secret field has now is most likely an earlier secret.
+  const edits = resources.flatMap((draft) => draft.edits);
+  secrets.add(edits.flatMap(({ secret, before }) => (secret && typeof before === "string" ? before : [])));
+
+  const hide = (text: string): string => (secrets.areIn(text) ? secrets.redact(text) : text);
+  for (const draft of resources.filter(({ action }) => action)) {
+    draft.edits = draft.edits.map((edit) => (secrets.areIn(textsOf(edit)) ? { ...edit, secret: true } : edit));
+    draft.notes = draft.notes.map(hide);
+  }
+  const hideIn = ({ message, mend, ...place }: Problem): Problem => ({
+    ...place,
+    message: hide(message),
+    ...(mend !== undefined && { mend: hide(mend) }),
+  });
+  for (const list of [problems, notices]) for (const [index, each] of list.entries()) list[index] = hideIn(each);
+}
+
+/** A value that still holds tokens is never shown. */
+function textsOf({ before, after }: Edit): unknown[] {
+  return [before, after].filter((value) => inputsOf(value).length === 0);
 }

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { LxdcdkError, type Manifest, type Problem, parseManifest, sortKeys } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
-import { isServersOwn } from "../kinds/baseline.js";
-import { constructPathOf, type Draft } from "../kinds/draft.js";
+import { type FieldId, isServerKey } from "../model/fields.js";
 import { SECRET } from "../model/marker.js";
-import type { Drafted, Planned } from "./planner.js";
-import type { PlanRequest } from "./request.js";
+import { constructPathOf, type Resource } from "../provider/resource.js";
+import type { PlanRequest } from "./context.js";
+import type { Drafted, Program, Task } from "./planner.js";
 import type { Change, Plan, PlanOptions } from "./types.js";
 
 const SAVED_PLAN_VERSION = 1;
@@ -54,14 +54,14 @@ export function parseSavedPlan(content: Uint8Array | string): SavedPlan {
   return { ...saved, manifest: parseManifest(JSON.stringify(saved.manifest)) };
 }
 
-export function savedPlanOf({ cast: { request }, plan, changes }: Planned, manifest: Manifest): SavedPlan {
+export function savedPlanOf({ request, plan, tasks }: Program, manifest: Manifest): SavedPlan {
   const { stacks, replace, restart } = request.options;
   const options = { stacks, replace, restart };
-  return { version: SAVED_PLAN_VERSION, plan, manifest, options, sites: sitesOf(request), states: statesOf(changes) };
+  return { version: SAVED_PLAN_VERSION, plan, manifest, options, sites: sitesOf(request), states: statesOf(tasks) };
 }
 
 export function refuseOtherSites(saved: SavedPlan, request: PlanRequest): void {
-  refuse(
+  refuseAll(
     sitesOf(request).flatMap(({ stack, server, home }) => {
       const site = saved.sites.find((each) => each.stack === stack);
       if (site?.server !== server) return { path: stack, message: "The plan was saved for another server." };
@@ -82,42 +82,47 @@ export async function redraft(
   const leftOut = new Set<string>();
   for (;;) {
     const drafted = await draft({ paths, leftOut });
-    const { drafts, problems } = drafted.cast;
-    const found = [...drafts.filter(({ action }) => action).map(constructPathOf), ...problems.map(({ path }) => path)];
+    const { resources, problems } = drafted.context;
+    const found = [
+      ...resources.filter(({ action }) => action).map(constructPathOf),
+      ...problems.map(({ path }) => path),
+    ];
     const unsaved = found.filter((path) => path !== undefined).filter((path) => !paths.has(path) && !leftOut.has(path));
     if (unsaved.length === 0) return drafted;
     for (const path of unsaved) leftOut.add(path);
   }
 }
 
-export function refuseIfOutdated(saved: SavedPlan, { changes }: Planned): void {
-  const [then, now] = [saved.states, statesOf(changes)];
+export function refuseIfOutdated(saved: SavedPlan, { tasks }: Program): void {
+  const [then, now] = [saved.states, statesOf(tasks)];
   const [thenDigests, nowDigests] = [then, now].map((states) => new Set(states.map(({ digest }) => digest)));
   const differing = [...then, ...now].filter(({ digest }) => !thenDigests?.has(digest) || !nowDigests?.has(digest));
   const paths = new Set(differing.map(({ path }) => path));
-  refuse([...paths].map((path) => ({ path, message: "It has changed since the plan was saved." })));
+  refuseAll([...paths].map((path) => ({ path, message: "It has changed since the plan was saved." })));
 }
 
-function refuse(problems: readonly Problem[]): void {
+function refuseAll(problems: readonly Problem[]): void {
   if (problems.length > 0) throw new LxdcdkError(problems.map((problem) => ({ ...problem, mend: PLAN_AGAIN })));
 }
 
 function sitesOf({ stacks }: PlanRequest): SavedPlan["sites"] {
-  return stacks.map(({ manifest, world, home }) => ({ stack: manifest.name, server: world.server.id, home }));
+  return stacks.map(({ manifest, state, home }) => ({ stack: manifest.name, server: state.server.id, home }));
 }
 
-function statesOf(changes: ReadonlyMap<Draft, Change>): SavedPlan["states"] {
-  return [...changes].map(([draft, change]) => ({ path: change.path, digest: digestOf(draft, change) }));
+function statesOf(tasks: readonly Task[]): SavedPlan["states"] {
+  return tasks.flatMap(({ resource, change }) =>
+    change ? { path: change.path, digest: digestOf(resource, change) } : [],
+  );
 }
 
 /** Leaves out all wording, which a later release may change, and all that is secret or changes by itself. */
 function digestOf(
-  { live, marker, declared, scene }: Draft,
+  { live, marker, desired, graph }: Resource,
   { kind, project, pool, name, action, impact, fields, reaches }: Change,
 ): string {
-  const isSecret = (id: string): boolean => [live?.marker, marker].some((each) => each?.declared[id] === SECRET);
+  const isSecret = (id: FieldId): boolean => [live?.marker, marker].some((each) => each?.declared[id] === SECRET);
   const present = [...(live?.fields ?? [])].filter(
-    ([id, value]) => !isServersOwn(id) && !isSecret(id) && !scene.secrets.areIn(value),
+    ([id, value]) => !isServerKey(id) && !isSecret(id) && !graph.secrets.areIn(value),
   );
   const state = {
     kind,
@@ -129,7 +134,7 @@ function digestOf(
     made: live?.body.created_at,
     owner: live?.marker?.path,
     // A rebuild in place may change nothing else, and must not be repeated on what has run since.
-    started: declared?.mustReplace ? live?.body.last_used_at : undefined,
+    started: desired?.mustReplace ? live?.body.last_used_at : undefined,
     present: Object.fromEntries(present),
     fields: Object.fromEntries(fields.map(({ path, before, after }) => [path.join(" "), [before, after]])),
     reaches: reaches.map((reach) => `${reach.project}/${reach.name}`).sort(),

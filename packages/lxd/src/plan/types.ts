@@ -1,6 +1,5 @@
-import type { Json, Problem } from "@lxdcdk/core/manifest";
-import type { Action } from "../model/action.js";
-import type { Impact } from "../model/impact.js";
+import { type Json, LxdcdkError, type Problem, pathMatcher } from "@lxdcdk/core/manifest";
+import type { Action, Impact } from "../model/impact.js";
 
 export const PLAN_VERSION = 1;
 
@@ -108,4 +107,30 @@ export interface PlanOptions {
   readonly restart?: readonly string[];
   /** Also list the keys that were masked. @default false */
   readonly showMasked?: boolean;
+}
+
+export interface MissingConsent {
+  readonly kind: ConsentKind;
+  readonly change: Change;
+}
+
+/** What a plan needs and has not been granted. */
+export function missingConsent({ changes }: Plan, { restart, allowDataLoss, adopt }: Consent): MissingConsent[] {
+  const grants = {
+    restart: pathMatcher(restart),
+    allowDataLoss: pathMatcher(allowDataLoss),
+    adopt: pathMatcher(adopt),
+  };
+  return changes.flatMap((change) =>
+    change.needs.filter((kind) => !grants[kind](change.path)).map((kind) => ({ kind, change })),
+  );
+}
+
+/** A plan was applied without all the consent that it needs. Nothing has been written. */
+export class ConsentError extends LxdcdkError {
+  override readonly name: string = "ConsentError";
+
+  constructor(readonly missing: readonly MissingConsent[]) {
+    super(missing.map(({ kind, change }) => ({ path: change.path, message: `This needs consent: ${kind}.` })));
+  }
 }

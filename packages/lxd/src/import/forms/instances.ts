@@ -1,4 +1,4 @@
-import { isUp } from "../../kinds/instance/status.js";
+import { isUp } from "../../kinds/instance/state.js";
 import type { Form } from "../form.js";
 import { asFlag, asList, asNumber, asNumberOrText, type Keys, oneOf } from "../keys.js";
 import type { Reader } from "../reader.js";
@@ -13,7 +13,7 @@ export const profile: Form = {
 export const instance: Form = {
   construct: ({ before }) => (before?.get("type") === "container" ? "Container" : "VirtualMachine"),
   props(reader) {
-    const { live } = reader.draft;
+    const { live } = reader.resource;
     const image = imageOf(reader);
     const profiles = reader.field<string[]>("profiles") ?? [];
     // A deploy would thaw a frozen one.

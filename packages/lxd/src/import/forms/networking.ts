@@ -119,7 +119,7 @@ export const peer: Form = {
   obstacle: ({ before }) =>
     before?.has("target_network") || before?.has("target_integration") ? undefined : "its other side is gone",
   props(reader) {
-    const [name, project, through] = ["network", "project", "integration"].map((part) =>
+    const [name, project, through] = (["network", "project", "integration"] as const).map((part) =>
       reader.field(`target_${part}`),
     );
     return {

@@ -1,8 +1,8 @@
-import { listMembers } from "../../kinds/cluster/members.js";
-import { ON_BY_DEFAULT } from "../../kinds/project.js";
-import { HIDDEN, serverConfig as serverConfigKind } from "../../kinds/server/server-config.js";
-import { isMemberKey } from "../../kinds/server/server-keys.js";
+import { DEFAULT_FEATURES } from "@lxdcdk/core/catalog";
+import { HIDDEN, isMemberKey, serverConfig as serverConfigKind } from "../../kinds/server/server-config.js";
 import { configField, textAt } from "../../model/fields.js";
+import { listMembers } from "../../provider/cluster/members.js";
+import { isBuiltIn } from "../../provider/kind.js";
 import { defaults, type Form } from "../form.js";
 import { asFlag, asNumber, asText } from "../keys.js";
 import type { Props } from "../syntax.js";
@@ -30,11 +30,11 @@ const LIMITS = {
 export const project: Form = {
   construct: "Project",
   isUnsaid: (label, value, { kind, address }) =>
-    kind.isShared(address) ? label.startsWith("features.") : ON_BY_DEFAULT.includes(label) && value === "true",
-  props({ config, draft: { before, scene } }) {
-    const hasBuckets = scene.world.server.extensions.has("storage_buckets");
+    isBuiltIn(kind, address) ? label.startsWith("features.") : DEFAULT_FEATURES.includes(label) && value === "true",
+  props({ config, resource: { before, graph } }) {
+    const hasBuckets = graph.server.extensions.has("storage_buckets");
     // A feature that was unset is off. `false` would be a write, and saying nothing would mean on.
-    const unset = ON_BY_DEFAULT.filter(
+    const unset = DEFAULT_FEATURES.filter(
       (key) => !before?.has(configField(key)) && (hasBuckets || !key.endsWith("buckets")),
     );
     return {
@@ -56,14 +56,14 @@ export const serverConfig: Form = {
     return Promise.all(
       [undefined, ...members].map(async (parent) => {
         const address = { kind: serverConfigKind.name, parent, name: "server settings" };
-        return { address, body: (await serverConfigKind.lookUp?.(client, address)) ?? {} };
+        return { address, body: (await serverConfigKind.api.lookUp?.(client, address)) ?? {} };
       }),
     );
   },
   // Every set of keys shows all of them: another stack's, a member's own, and those that the server hides.
-  isUnsaid(key, value, { kind, scene, address }) {
-    const isForMember = scene.world.server.clustered && isMemberKey(key);
-    const isOwned = scene
+  isUnsaid(key, value, { kind, graph, address }) {
+    const isForMember = graph.server.clustered && isMemberKey(key);
+    const isOwned = graph
       .all(kind.name)
       .some(
         ({ live }) =>
@@ -88,20 +88,20 @@ export const certificate: Form = {
       type: reader.field("type"),
       projects: isRestricted && (projects ?? []),
       ignoreChanges: unsayable.length > 0 ? unsayable : undefined,
-      certificate: String(reader.draft.live?.body.certificate),
+      certificate: String(reader.resource.live?.body.certificate),
     };
   },
 };
 
 export const clusterGroup: Form = {
   construct: "ClusterGroup",
-  isUnsaid: (label, _value, { kind, address }) => kind.isShared(address) && label === "members",
+  isUnsaid: (label, _value, { kind, address }) => isBuiltIn(kind, address) && label === "members",
   props: (reader) => ({ members: reader.field<string[]>("members")?.toSorted() }),
 };
 
 export const authGroup: Form = {
   construct: "AuthGroup",
-  isNoise: ({ kind, address }) => kind.isShared(address),
+  isNoise: ({ kind, address }) => isBuiltIn(kind, address),
   props: (reader) => ({
     permissions: reader.entries("permissions", { entitlement: asText, entity_type: asText, url: asText })?.map(
       ({ entitlement, entityType: type, url }): Props => ({
@@ -119,7 +119,7 @@ export const authIdentity: Form = {
       ? "the server shows no certificate for it"
       : undefined,
   props(reader) {
-    const method = String(reader.draft.live?.body.type).startsWith("DevLXD") ? "devlxd" : reader.address.parent;
+    const method = String(reader.resource.live?.body.type).startsWith("DevLXD") ? "devlxd" : reader.address.parent;
     return {
       method: method === "tls" ? undefined : method,
       groups: reader.refs("groups", "auth-group"),

@@ -1,11 +1,11 @@
 import { apiPath, type Client } from "../../client/index.js";
-import { withoutMember } from "../../kinds/cluster/member-keys.js";
-import type { Draft } from "../../kinds/draft.js";
-import { within } from "../../kinds/hosting.js";
-import { kindOf } from "../../kinds/index.js";
-import type { Found } from "../../kinds/kind.js";
-import { listIfAllowed } from "../../kinds/listing.js";
-import { configField } from "../../model/fields.js";
+import { KINDS } from "../../kinds/index.js";
+import { initialSourceOf } from "../../kinds/storage/pool.js";
+import { within } from "../../model/address.js";
+import { configField, withoutMember } from "../../model/fields.js";
+import { apiOf, type Found, type Kind } from "../../provider/kind.js";
+import { listIfAllowed } from "../../provider/listing.js";
+import type { Resource } from "../../provider/resource.js";
 import { defaults, type Form, namesWithout } from "../form.js";
 import type { Reader } from "../reader.js";
 
@@ -20,10 +20,7 @@ export const pool: Form = {
     if (key === "lvm.thinpool_name") return /^(LXD|Incus)ThinPool$/.test(text);
     return /^(zfs\.pool|lvm\.vg|ceph\.osd\.pool)_name$/.test(key) ? text === name : isPoolDefault(key, value);
   },
-  asGiven: (id, fields) =>
-    withoutMember(id) === configField("source")
-      ? fields.get(id.replace("source", "volatile.initial_source"))
-      : undefined,
+  asGiven: (id, fields) => (withoutMember(id) === configField("source") ? initialSourceOf(id, fields) : undefined),
   props: (reader) => ({ driver: reader.field("driver"), ...reader.config.mapped({ source: "source", size: "size" }) }),
 };
 
@@ -55,19 +52,22 @@ export const bucketKey: Form = {
 };
 
 /** Snapshots that a schedule takes or that expire come and go, so declaring one would bring it back. */
-async function lastingSnapshots(kindName: string, client: Client, chosen: readonly Draft[]): Promise<Found[]> {
-  const kind = kindOf(kindName);
-  const isScheduled = ({ live }: Draft): boolean =>
+async function lastingSnapshots(kind: Kind, client: Client, chosen: readonly Resource[]): Promise<Found[]> {
+  const isScheduled = ({ live }: Resource): boolean =>
     "snapshots.schedule" in ((live?.body.expanded_config ?? live?.body.config ?? {}) as object);
-  const parents = chosen.filter((draft) => draft.kind.name === kind.parentKind && !isScheduled(draft));
+  const parents = chosen.filter((resource) => resource.kind.name === kind.facts.parentKind && !isScheduled(resource));
   const found: Found[] = [];
   for (const { address: parent } of parents) {
-    const at = (name: string) => within(parent, { kind: kindName, name });
-    const path = apiPath(kind.collection(at("")), { project: parent.project, target: parent.member, recursion: 1 });
+    const at = (name: string) => within(parent, { kind: kind.name, name });
+    const path = apiPath(apiOf(kind).collection(at("")), {
+      project: parent.project,
+      target: parent.member,
+      recursion: 1,
+    });
     for (const { name, description, expires_at } of await listIfAllowed(client, path)) {
       if (String(expires_at ?? "0001").startsWith("0001")) {
         // A volume's are listed as "volume/snapshot".
-        const body = kind.inPool ? { description } : {};
+        const body = kind.facts.inPool ? { description } : {};
         found.push({ address: at(String(name).replace(/^.*\//, "")), body });
       }
     }
@@ -75,7 +75,7 @@ async function lastingSnapshots(kindName: string, client: Client, chosen: readon
   return found;
 }
 
-function snapshotForm(kind: string, form: Pick<Form, "construct" | "props">): Form {
+function snapshotForm(kind: Kind, form: Pick<Form, "construct" | "props">): Form {
   return {
     ...form,
     obstacle: namesWithout(/[\s?+%]/),
@@ -83,12 +83,12 @@ function snapshotForm(kind: string, form: Pick<Form, "construct" | "props">): Fo
   };
 }
 
-export const instanceSnapshot = snapshotForm("instance-snapshot", {
+export const instanceSnapshot = snapshotForm(KINDS.get("instance-snapshot"), {
   construct: "InstanceSnapshot",
   props: (reader) => ({ instance: reader.parent() }),
 });
 
-export const volumeSnapshot = snapshotForm("volume-snapshot", {
+export const volumeSnapshot = snapshotForm(KINDS.get("volume-snapshot"), {
   construct: "VolumeSnapshot",
   props: (reader) => ({ volume: reader.parent("Volume") }),
 });

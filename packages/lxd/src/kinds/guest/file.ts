@@ -1,133 +1,146 @@
-import { asText, inputsOf, type Value } from "@lxdcdk/core/manifest";
+import { CATALOG } from "@lxdcdk/core/catalog";
+import { asText, inputsOf } from "@lxdcdk/core/manifest";
+import type { FieldId } from "../../model/fields.js";
 import { SECRET } from "../../model/marker.js";
-import { type Declared, type Draft, type Edit, isNew } from "../draft.js";
-import { type Content, contentOf, MOST_BYTES_SHOWN, summaryOf } from "./content.js";
-import { defineGuestKind } from "./define.js";
-import { placeFile, removeFile } from "./file-apply.js";
-import { holdsOthersContent, isKept, lookForContent, replacesContent } from "./file-content.js";
+import { notice, type Proposal, type Proposals } from "../../provider/proposal.js";
+import { type Desired, type DesiredResource, type Edit, isNew, type Resource } from "../../provider/resource.js";
+import {
+  contentReadOptions,
+  holdsOthersContent,
+  isKept,
+  placeFile,
+  removeFile,
+  replacesContent,
+} from "./file-steps.js";
+import { guestKind } from "./kind.js";
 import { isAsWritten, recordOf, remountsOf, titleOfMount } from "./ownership.js";
-import { type Comparison, type Place, placeInPlan, reviewPlace, reviewRemoval } from "./place.js";
-import { localContent } from "./questions.js";
+import { type Place, placeInPlan, reviewPlace, reviewRemoval } from "./place.js";
+import { type Content, contentOf, localContent, MOST_BYTES_SHOWN, summaryOf, versionOf } from "./reading.js";
 
-const CONTENT_FIELDS = ["content", "asset", "size"];
+const CONTENT_FIELDS: readonly FieldId[] = ["content", "asset", "size"];
 
-export const guestFile = defineGuestKind({
-  name: "guest-file",
-  noun: "file",
-  fields: [...CONTENT_FIELDS, "mode", "uid", "gid"],
-  review(draft) {
-    const instance = reviewRemoval(draft);
-    if (instance) reviewLostContent(draft, instance);
-    reviewPlace(draft, (declared) => compareFile(draft, declared));
+export const guestFile = guestKind(
+  CATALOG["guest-file"],
+  {
+    desired: [reviewFile],
+    removed: [(resource) => reviewRemoval(resource, (instance) => reviewLostContent(resource, instance))],
+    displacedBy: remountsOf,
   },
-  displacedBy: remountsOf,
-  create: placeFile,
-  replace: placeFile,
-  update: placeFile,
-  remove: removeFile,
-});
+  (resource) => [(job) => placeFile(job, resource)],
+  [removeFile],
+);
 
 /** A file that has left the code may hold the guest's data. On a mounted disk it then stays. */
-function reviewLostContent(draft: Draft, instance: Draft): void {
-  const { live, scene } = draft;
-  const path = draft.address.name;
-  const { sighting, mount, obstacle } = placeInPlan(draft, instance, lookForContent(draft));
-  const isDeleted = sighting?.entry?.type === "file";
-  if (!obstacle && (!isDeleted || isAsWritten(live?.marker, sighting))) return;
+function reviewLostContent(resource: Resource, instance: Resource): Proposal {
+  const {
+    live,
+    address: { name: path },
+  } = resource;
+  const { found, mount, obstacle } = placeInPlan(resource, instance, contentReadOptions(resource));
+  if (!obstacle && (found?.entry?.type !== "file" || isAsWritten(live?.marker, found))) return {};
   if (!mount) {
-    draft.showsOverwrite = true;
-    draft.notes.push(`${path} may hold changes that were made in the guest, which are deleted with it.`);
-  } else if (!live?.marker?.lifecycle?.protect) {
-    Object.assign(draft, { action: "release", after: draft.before, impact: "none" });
-    const reason = obstacle ? `it cannot be compared: ${obstacle}` : "its content may not be what lxdcdk wrote";
-    scene.notice(draft, {
-      message: `${path} stays on ${titleOfMount(mount)}, because ${reason}.`,
-      mend: "Delete it in the guest if it is no longer needed.",
-    });
+    return {
+      showsOverwrite: versionOf(found),
+      note: `${path} may hold changes that were made in the guest, which are deleted with it.`,
+    };
   }
+  // A protected file stays a delete, so that the plan refuses it.
+  if (live?.marker?.lifecycle?.protect) return {};
+  const reason = obstacle ? `it cannot be compared: ${obstacle}` : "its content may not be what lxdcdk wrote";
+  const message = `${path} stays on ${titleOfMount(mount)}, because ${reason}.`;
+  return {
+    action: "release",
+    after: resource.before,
+    notice: { message, mend: "Delete it in the guest if it is no longer needed." },
+  };
 }
 
 /** The content that a file is to have, as far as a plan can know it. */
 type Wanted = Content | "later" | "unknown";
 
-function compareFile(draft: Draft, declared: Declared): Comparison {
-  const wanted = wantedContent(draft, declared);
-  const known = typeof wanted === "string" ? undefined : wanted;
-  return {
-    type: "file",
-    look: declared.ignores("content") ? {} : lookForContent(draft, known),
-    replacesContent: (place) => replacesContent(draft, declared, place, known),
-    contentEdits(place) {
-      if (!mustWrite(draft, declared, wanted, place)) return [];
-      draft.showsOverwrite = replacesContent(draft, declared, place, known) && holdsOthersContent(draft, place);
-      return [contentEdit(draft, declared, wanted, place)];
-    },
-  };
-}
-
-function wantedContent(draft: Draft, { resource: { spec } }: Declared): Wanted {
-  const { scene } = draft;
-  if (typeof spec.asset === "string") return { size: Number(spec.size), sha256: spec.asset };
-  const resolution = scene.resolve(spec.content ?? "");
-  if ("value" in resolution) return contentOf(asText(resolution.value));
-  if (resolution.later) return "later";
-  if (!changesInCode(draft))
-    scene.notice(draft, { field: "content", message: `It is not compared. ${resolution.missing}` });
-  return "unknown";
-}
-
-function changesInCode(draft: Draft): boolean {
-  return isNew(draft) || draft.edits.some(({ id }) => CONTENT_FIELDS.includes(id));
-}
-
-function mustWrite(draft: Draft, declared: Declared, wanted: Wanted, place: Place): boolean {
-  const { sighting, mount } = place;
-  if (isKept(draft, declared, place)) return false;
-  if (isNew(draft) || !recordOf(draft, mount !== undefined) || (sighting && sighting.entry?.type !== "file"))
-    return true;
-  if (declared.ignores("content")) return false;
-  if (wanted === "later") return true;
-  return sighting && wanted !== "unknown" ? sighting.content?.sha256 !== wanted.sha256 : changesInCode(draft);
-}
-
-function contentEdit(draft: Draft, declared: Declared, wanted: Wanted, place: Place): Edit {
-  const { content } = declared.resource.spec;
-  const edit = { id: "content", impact: "none", ...reasonForWrite(draft, declared, place) } as const;
-  if (draft.scene.isSecret(content) || draft.live?.marker?.declared.content === SECRET) {
-    return { ...edit, after: content, secret: true };
+function* reviewFile(resource: DesiredResource): Proposals {
+  const { graph, desired } = resource;
+  const { asset, size, content = "" } = desired.manifest.spec;
+  const resolution = graph.resolve(content);
+  let wanted: Wanted =
+    "value" in resolution ? contentOf(asText(resolution.value)) : resolution.later ? "later" : "unknown";
+  if (typeof asset === "string") wanted = { size: Number(size), sha256: asset };
+  if ("missing" in resolution && !resolution.later && !changesInCode(resource)) {
+    yield notice({ field: "content", message: `It is not compared. ${resolution.missing}` });
   }
-  const { entry, content: read } = place.sighting ?? {};
-  const before = read ?? (entry?.type === "file" ? { size: entry.size } : undefined);
-  if (typeof wanted === "string") return { ...edit, before: before && summaryOf(before), after: content };
-  return { ...edit, ...sides(before, before ? withText(draft, wanted) : wanted) };
+  const known = typeof wanted === "string" ? undefined : wanted;
+  yield* reviewPlace(resource, {
+    type: "file",
+    read: desired.ignores("content") ? {} : contentReadOptions(resource, known),
+    replacesContent: (place) => replacesContent(resource, desired, place, known),
+    compareContent(place) {
+      if (!mustWrite(resource, desired, wanted, place)) return {};
+      const overwrites = replacesContent(resource, desired, place, known) && holdsOthersContent(resource, place);
+      const reason = reasonForWrite(resource, place, overwrites);
+      const showsOverwrite = overwrites ? versionOf(place.found) : undefined;
+      return {
+        showsOverwrite,
+        edits: [{ id: "content", impact: "none", ...reason, ...sidesOf(resource, wanted, place) }],
+      };
+    },
+  });
 }
 
-function reasonForWrite(draft: Draft, declared: Declared, { sighting, mount }: Place): Pick<Edit, "cause" | "note"> {
-  const record = recordOf(draft, mount !== undefined);
-  const found = sighting?.entry?.type;
+function changesInCode(resource: Resource): boolean {
+  return isNew(resource) || resource.edits.some(({ id }) => CONTENT_FIELDS.includes(id));
+}
+
+function mustWrite(resource: Resource, desired: Desired, wanted: Wanted, place: Place): boolean {
+  const { found, mount } = place;
+  if (isKept(resource, desired, place)) return false;
+  if (isNew(resource) || !recordOf(resource, mount !== undefined) || (found && found.entry?.type !== "file"))
+    return true;
+  if (desired.ignores("content")) return false;
+  if (wanted === "later") return true;
+  return found && wanted !== "unknown" ? found.content?.sha256 !== wanted.sha256 : changesInCode(resource);
+}
+
+/** What the plan shows of the content before and after. */
+function sidesOf(
+  resource: DesiredResource,
+  wanted: Wanted,
+  { found }: Place,
+): Pick<Edit, "before" | "after" | "secret"> {
+  const { content } = resource.desired.manifest.spec;
+  if (resource.graph.isSecret(content) || resource.live?.marker?.declared.content === SECRET)
+    return { after: content, secret: true };
+  const before = found?.content ?? (found?.entry?.type === "file" ? { size: found.entry.size } : undefined);
+  if (typeof wanted === "string") return { before: before && summaryOf(before), after: content };
+  const after = before ? withText(resource, wanted) : wanted;
+  if (after.text !== undefined && (!before || before.text !== undefined))
+    return { before: before?.text, after: after.text };
+  return { before: before && summaryOf(before), after: summaryOf(after) };
+}
+
+function reasonForWrite(
+  resource: DesiredResource,
+  { found, mount }: Place,
+  overwrites: boolean,
+): Pick<Edit, "cause" | "note"> {
+  const { desired } = resource;
+  const record = recordOf(resource, mount !== undefined);
+  const type = found?.entry?.type;
   // Without the time of the last write, a token's new value looks the same as an edit in the guest.
-  const mayBeToken = inputsOf(declared.resource.spec.content).length > 0 && record?.baseline?.modified === undefined;
-  const isEditedInGuest = draft.showsOverwrite === true && record !== undefined && !mayBeToken;
-  const isSameInCode = CONTENT_FIELDS.every((id) => record?.declared[id] === draft.marker?.declared[id]);
-  const isDrift = isNew(draft)
+  const mayBeToken = inputsOf(desired.manifest.spec.content).length > 0 && record?.baseline?.modified === undefined;
+  const isEditedInGuest = overwrites && record !== undefined && !mayBeToken;
+  const isSameInCode = CONTENT_FIELDS.every((id) => record?.declared[id] === resource.marker.declared[id]);
+  const isDrift = isNew(resource)
     ? isSameInCode && isEditedInGuest
-    : !changesInCode(draft) && (found !== "file" || isEditedInGuest);
+    : !changesInCode(resource) && (type !== "file" || isEditedInGuest);
   const cause = isDrift ? "drift" : "code";
-  if (found === "symlink") return { cause, note: "replaces a symbolic link" };
-  if (declared.ignores("content") && mount && !found) return { cause, note: "written only where there is no file" };
+  if (type === "symlink") return { cause, note: "replaces a symbolic link" };
+  if (desired.ignores("content") && mount && !type) return { cause, note: "written only where there is no file" };
   return { cause, note: isEditedInGuest && !isDrift ? "also changed in the guest" : undefined };
 }
 
-/** A source is read only when there is something to set it against. */
-function withText({ scene: { world }, declared }: Draft, wanted: Content): Content {
-  const asset = declared?.resource.spec.asset;
+/** A source file is read only when the guest has content to compare it with. */
+function withText({ graph: { state }, desired }: Resource, wanted: Content): Content {
+  const asset = desired?.manifest.spec.asset;
   if (typeof asset !== "string" || wanted.size > MOST_BYTES_SHOWN) return wanted;
-  return world.ask(localContent(world.asset(asset))) ?? wanted;
-}
-
-function sides(before: Content | undefined, after: Content): { before?: Value; after: Value } {
-  if (after.text !== undefined && (!before || before.text !== undefined)) {
-    return { before: before?.text, after: after.text };
-  }
-  return { before: before && summaryOf(before), after: summaryOf(after) };
+  return state.query(localContent(state.asset(asset))) ?? wanted;
 }

@@ -1,14 +1,84 @@
+import { posix } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { oncePer } from "../../model/collections.js";
-import { textAt } from "../../model/fields.js";
-import { fingerprint, type Marker } from "../../model/marker.js";
-import { constructPathOf, type Declared, type Draft, isNew, isRealChange, type Scene } from "../draft.js";
-import { type Device, profilesOf } from "../instance/expanded.js";
-import { accessTo, mayHoldData } from "./access.js";
-import type { Sighting } from "./questions.js";
+import { type Device, type Expanded, isRootDisk, volumeNameOf } from "../../model/devices.js";
+import { sameValue, textAt } from "../../model/fields.js";
+import { checksum, type Marker } from "../../model/marker.js";
+import {
+  constructPathOf,
+  type Desired,
+  type Graph,
+  isNew,
+  isRealChange,
+  isRunning,
+  type Resource,
+  titleOf,
+} from "../../provider/resource.js";
+import { expandOver, isVirtualMachine, profilesOf, runsAfterwards } from "../instance/state.js";
+import type { PathContents } from "./reading.js";
 
-// Whose is what lies at a path in a guest? The marker is on the instance, but the bytes on a mounted disk can outlive
-// the instance, be written by the guest, and be older or newer than a snapshot that was restored.
+// Decides who owns what is at a path in a guest. The marker is on the instance, but the bytes on a mounted disk can
+// outlive the instance, be written by the guest, and be older or newer than a snapshot that was restored.
+
+/** What can be done with a path in a guest while a plan is made, and when it is applied. */
+export interface PathAccess {
+  /** What is at the path now says nothing of what will be there: the path gets a new root disk, or another disk. */
+  readonly isFresh: boolean;
+  /** The disk that the path will lie on, unless that is the root disk. */
+  readonly mount?: Device;
+  readonly getsOtherDisk: boolean;
+  /** Why the path cannot be read now. */
+  readonly unreadable?: string;
+  /** Why it cannot be written during the deploy. */
+  readonly unwritable?: string;
+}
+
+export function accessTo(path: string, instance: Resource): PathAccess {
+  const [before, after] = [
+    mountOver(path, mergedSettingsOf(instance, "before")),
+    mountOver(path, mergedSettingsOf(instance, "after")),
+  ];
+  const sameDisk = ["pool", "source", "path"].every((key) => sameValue(before?.get(key), after?.get(key)));
+  return {
+    isFresh: !instance.before || !sameDisk || (isNew(instance) && !after),
+    mount: after,
+    getsOtherDisk: !sameDisk,
+    unreadable: isRunning(instance) ? undefined : obstacleWhileStopped(instance, before),
+    unwritable: runsAfterwards(instance) ? undefined : obstacleWhileStopped(instance, after),
+  };
+}
+
+export function mergedSettingsOf(instance: Resource, when: "before" | "after"): Expanded {
+  return expandOver(instance, instance[when] ?? instance.before, when);
+}
+
+function obstacleWhileStopped(instance: Resource, mount: Device | undefined): string | undefined {
+  if (isVirtualMachine(instance)) return `the files of ${titleOf(instance)} can be reached only while it runs`;
+  return mount && `${textAt(mount, "path")} is mounted only while ${titleOf(instance)} runs`;
+}
+
+/** The volumes and host folders that an instance mounts. */
+export function mountsOf({ devices }: Expanded): Device[] {
+  return [...devices.values()].filter(
+    (device) => device.get("type") === "disk" && device.has("path") && !isRootDisk(device),
+  );
+}
+
+/** The innermost mount that a path lies on. */
+export function mountOver(path: string, instance: Expanded): Device | undefined {
+  const pointOf = (disk: Device): string => posix.resolve("/", textAt(disk, "path") ?? "/");
+  return mountsOf(instance)
+    .filter((disk) => `${path}/`.startsWith(`${pointOf(disk)}/`))
+    .sort((one, other) => pointOf(one).length - pointOf(other).length)
+    .at(-1);
+}
+
+/** Whether a mount can hold data from before this deploy. A volume that the deploy creates empty cannot. */
+export function mayHoldData(mount: Device, { graph, address: { project } }: Resource): boolean {
+  const [pool, name = ""] = [textAt(mount, "pool"), volumeNameOf(mount)];
+  const volume = pool === undefined ? undefined : graph.find({ kind: "volume", project, pool, name });
+  return !volume || !isNew(volume) || volume.desired?.manifest.options?.copyOf !== undefined;
+}
 
 /** Something was at the path before the stack put anything there, so the stack does not delete it. */
 export function wasThere(marker: Marker | undefined): boolean {
@@ -16,34 +86,34 @@ export function wasThere(marker: Marker | undefined): boolean {
 }
 
 /** The marker, unless it is about a disk that the path no longer lies on. */
-export function recordOf(draft: Draft, isOnMount: boolean): Marker | undefined {
-  const { live, address, scene } = draft;
-  const instance = scene.parentOf(draft);
+export function recordOf(resource: Resource, isOnMount: boolean): Marker | undefined {
+  const { live, address, graph } = resource;
+  const instance = graph.parentOf(resource);
   if (!instance || live?.marker?.unfinished?.create || (isNew(instance) && !isOnMount)) return undefined;
   return live?.marker && !accessTo(address.name, instance).getsOtherDisk ? live.marker : undefined;
 }
 
 /** The changes that mount another disk at the path. */
-export function remountsOf(draft: Draft): Draft[] {
-  const instance = draft.scene.parentOf(draft);
-  if (!instance?.after || !draft.after || isNew(instance)) return [];
+export function remountsOf(resource: Resource): Resource[] {
+  const instance = resource.graph.parentOf(resource);
+  if (!instance?.after || !resource.after || isNew(instance)) return [];
   const layers = [instance, ...profilesOf(instance, instance.before), ...profilesOf(instance, instance.after)];
   const changed = [...new Set(layers)].filter((layer) => layer.after && isRealChange(layer));
-  return changed.length > 0 && accessTo(draft.address.name, instance).getsOtherDisk ? changed : [];
+  return changed.length > 0 && accessTo(resource.address.name, instance).getsOtherDisk ? changed : [];
 }
 
 /** Whether a file is known to hold what lxdcdk last wrote to it. */
-export function isAsWritten(record: Marker | undefined, { entry, content }: Sighting): boolean {
+export function isAsWritten(record: Marker | undefined, { entry, content }: PathContents): boolean {
   if (!record || entry?.type !== "file") return false;
   if (record.baseline?.modified === entry.modified) return true;
   const { asset, content: inline } = record.declared;
-  if (asset !== undefined) return content?.sha256 !== undefined && fingerprint(content.sha256) === asset;
-  return content?.text !== undefined && fingerprint(content.text) === inline;
+  if (asset !== undefined) return content?.sha256 !== undefined && checksum(content.sha256) === asset;
+  return content?.text !== undefined && checksum(content.text) === inline;
 }
 
 /** What a change is about to do at a path. */
-export interface Write {
-  readonly sighting: Sighting;
+interface Write {
+  readonly found: PathContents;
   /** The disk that the path lies on, unless that is the root disk. */
   readonly mount: Device | undefined;
   /** It replaces content that differs from the declared. */
@@ -52,19 +122,19 @@ export interface Write {
 
 /** What a write takes from someone else on a mounted disk, in words, if it takes anything. That needs `--adopt`. */
 export function takenBy(
-  draft: Draft,
-  declared: Declared,
-  { sighting, mount, replacesContent }: Write,
+  resource: Resource,
+  desired: Desired,
+  { found, mount, replacesContent }: Write,
 ): string | undefined {
-  const { entry, isEmpty } = sighting;
-  const instance = draft.scene.parentOf(draft);
-  if (!entry || !mount || !instance || recordOf(draft, true) || !mayHoldData(mount, instance)) return undefined;
-  const subject = `${draft.address.name} is already on ${titleOfMount(mount)}`;
+  const { entry, isEmpty } = found;
+  const instance = resource.graph.parentOf(resource);
+  if (!entry || !mount || !instance || recordOf(resource, true) || !mayHoldData(mount, instance)) return undefined;
+  const subject = `${resource.address.name} is already on ${titleOfMount(mount)}`;
   if (replacesContent) return `${subject}, with other content.`;
   // An empty directory of root's is a mount point or a parent, which nobody chose to make.
   const isChowned =
     entry.type !== "symlink" &&
-    (["uid", "gid"] as const).some((id) => !declared.ignores(id) && entry[id] !== declared.resource.spec[id]);
+    (["uid", "gid"] as const).some((id) => !desired.ignores(id) && entry[id] !== desired.manifest.spec[id]);
   return isChowned && !isEmpty ? `${subject}, with the owner ${entry.uid}:${entry.gid}.` : undefined;
 }
 
@@ -72,24 +142,24 @@ export function titleOfMount(mount: Device): string {
   return `the ${mount.has("pool") ? "volume" : "host path"} "${textAt(mount, "source")}"`;
 }
 
-export function adoptionNeeded(draft: Draft, taken: string): LxdcdkError {
+export function adoptionNeeded(resource: Resource, taken: string): LxdcdkError {
   return new LxdcdkError({
     message: `${taken} It was left as it is.`,
-    mend: `\`lxdcdk diff\` shows the difference. To take it over, deploy with --adopt ${constructPathOf(draft)}.`,
+    mend: `\`lxdcdk diff\` shows the difference. To take it over, deploy with --adopt ${constructPathOf(resource)}.`,
   });
 }
 
 /** Whether earlier work of this deploy, such as a boot or a command, may have written to the instance's root disk. */
-export function isWrittenByDeploy(instance: Draft): boolean {
-  return isRealChange(instance) || instancesWithCommands(instance.scene).has(instance);
+export function isWrittenByDeploy(instance: Resource): boolean {
+  return isRealChange(instance) || instancesWithCommands(instance.graph).has(instance);
 }
 
 const instancesWithCommands = oncePer(
-  (scene: Scene) =>
+  (graph: Graph) =>
     new Set(
-      scene
+      graph
         .all("guest-command")
         .filter(isRealChange)
-        .map((command) => scene.parentOf(command)),
+        .map((command) => graph.parentOf(command)),
     ),
 );

@@ -1,8 +1,13 @@
-import { splitList } from "@lxdcdk/core/manifest";
-import { apiPath, ServerError } from "../../client/index.js";
+import { type AttributeToken, splitList } from "@lxdcdk/core/manifest";
+import { apiPath, unlessCode } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
-import type { Body } from "../../model/fields.js";
-import type { Live, Question } from "../../model/live.js";
+import type { Expanded } from "../../model/devices.js";
+import { sameValue } from "../../model/fields.js";
+import type { Live, Query, RunQuery } from "../../model/live.js";
+import { isMarkerKey } from "../../model/marker.js";
+import type { Attribute, Attributes } from "../../provider/kind.js";
+import { isNew, type Resource } from "../../provider/resource.js";
+import { expandOver, isUp, willRun } from "./state.js";
 
 export type Family = "ipv4" | "ipv6";
 
@@ -24,18 +29,15 @@ export interface Nic {
   readonly hwaddr?: string;
 }
 
-export function stateOf({ project, name }: Address): Question<InstanceState | undefined> {
+export function stateOf({ project, name }: Address): Query<InstanceState | undefined> {
   const path = apiPath(["instances", name, "state"], { project });
-  const unlessStopping = (error: unknown): undefined => {
-    // Incus fails like this between the end of an instance's processes and the end of its stop.
-    if (!(error instanceof ServerError && error.reason.startsWith("Invalid PID"))) throw error;
-  };
-  return { id: path, answer: (client) => client.find<InstanceState>(path).catch(unlessStopping) };
+
+  return { id: path, run: (client) => unlessCode(client.find<InstanceState>(path), "instance-stopping") };
 }
 
 /** Its own NICs and those of its profiles, in the order of their names. */
 export function nicsOf({ body }: Live): Nic[] {
-  return Object.entries((body.expanded_devices as Body["devices"]) ?? {})
+  return Object.entries(body.expanded_devices ?? {})
     .filter(([, keys]) => keys.type === "nic")
     .map(([name, keys]) => ({ name, keys, hwaddr: keys.hwaddr ?? body.config?.[`volatile.${name}.hwaddr`] }))
     .sort((one, other) => (one.name < other.name ? -1 : 1));
@@ -65,3 +67,56 @@ export function describeMissingAddress({ name, keys }: Nic, family: Family): str
   const network = keys.network ?? keys.parent;
   return `has no ${family.replace("ip", "IP")} address on NIC "${name}"${network ? ` (network "${network}")` : ""}`;
 }
+
+export const INSTANCE_ATTRIBUTES: Attributes = { read: readAttribute, mayChange: mayChangeAttribute };
+
+function readAttribute({ attribute, key }: AttributeToken, live: Live, query: RunQuery): Attribute {
+  if (attribute === "config") return mergedConfig(live, key);
+  const nic = nicsOf(live).find(({ name }) => key === undefined || name === key);
+  if (!nic) return { missing: key === undefined ? "has no NIC" : `has no NIC "${key}"` };
+  if (attribute === "hwaddr") {
+    return nic.hwaddr ? { value: nic.hwaddr } : { missing: "gets its MAC address when it first starts" };
+  }
+  const family = attribute === "ipv6Address" ? "ipv6" : "ipv4";
+  const fixed = fixedAddress(nic, family);
+  if (fixed) return { value: fixed };
+  if (!isUp(live)) return { missing: "is stopped, so it has no address" };
+  const leased = leasedAddress(nic, family, query(stateOf(live.address)));
+  return leased ? { value: leased } : { missing: describeMissingAddress(nic, family), mayCome: true };
+}
+
+function mergedConfig({ body }: Live, key: string | undefined): Attribute {
+  const entries = Object.entries(body.expanded_config ?? {});
+  if (key === undefined) {
+    return {
+      value: Object.fromEntries(entries.filter(([name]) => !isMarkerKey(name) && !name.startsWith("volatile."))),
+    };
+  }
+  const value = new Map(entries).get(key);
+  return value === undefined ? { missing: `has no ${key}` } : { value };
+}
+
+/** A restart or a rebuild keeps the MAC address, and with it the lease. */
+function mayChangeAttribute({ attribute, key }: AttributeToken, resource: Resource): boolean {
+  if (!resource.live || resource.action === "create") return true;
+  const [before, after] = [
+    expandOver(resource, resource.before, "before"),
+    expandOver(resource, resource.after, "after"),
+  ];
+  if (attribute === "config") {
+    const read = ({ config }: Expanded): unknown => (key === undefined ? config : config.get(key));
+    return isNew(resource) || !sameValue(read(before), read(after));
+  }
+  const attachments = ({ devices }: Expanded): unknown =>
+    new Map(
+      [...devices]
+        .filter(([name, device]) => device.get("type") === "nic" && (key === undefined || name === key))
+        .map(([name, device]) => [name, ATTACHMENT_KEYS.map((attachment) => device.get(attachment))]),
+    );
+  return (
+    (resource.selected && !isUp(resource.live) && willRun(resource)) ||
+    !sameValue(attachments(before), attachments(after))
+  );
+}
+
+const ATTACHMENT_KEYS = ["network", "parent", "hwaddr", "ipv4.address", "ipv6.address"];

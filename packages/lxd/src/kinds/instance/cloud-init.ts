@@ -1,36 +1,51 @@
-import type { ResourceManifest } from "@lxdcdk/core/manifest";
-import { configField, configKeyOf } from "../../model/fields.js";
-import { type Draft, titleOf, titlesOf } from "../draft.js";
-import { isCloudInitKey } from "./effects.js";
-import { profilesOf } from "./expanded.js";
-import { CLOUD_INIT_KEYS } from "./impacts.js";
+import { isDeepStrictEqual } from "node:util";
+import type { Json, ResourceManifest, Value } from "@lxdcdk/core/manifest";
+import { parseDocument } from "yaml";
+import { configField, configKeyOf, type FieldId, partsOf } from "../../model/fields.js";
+import { notice, type Proposals } from "../../provider/proposal.js";
+import { type Resource, titleOf, titlesOf } from "../../provider/resource.js";
+import { CLOUD_INIT_KEYS, isCloudInitKey } from "./impacts.js";
+import { awaitedBy, profilesOf } from "./state.js";
+
+/** Any new text makes cloud-init run again, so text that means the same is left as it is. */
+export function isSameCloudConfig(id: FieldId, wanted: Json, actual: Value): boolean {
+  const key = configKeyOf(id);
+  if (key === undefined || !isCloudInitKey(key)) return false;
+  const [one, other] = [wanted, actual].map((text) => dataIn(key, text));
+  return one !== undefined && isDeepStrictEqual(one, other);
+}
+
+function dataIn(key: string, text: Value): unknown {
+  if (typeof text !== "string" || !(key.endsWith("network-config") || /^#cloud-config\s/.test(text))) return undefined;
+  const document = parseDocument(text, { version: "1.1", logLevel: "silent" });
+  try {
+    return document.errors.length === 0 ? document.toJS() : undefined;
+  } catch {
+    return undefined;
+  }
+}
 
 export function ignoredCloudInit({ options }: ResourceManifest): readonly string[] {
   return options?.onCloudInitChange === "ignore" ? CLOUD_INIT_KEYS : [];
 }
 
-export interface CloudInitDemand {
-  readonly step: "restart" | "rebuild";
-  readonly reason: string;
-}
-
-/** The most that `onChange` asks of an instance, given the keys that change for it and who changes them. */
-export function cloudInitDemand(changed: readonly { part: string; source: Draft }[]): CloudInitDemand | undefined {
+/** The most that `onChange` asks of an instance, for the cloud-init keys that change for it or wait for its restart. */
+export function cloudInitDemand(instance: Resource): { step: "restart" | "rebuild"; reason: string } | undefined {
+  const layers = [...profilesOf(instance, instance.after), instance];
+  const edited = layers.flatMap((source, index) =>
+    source.edits
+      .map(({ id }) => ({ part: configKeyOf(id) ?? "", source }))
+      .filter(
+        ({ part }) => isCloudInitKey(part) && !layers.slice(index + 1).some(({ after }) => partsOf(after).has(part)),
+      ),
+  );
+  const changed = [...awaitedBy(instance).filter(({ part }) => isCloudInitKey(part)), ...edited];
   for (const step of ["rebuild", "restart"] as const) {
-    const cause = changed.find(
-      ({ part, source }) => isCloudInitKey(part) && source.declared?.resource.options?.onCloudInitChange === step,
-    );
+    const cause = changed.find(({ source }) => source.desired?.manifest.options?.onCloudInitChange === step);
     if (cause)
       return { step, reason: `${cause.part} of ${titleOf(cause.source)} changes, and its onChange is "${step}".` };
   }
   return undefined;
-}
-
-export function changedCloudInit(source: Draft): { part: string; source: Draft }[] {
-  return source.edits.flatMap(({ id }) => {
-    const part = configKeyOf(id);
-    return part !== undefined && isCloudInitKey(part) ? [{ part, source }] : [];
-  });
 }
 
 // Whatever the order of the layers, the newer key wins over the older.
@@ -39,7 +54,7 @@ const SECTIONS = ["user-data", "vendor-data", "network-config"].map((name) => {
 });
 
 /** The server does not merge cloud-init data: the last layer's value is the only one that the guest sees. */
-export function noticeHiddenCloudInit(instance: Draft): void {
+export function* noticeHiddenCloudInit(instance: Resource): Proposals {
   const layers = [...profilesOf(instance, instance.after), instance];
   for (const { name, ids } of SECTIONS) {
     const givers = ids.flatMap((id) => layers.filter((layer) => layer.after?.has(id)));
@@ -47,7 +62,7 @@ export function noticeHiddenCloudInit(instance: Draft): void {
     const winner = givers.at(-1);
     const hidden = [...new Set(givers)].filter((giver) => giver !== winner);
     if (!winner || hidden.length === 0) continue;
-    instance.scene.notice(instance, {
+    yield notice({
       field: `cloud-init.${name}`,
       message: `The ${name} of ${titleOf(winner)} hides that of ${titlesOf(hidden)}.`,
       mend: "Put the CloudInit parts on one of them, where they compose.",

@@ -1,17 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type HealthCheck, LxdcdkError } from "@lxdcdk/core/manifest";
-import { type ExecResult, exec, ServerError } from "../../client/index.js";
-import type { Draft } from "../draft.js";
-import type { Job } from "../job.js";
+import { type ExecResult, exec, poll, ServerError } from "../../client/index.js";
+import type { Job } from "../../provider/job.js";
+import { type Proposals, refuse } from "../../provider/proposal.js";
+import type { Resource } from "../../provider/resource.js";
 import {
   describeMissingAddress,
   type Family,
   type InstanceState,
   leasedAddress,
+  type Nic,
   nicsOf,
   stateOf,
 } from "./addresses.js";
-import { isUp, refOf } from "./status.js";
+import { isUp, refOf } from "./state.js";
 
 const DEFAULT_TIMEOUT = 60;
 const CLOUD_INIT_TIMEOUT = 600;
@@ -22,10 +24,9 @@ function timeoutOf(check: HealthCheck | undefined): number {
   return check?.timeout ?? (check?.cloudInit ? CLOUD_INIT_TIMEOUT : DEFAULT_TIMEOUT);
 }
 
-export function refuseImpossibleCheck(draft: Draft): void {
-  const { scene, declared } = draft;
-  if (!declared?.resource.options?.waitFor?.ready || scene.world.server.extensions.has(READY_EXTENSION)) return;
-  scene.refuse(draft, {
+export function* refuseImpossibleHealthCheck({ graph, desired }: Resource): Proposals {
+  if (!desired?.manifest.options?.waitFor?.ready || graph.server.extensions.has(READY_EXTENSION)) return;
+  yield refuse({
     field: "waitFor.ready",
     message: `A guest cannot tell this server that it is ready: it lacks the API extension ${READY_EXTENSION}.`,
     mend: "Wait for a command instead.",
@@ -34,39 +35,36 @@ export function refuseImpossibleCheck(draft: Draft): void {
 
 /** Returns once every condition of the instance's `waitFor` holds. */
 export async function awaitHealthy(job: Job): Promise<void> {
-  const check = job.draft.declared?.resource.options?.waitFor;
+  const check = job.resource.desired?.manifest.options?.waitFor;
   if (!check) return;
   const seconds = timeoutOf(check);
-  const deadline = Date.now() + seconds * 1000;
+
   job.progress("waiting until it is healthy");
-  for (let pause = 100; ; pause = Math.min(pause * 1.5, 1000)) {
-    const complaint = await complaintOf(job, check, Math.max(1, (deadline - Date.now()) / 1000));
-    if (complaint === undefined) return;
-    if (Date.now() >= deadline) throw unhealthy(job, complaint, `After ${seconds} s, the`);
-    await sleep(pause);
-  }
+  const read = (secondsLeft: number) => failureOf(job, check, Math.max(1, secondsLeft));
+  const failure = await poll(seconds, read, (each) => each === undefined);
+  if (failure !== undefined) throw unhealthy(job, failure, `After ${seconds} s, the`);
 }
 
-function unhealthy({ draft, address }: Job, complaint: string, opening = "The"): LxdcdkError {
-  return new LxdcdkError(`${opening} ${draft.kind.noun(draft.after)} "${address.name}" ${complaint}`);
+function unhealthy({ resource, address }: Job, failure: string, opening = "The"): LxdcdkError {
+  return new LxdcdkError(`${opening} ${resource.kind.noun(resource.after)} "${address.name}" ${failure}`);
 }
 
 /** The first condition that does not hold yet. Throws where waiting cannot help. */
-async function complaintOf(job: Job, check: HealthCheck, secondsLeft: number): Promise<string | undefined> {
-  const [live, state] = await Promise.all([job.read(), stateOf(job.address).answer(job.client, job.remotes)]);
+async function failureOf(job: Job, check: HealthCheck, secondsLeft: number): Promise<string | undefined> {
+  const [live, state] = await Promise.all([job.read(), stateOf(job.address).run(job.client, job.remotes)]);
   if (!live || !state || !isUp(live)) return "is not running.";
   // The count of processes is unknown until a virtual machine's agent answers.
   if ((check.agent || check.cloudInit || check.command) && state.processes < 0) return "has no agent running.";
   if (check.ready && state.status !== "Ready") return "has not reported that it is ready.";
 
   for (const family of ["ipv4", "ipv6"] as const) {
-    const complaint = addressComplaint(nicsOf(live), family, check[family], state);
-    if (complaint) return complaint;
+    const failure = addressFailure(nicsOf(live), family, check[family], state);
+    if (failure) return failure;
   }
   try {
     return (
-      (check.cloudInit && (await cloudInitComplaint(job, secondsLeft))) ||
-      (check.command && (await commandComplaint(job, check.command, secondsLeft)))
+      (check.cloudInit && (await cloudInitFailure(job, secondsLeft))) ||
+      (check.command && (await commandFailure(job, check.command, secondsLeft)))
     );
   } catch (error) {
     // A guest may reboot as a part of setting itself up.
@@ -75,8 +73,8 @@ async function complaintOf(job: Job, check: HealthCheck, secondsLeft: number): P
   }
 }
 
-function addressComplaint(
-  nics: ReturnType<typeof nicsOf>,
+function addressFailure(
+  nics: readonly Nic[],
   family: Family,
   wanted: HealthCheck[Family],
   state: InstanceState,
@@ -89,7 +87,7 @@ function addressComplaint(
   return undefined;
 }
 
-async function commandComplaint(job: Job, command: readonly string[], seconds: number): Promise<string | undefined> {
+async function commandFailure(job: Job, command: readonly string[], seconds: number): Promise<string | undefined> {
   const { exitCode, output, timedOut } = await exec(job.client, refOf(job.address), {
     command,
     timeoutSeconds: seconds,
@@ -98,7 +96,7 @@ async function commandComplaint(job: Job, command: readonly string[], seconds: n
   return `fails its health check, which ${timedOut ? "does not end" : `exits with ${exitCode}`}.\n${output}`.trimEnd();
 }
 
-async function cloudInitComplaint(job: Job, seconds: number): Promise<string | undefined> {
+async function cloudInitFailure(job: Job, seconds: number): Promise<string | undefined> {
   const run = (...command: string[]): Promise<ExecResult> =>
     exec(job.client, refOf(job.address), { command, timeoutSeconds: seconds });
   const status = (): Promise<ExecResult> => run("cloud-init", "status", "--wait");

@@ -1,10 +1,15 @@
-import type { ImpactTable } from "../rating.js";
+import { keyMatcher } from "@lxdcdk/core/manifest";
+import { type Device, type Expanded, isRootDisk } from "../../model/devices.js";
+import { configField, deviceField, type FieldId, partOf, sameValue, textAt } from "../../model/fields.js";
+import { type ImpactTable, type Rating, rater } from "../../model/impact.js";
+import type { Resource } from "../../provider/resource.js";
+import { isVirtualMachine } from "./state.js";
 
 // What an edit does to a running instance. The servers' own `liveupdate` notes are wrong in places,
 // so these tables follow what a guest can observe.
 
 export const CLOUD_INIT_KEYS = ["cloud-init.*", "user.user-data", "user.vendor-data", "user.network-config"];
-export const CLOUD_INIT_NOTE = "cloud-init runs its first-boot steps again at the next start";
+const CLOUD_INIT_NOTE = "cloud-init runs its first-boot steps again at the next start";
 
 const EVERY_INSTANCE: ImpactTable = [
   ["next-boot", CLOUD_INIT_KEYS, CLOUD_INIT_NOTE],
@@ -46,14 +51,14 @@ const CONTAINERS_ONLY = [
 ];
 
 /** Keys that mean nothing to a running virtual machine, and the servers that store them all the same. */
-export const IGNORED_BY_VIRTUAL_MACHINES = [
+const IGNORED_BY_VIRTUAL_MACHINES = [
   { flavor: "lxd", except: /^5\.(0\.[0-2]|\d|1\d)$/, keys: [...CONTAINERS_ONLY, "security.nesting"] },
   { flavor: "incus", except: /^0\./, keys: CONTAINERS_ONLY },
   { flavor: "incus", except: /^(0\..*|6\.0\.0|6\.[0-2])$/, keys: ["security.protection.delete"] },
 ] as const;
 
 /** Keyed by `TYPE KEY`, where a NIC's type is that of its network. Any other edit replugs the device. */
-export const DEVICE_KEYS: ImpactTable = [
+const DEVICE_KEYS: ImpactTable = [
   ["live", ["bridge ipv4.address"], "the guest takes it when it renews its lease"],
   ["interrupt", ["bridge ipv6.address"], "takes the link down and up"],
   ["live", ["bridge limits.*", "bridge ipv?.routes*", "bridge security.*_filtering", "bridge security.acls*"]],
@@ -65,7 +70,108 @@ export const DEVICE_KEYS: ImpactTable = [
 ];
 
 /** The device types that a running virtual machine can gain or lose. */
-export const HOTPLUGGED_IN_VIRTUAL_MACHINES = ["nic", "disk", "proxy", "usb"];
+const HOTPLUGGED_IN_VIRTUAL_MACHINES = ["nic", "disk", "proxy", "usb"];
 
 /** The types of NIC and GPU that not even a running container can gain or lose. */
-export const NEVER_HOTPLUGGED = ["ipvlan", "mig"];
+const NEVER_HOTPLUGGED = ["ipvlan", "mig"];
+
+/** What one changed field of the merged configuration does to an instance that is running. */
+export interface Effect extends Rating {
+  readonly id: FieldId;
+}
+
+export const isCloudInitKey = keyMatcher(CLOUD_INIT_KEYS);
+const rateContainerKey = rater(CONTAINER_KEYS, "next-boot");
+const rateVirtualMachineKey = rater(VIRTUAL_MACHINE_KEYS, "restart");
+const LET_THROUGH = IGNORED_BY_VIRTUAL_MACHINES.map((rule) => ({ ...rule, matches: keyMatcher(rule.keys) }));
+const rateDeviceKey = rater(DEVICE_KEYS, "interrupt");
+const NO_DEVICE: Device = new Map();
+
+export function usesCloudInit({ config }: Expanded): boolean {
+  return [...config.keys()].some(isCloudInitKey);
+}
+
+export function effectsOf(instance: Resource, before: Expanded, after: Expanded): Effect[] {
+  const effects: Effect[] = changedKeys(before.config, after.config).map((key) => {
+    return { id: configField(key), ...rateKey(instance, key) };
+  });
+  for (const name of new Set([...before.devices.keys(), ...after.devices.keys()])) {
+    const [old = NO_DEVICE, device = NO_DEVICE] = [before.devices.get(name), after.devices.get(name)];
+    const keys = changedKeys(old, device);
+    if (keys.length === 0) continue;
+    const whole = rateWholeDevice(instance, old, device, before, after);
+    for (const key of keys) {
+      effects.push({ id: deviceField(name, key), ...(whole ?? rateDeviceKey(`${typeOf(instance, device)} ${key}`)) });
+    }
+  }
+  return effects;
+}
+
+function rateKey(instance: Resource, key: string): Rating {
+  if (!isVirtualMachine(instance)) return rateContainerKey(key);
+  // No extension tells which keys a server lets through.
+  const { flavor, version } = instance.graph.server;
+  const isLetThrough = LET_THROUGH.some(
+    (rule) => rule.flavor === flavor && !rule.except.test(version) && rule.matches(key),
+  );
+  return isLetThrough ? { impact: "none" } : rateVirtualMachineKey(key);
+}
+
+function changedKeys(before: Device, after: Device): string[] {
+  return [...new Set([...before.keys(), ...after.keys()])].filter((key) => !sameValue(before.get(key), after.get(key)));
+}
+
+/** Where more changes than a key: a device comes or goes, or a mount gets other contents. */
+function rateWholeDevice(
+  instance: Resource,
+  old: Device,
+  device: Device,
+  before: Expanded,
+  after: Expanded,
+): Rating | undefined {
+  const type = String(device.get("type") ?? old.get("type"));
+  if ([old, device].some((each) => each !== NO_DEVICE && !isHotplugged(instance, each))) {
+    return { impact: "restart", note: "cannot be plugged in or out while the instance runs" };
+  }
+  if (isVirtualMachine(instance) && isRootDisk(device) && !sameValue(old.get("size"), device.get("size"))) {
+    return { impact: "next-boot" };
+  }
+  if (type === "disk" && [...before.devices.values()].some((former) => swapsVolume(former, device))) {
+    return { impact: "restart", note: "another volume under the same mount" };
+  }
+  if (old !== NO_DEVICE && device !== NO_DEVICE) return undefined;
+  // The server gives cloud-init a new instance id whenever the set of NICs changes.
+  if (type === "nic" && usesCloudInit(after)) {
+    return {
+      impact: "next-boot",
+      note: `${device === NO_DEVICE ? "unplugged" : "plugged in"} at once; ${CLOUD_INIT_NOTE}`,
+    };
+  }
+  return { impact: device === NO_DEVICE ? "interrupt" : "live" };
+}
+
+function isHotplugged(instance: Resource, device: Device): boolean {
+  if (NEVER_HOTPLUGGED.includes(String(device.get("nictype") ?? device.get("gputype")))) return false;
+  if (!isVirtualMachine(instance)) return true;
+  // Newer servers can share a folder with a running machine, but not over every bus.
+  const isFolder = device.get("type") === "disk" && device.has("path") && !isRootDisk(device);
+  return !isFolder && HOTPLUGGED_IN_VIRTUAL_MACHINES.includes(String(device.get("type")));
+}
+
+function swapsVolume(former: Device, device: Device): boolean {
+  const same = (key: string): boolean => sameValue(former.get(key), device.get(key));
+  const isMount = former.get("type") === "disk" && device.has("path") && !isRootDisk(device);
+  return isMount && same("path") && (former.has("pool") || device.has("pool")) && !(same("source") && same("pool"));
+}
+
+function typeOf({ graph, address }: Resource, device: Device): string {
+  if (device.get("type") !== "nic") return String(device.get("type"));
+  const name = textAt(device, "network");
+  if (name === undefined) return String(device.get("nictype")).replace("bridged", "bridge");
+  return textAt(graph.find({ kind: "network", project: address.project, name })?.after, "type") ?? "bridge";
+}
+
+/** The keys and devices among these that take effect only at the next start. */
+export function waitingParts(effects: readonly Pick<Effect, "id" | "impact">[]): string[] {
+  return effects.flatMap(({ id, impact }) => (impact === "next-boot" && partOf(id)) || []);
+}

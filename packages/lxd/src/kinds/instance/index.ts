@@ -1,67 +1,109 @@
-import { defineKind } from "../define.js";
+import { CATALOG } from "@lxdcdk/core/catalog";
+import type { Live } from "../../model/live.js";
+import type { Layer, Report } from "../../provider/kind.js";
+import type { Proposals } from "../../provider/proposal.js";
+import { type DesiredResource, isNew, type Resource } from "../../provider/resource.js";
+import { restKind } from "../../provider/rest.js";
 import { originalReferences } from "../storage/original.js";
-import { createInstance, removeInstance, updateInstance } from "./apply.js";
-import { instanceAttribute, unsettlesAttribute } from "./attributes.js";
-import { isSameCloudConfig } from "./cloud-config.js";
-import { ignoredCloudInit } from "./cloud-init.js";
-import { refuseLostVolumes } from "./dependents.js";
-import { verifyDnsName } from "./dns-names.js";
-import { withDeviceOverrides } from "./expanded.js";
-import { verifyFixedAddresses } from "./fixed-addresses.js";
-import { settleReachability } from "./placement.js";
-import { recheckInstance } from "./recheck.js";
+import { fixedAddress, INSTANCE_ATTRIBUTES, leasedAddress, nicsOf, stateOf } from "./addresses.js";
+import { ignoredCloudInit, isSameCloudConfig, noticeHiddenCloudInit } from "./cloud-init.js";
+import { createInstance, NEW_INSTANCE_RULES } from "./create.js";
+import { deleteInstance, refuseLostVolumes, refuseProtected } from "./delete.js";
+import { refuseImpossibleHealthCheck } from "./health.js";
+import { claimFixedAddresses, refuseSharedDnsName } from "./nic-conflicts.js";
+import { placeInstance } from "./placement.js";
 import { replaceInstance } from "./replace.js";
-import { layersOfInstance, reportOnInstance } from "./report.js";
-import { reviewInstance } from "./review.js";
-import { isUp, settleCreation } from "./status.js";
+import { EXISTING_INSTANCE_RULES, recheckInstance } from "./review.js";
+import { applyDeviceOverrides, awaitedBy, hasNeverRun, isUp, profilesOf } from "./state.js";
+import { updateInstance } from "./update.js";
 
-export const instance = defineKind({
-  name: "instance",
+export const instance = restKind(CATALOG.instance, {
   noun: (fields) => (fields?.get("type") === "virtual-machine" ? "virtual machine" : "container"),
-  scope: "project",
-  allProjectsExtension: "instance_all_projects",
-  collection: () => ["instances"],
-  holdsData: true,
-  movable: ["name"],
-  fields: ["type", "profiles", "ephemeral"],
-  // Review turns a new `target` into a move, which a rebuild in place cannot include.
+  // A new `target` becomes a move, which a rebuild in place cannot include.
   fixed: ["type", "target"],
-  isRunning: isUp,
-  settle: (live) => settleCreation(settleReachability(live)),
-  ignored: ignoredCloudInit,
-  storedAs: isSameCloudConfig,
-  complete: withDeviceOverrides,
-
-  references(spec, resource) {
-    const image = resource?.options?.image;
-    const group = resource?.target?.startsWith("@")
-      ? resource.target.slice(1)
-      : spec.config?.["volatile.cluster.group"];
-    return [
-      ...originalReferences(resource),
-      ...(image === undefined ? [] : [{ kind: "image", name: image, field: ["image"], optional: true }]),
-      ...(typeof group !== "string" ? [] : [{ kind: "cluster-group", name: group, field: ["target"], optional: true }]),
-    ];
+  impacts: null,
+  schema: { normalize, ignored: ignoredCloudInit, storedAs: isSameCloudConfig },
+  references: {
+    of(spec, manifest) {
+      const image = manifest?.options?.image;
+      const group = manifest?.target?.startsWith("@")
+        ? manifest.target.slice(1)
+        : spec.config?.["volatile.cluster.group"];
+      return [
+        ...originalReferences(manifest),
+        ...(image === undefined ? [] : [{ kind: "image", name: image, field: ["image"], optional: true }]),
+        ...(typeof group !== "string"
+          ? []
+          : [{ kind: "cluster-group", name: group, field: ["target"], optional: true }]),
+      ];
+    },
   },
-
-  review: reviewInstance,
-  verify(draft) {
-    verifyDnsName(draft);
-    verifyFixedAddresses(draft);
-    refuseLostVolumes(draft);
+  review: {
+    prepare: applyDeviceOverrides,
+    desired: [
+      placeInstance,
+      ...EXISTING_INSTANCE_RULES,
+      ...NEW_INSTANCE_RULES,
+      noticeHiddenCloudInit,
+      refuseImpossibleHealthCheck,
+      recordOptions,
+    ],
+    final: [refuseProtected, refuseSharedDnsName, claimFixedAddresses, refuseLostVolumes],
+    recheck: recheckInstance,
   },
-  attribute: instanceAttribute,
-  unsettles: unsettlesAttribute,
-  report: reportOnInstance,
-  layers: layersOfInstance,
-  recheck: recheckInstance,
+  attributes: INSTANCE_ATTRIBUTES,
+  power: { isRunning: isUp },
+  inspect: { report, layers },
+  snapshots: {
+    restoreCommand: ({ name }, snapshot, remote, flavor) => [
+      ...(flavor === "incus" ? ["snapshot", "restore"] : ["restore"]),
+      ...[`${remote}${name}`, snapshot],
+    ],
+  },
   create: createInstance,
   update: updateInstance,
   replace: replaceInstance,
-  remove: removeInstance,
-  restoreCommand: ({ name }, snapshot, remote, flavor) => [
-    ...(flavor === "incus" ? ["snapshot", "restore"] : ["restore"]),
-    `${remote}${name}`,
-    snapshot,
-  ],
+  delete: deleteInstance,
 });
+
+function normalize(live: Live): Live {
+  const { marker, body } = live;
+  // Of an instance on a member that is down, a cluster lists the name and no more.
+  if (body.status === "Error" && !body.config) {
+    const isClustered = body.location && body.location !== "none";
+    return {
+      ...live,
+      unreadable: isClustered ? `the cluster member "${body.location}" is down` : "the server fails to load it",
+    };
+  }
+  if (marker?.unfinished?.trial && hasNeverRun(live)) return { ...live, gone: true };
+  if (!marker?.unfinished?.create) return live;
+  // The server sets this key last, so a new instance without it was left with no root disk.
+  if (hasNeverRun(live)) return body.config?.["volatile.apply_template"] ? live : { ...live, gone: true };
+  // An instance that has run was made in full, which saves the write that would say so.
+  const { create: _, ...rest } = marker.unfinished;
+  return { ...live, marker: { ...marker, unfinished: Object.keys(rest).length > 0 ? rest : undefined } };
+}
+
+function recordOptions(resource: DesiredResource): Proposals {
+  const { image, running, stopTimeout } = resource.desired.manifest.options ?? {};
+  const keepsImage = !isNew(resource) && !resource.desired.adopts;
+  return [{ marker: { image: keepsImage ? resource.live?.marker?.image : image, running, stopTimeout } }];
+}
+
+function report(resource: Resource): Report {
+  const { live, graph } = resource;
+  if (!live) return {};
+  const state = isUp(live) ? graph.query(stateOf(live.address)) : undefined;
+  const addresses = (["ipv4", "ipv6"] as const).flatMap((family) =>
+    nicsOf(live).flatMap((nic) => fixedAddress(nic, family) ?? leasedAddress(nic, family, state) ?? []),
+  );
+  return { addresses, pendingRestart: [...new Set(awaitedBy(resource).map(({ part }) => part))].sort() };
+}
+
+function layers(resource: Resource): Layer[] {
+  const profiles = profilesOf(resource, resource.before).map((profile) => {
+    return { source: `profile "${profile.address.name}"`, fields: profile.before ?? new Map() };
+  });
+  return [...profiles, { source: "the instance", fields: resource.before ?? new Map() }];
+}

@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath, isBusy, resendingAfter, ServerError } from "../../client/index.js";
+import { apiPath, hasCode, poll, retry, ServerError } from "../../client/index.js";
 import type { Live } from "../../model/live.js";
-import type { Job } from "../job.js";
-import { pollUntil } from "../poll.js";
+import type { Job, Step } from "../../provider/job.js";
 import { stateOf } from "./addresses.js";
-import { isVirtualMachine } from "./effects.js";
-import { isUp, lastStart } from "./status.js";
+import { isUp, isVirtualMachine, lastStart } from "./state.js";
 
 const DEFAULT_STOP_TIMEOUT = 60;
 const CLEANUP_SECONDS = 30;
@@ -28,23 +26,25 @@ interface Failure {
   readonly hasProcesses: boolean;
 }
 
-function stopTimeoutOf({ draft }: Job): number {
-  return Math.ceil((draft.marker ?? draft.live?.marker)?.stopTimeout ?? DEFAULT_STOP_TIMEOUT);
+function stopTimeoutOf({ resource }: Job): number {
+  return Math.ceil((resource.marker ?? resource.live?.marker)?.stopTimeout ?? DEFAULT_STOP_TIMEOUT);
 }
 
 /** Waits while the instance is busy, as with a snapshot. After a failure, the caller judges by the state it is in. */
 async function setState(job: Job, change: StateChange): Promise<Failure | undefined> {
-  let attempts = 0;
   try {
-    await resendingAfter({ matches: isBusy, attempts: 10, pauseMs: 200 }, async () => {
-      // The work that kept it busy may have put another instance in its place.
-      if (attempts++ > 0 && change.action !== "start") await job.confirm();
-      await job.client.write("PUT", job.draft.kind.url(job.address, "state"), change);
-    });
+    await retry(
+      { when: (error) => hasCode(error, "busy"), retries: 9, minTimeout: 200, maxTimeout: 1200 },
+      async (attempt) => {
+        // The work that kept it busy may have put another instance in its place.
+        if (attempt > 1 && change.action !== "start") await job.confirm();
+        await job.client.write("PUT", job.api.url(job.address, "state"), change);
+      },
+    );
     return undefined;
   } catch (error) {
     if (!(error instanceof ServerError)) throw error;
-    return { error, ...(await settled(job)) };
+    return { error, ...(await afterCleanup(job)) };
   }
 }
 
@@ -52,19 +52,18 @@ async function setState(job: Job, change: StateChange): Promise<Failure | undefi
  * Waits for the cleanup after a stop or a failed start. Meanwhile the instance has no processes and its status is
  * "Running", though it can be "Stopped" or "Error" for a moment. So those two count only when read twice in a row.
  */
-async function settled(job: Job): Promise<Omit<Failure, "error">> {
-  let now: Omit<Failure, "error"> = { live: undefined, hasProcesses: false };
-  await pollUntil(CLEANUP_SECONDS, async () => {
-    const former = now.live?.body.status;
-    now = { hasProcesses: await hasProcesses(job), live: await job.read() };
-    const status = now.live?.body.status;
-    return !now.live || now.hasProcesses || (status === former && (status === "Stopped" || status === "Error"));
+function afterCleanup(job: Job): Promise<Omit<Failure, "error">> {
+  let former: string | undefined;
+  const read = async () => ({ hasProcesses: await hasProcesses(job), live: await job.read() });
+  return poll(CLEANUP_SECONDS, read, ({ live, hasProcesses }) => {
+    const isSteady = live?.body.status === former && (former === "Stopped" || former === "Error");
+    former = live?.body.status;
+    return !live || hasProcesses || isSteady;
   });
-  return now;
 }
 
 async function hasProcesses({ address, client, remotes }: Job): Promise<boolean> {
-  const state = await stateOf(address).answer(client, remotes);
+  const state = await stateOf(address).run(client, remotes);
   return state !== undefined && state.pid > 0 && state.processes !== 0;
 }
 
@@ -76,7 +75,7 @@ export async function start(job: Job): Promise<void> {
   job.progress("starting");
   let failure = await setState(job, { action: "start" });
   // The server also says this during the cleanup after a stop.
-  if (failure?.error.reason.includes("already running") && isStopped(failure)) {
+  if (failure?.error.code === "already-running" && isStopped(failure)) {
     failure = await setState(job, { action: "start" });
   }
   if (!failure || failure.hasProcesses) return;
@@ -101,14 +100,18 @@ export async function reboot(job: Job): Promise<void> {
   await start(job);
 }
 
-/** Gives the server's complaint only if the instance is still up. */
+/** Returns the server's error only if the instance is still up. */
 async function tryToStop(job: Job, how: Omit<StateChange, "action">): Promise<ServerError | undefined> {
   const failure = await setState(job, { action: "stop", ...how });
   return failure?.live && isUp(failure.live) ? failure.error : undefined;
 }
 
+export const stop: Step = (job) => shutDown(job, "fail");
+
 /** Only an instance that is about to be wiped is killed when its time is up. */
-export async function stop(job: Job, whenLate: "fail" | "kill"): Promise<void> {
+export const stopOrKill: Step = (job) => shutDown(job, "kill");
+
+async function shutDown(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   job.progress("stopping");
   const timeout = stopTimeoutOf(job);
   const stopping = tryToStop(job, { timeout });
@@ -123,7 +126,7 @@ export async function stop(job: Job, whenLate: "fail" | "kill"): Promise<void> {
 
 /** An init system that is still starting lets a request to stop pass. A second one joins the stop that is under way. */
 async function remindIfBooting(job: Job, stopping: Promise<unknown>, timeout: number): Promise<void> {
-  const { live } = job.draft;
+  const { live } = job.resource;
   if (!live || Date.now() - Date.parse(lastStart(live)) > BOOT_MS || timeout <= REMINDER_AFTER) return;
   const isLate = await Promise.race([stopping.then(() => false), sleep(REMINDER_AFTER * 1000, true, { ref: false })]);
   if (isLate && (await hasProcesses(job))) {
@@ -132,9 +135,9 @@ async function remindIfBooting(job: Job, stopping: Promise<unknown>, timeout: nu
 }
 
 async function logTail(job: Job): Promise<string> {
-  const file = isVirtualMachine(job.draft) ? "qemu.log" : "lxc.log";
+  const file = isVirtualMachine(job.resource) ? "qemu.log" : "lxc.log";
   // The log only adds to a failure that is reported either way.
-  const log = await job.client.text(job.draft.kind.url(job.address, "logs", file)).catch(() => "");
+  const log = await job.client.text(job.api.url(job.address, "logs", file)).catch(() => "");
   const lines = log.split("\n").filter((line) => line.trim() !== "");
   return lines.length > 0 ? `\nThe end of ${file}:\n${lines.slice(-LOG_LINES).join("\n")}` : "";
 }
@@ -149,20 +152,21 @@ interface Operation {
 /** A deploy that was killed leaves its operations running, and an instance takes one at a time. */
 export async function awaitIdle(job: Job): Promise<void> {
   const { project, name } = job.address;
-  const { at, unfinished } = job.draft.live?.marker ?? {};
+  const { at, unfinished } = job.resource.live?.marker ?? {};
   // A rename is listed under the former name.
   const own = [name, at?.name ?? name].map((each) => apiPath(["instances", each]));
   const isOnIt = ({ class: type, resources, metadata }: Operation): boolean =>
     type === "task" &&
     [...(resources?.instances ?? []), metadata?.entity_url].some((url) => own.includes(url?.split("?")[0] ?? ""));
-  await pollUntil(stopTimeoutOf(job), async () => {
+  const readIsIdle = async (): Promise<boolean> => {
     const operations = await job.client.get<{ running?: Operation[] }>(
       apiPath(["operations"], { project, recursion: 1 }),
     );
     const isIdle = !operations.running?.some(isOnIt);
     if (!isIdle) job.progress("waiting for an earlier operation");
     return isIdle;
-  });
+  };
+  await poll(stopTimeoutOf(job), readIsIdle, Boolean);
   // The rename may have gone through since the plan was made.
-  if (unfinished?.movingTo?.name === job.draft.address.name && !(await job.read())) job.arrived();
+  if (unfinished?.movingTo?.name === job.resource.address.name && !(await job.read())) job.useNewAddress();
 }

@@ -1,54 +1,49 @@
-import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { isDeepStrictEqual } from "node:util";
+import { LxdcdkError, type Value } from "@lxdcdk/core/manifest";
 import { ConnectionError } from "../../client/index.js";
-import { type Address, keyOf } from "../../model/address.js";
-import { configField, configKeyOf, deviceField, deviceOf, type Fields, flatten } from "../../model/fields.js";
+import { type Device, rootDiskOf } from "../../model/devices.js";
+import {
+  configField,
+  configKeyOf,
+  deviceField,
+  deviceOf,
+  type FieldId,
+  type Fields,
+  flatten,
+  isOn,
+  isServerKey,
+} from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
-import { isMarkerKey } from "../../model/marker.js";
-import { baselineOf, isServersOwn } from "../baseline.js";
-import { locationOf } from "../cluster/layout.js";
-import { type Draft, isRunning } from "../draft.js";
-import type { Job } from "../job.js";
-import { planned } from "../procedures.js";
-import { runTrial, spareAddressOf } from "../trial.js";
-import { bootOf, postInstance, proveHealthy, removeInstance } from "./apply.js";
-import { isCloudInitKey } from "./effects.js";
-import { expandOver, rootDiskOf } from "./expanded.js";
-import { initialEditsOf, isInitialField } from "./initial.js";
-import { targetOf } from "./placement.js";
-import { awaitIdle, start, stop } from "./power.js";
-import { confirmWipe, PROTECTION } from "./refusals.js";
-import { fetchedImage } from "./source.js";
-import { isUp, willRun } from "./status.js";
-import { trialFieldsOf } from "./trial.js";
+import { baselineOf, isMarkerKey } from "../../model/marker.js";
+import { clearIntent, type Job, runSteps, type Step, type Steps } from "../../provider/job.js";
+import type { DesiredResource, Resource } from "../../provider/resource.js";
+import { runTrial, spareAddressOf } from "../../provider/rest.js";
+import { fetchedImage, postInstance } from "./create.js";
+import { canRebuildInPlace, confirmWipe, deleteInstance, PROTECTION } from "./delete.js";
+import { awaitHealthy } from "./health.js";
+import { isCloudInitKey } from "./impacts.js";
+import { locationOf, targetOf } from "./placement.js";
+import { awaitIdle, start, stopOrKill } from "./power.js";
+import { expandOver, isInitialField, isUp, willRun } from "./state.js";
+import { bootOf } from "./update.js";
 
 /** Gives an instance a new root disk. Nothing is stopped or removed until the server has accepted the new instance. */
-export async function replaceInstance(job: Job): Promise<void> {
-  const { draft } = job;
-  const image = draft.declared?.resource.options?.image;
-  if (draft.live?.marker?.unfinished) await awaitIdle(job);
-  await confirmOld(job);
-  if (image !== undefined && canRebuild(draft, job.address)) await rebuild(job, image);
-  else await swap(job);
-  if (!willRun(draft)) return;
-  await start(job);
-  await proveHealthy(job);
-}
-
-/** Whether the instance that is now at `address` gets its new disk in place, without being deleted. */
-export function canRebuild(draft: Draft, address: Address): boolean {
-  const rootPool = (when: "before" | "after"): unknown =>
-    rootDiskOf(expandOver(draft, draft[when], when))?.device.get("pool");
-  return (
-    draft.declared?.resource.options?.image !== undefined &&
-    draft.scene.world.server.extensions.has("instances_rebuild") &&
-    keyOf(address) === keyOf(draft.address) &&
-    !draft.live?.body.ephemeral &&
-    // A rebuild that the daemon did not finish leaves no root disk, and the server can then only delete the instance.
-    !(draft.live?.marker?.unfinished && !isRunning(draft)) &&
-    !draft.edits.some(({ id }) => draft.kind.isFixed(id)) &&
-    initialEditsOf(draft).length === 0 &&
-    rootPool("before") === rootPool("after")
-  );
+export function replaceInstance(resource: DesiredResource): Steps {
+  const image = resource.desired.manifest.options?.image;
+  // The successor gets its devices and profiles only when the old one has gone, so an empty instance tries those.
+  const tryDevices: Step = (job) =>
+    runTrial(job, resource, trialFieldsOf(resource), { source: { type: "none" }, profiles: [] }, targetOf(resource));
+  const changesDevices = resource.edits.some(({ id }) => id === "profiles" || deviceOf(id) !== undefined);
+  const newDisk: Steps =
+    image !== undefined && canRebuildInPlace(resource)
+      ? [(job) => rebuild(job, resource, image)]
+      : [changesDevices && tryDevices, (job) => swap(job, resource)];
+  return [
+    resource.live?.marker?.unfinished && awaitIdle,
+    confirmOld,
+    ...newDisk,
+    ...(willRun(resource) ? [start, awaitHealthy, clearIntent] : []),
+  ];
 }
 
 async function confirmOld(job: Job): Promise<Live | undefined> {
@@ -57,43 +52,40 @@ async function confirmOld(job: Job): Promise<Live | undefined> {
   return live;
 }
 
-function memberOf({ client, draft }: Job): string | undefined {
-  return client.server.clustered ? locationOf(draft) : undefined;
-}
-
 /** Without room for a trial, the old instance is given the edits first, so that a refusal comes before the stop. */
 function tryEditsInPlace(job: Job): Promise<void> {
   // An edit to cloud-init data may be the reason for the rebuild, which the next deploy must still find if this is killed.
-  const changes = job.draft.edits.filter(
+  const changes = job.resource.edits.filter(
     ({ id, virtual, impact }) => !virtual && impact !== "restart" && !isCloudInitKey(configKeyOf(id) ?? ""),
   );
-  return job.revise(job.draft, ({ marker }) => ({ marker, changes }));
+  return job.modify(({ marker }) => ({ marker, changes }));
 }
 
-async function rebuild(job: Job, image: string): Promise<void> {
+async function rebuild(job: Job, resource: DesiredResource, image: string): Promise<void> {
   const source = await fetchedImage(job, image);
-  const boot = bootOf(job);
-  const trial = await runTrial(job, trialFieldsOf(job.draft), { source, profiles: [] }, memberOf(job));
+  const boot = bootOf(resource);
+  const member = job.client.server.clustered ? locationOf(resource) : undefined;
+  const trial = await runTrial(job, resource, trialFieldsOf(resource), { source, profiles: [] }, member);
   const live = await confirmOld(job);
   if (trial === "over quota") await tryEditsInPlace(job);
-  await job.revise(job.draft, ({ marker }) => {
+  await job.modify(({ marker }) => {
     // Two rebuilds at once would leave no root disk, and the server does not keep them apart.
-    if (marker?.unfinished && !job.draft.live?.marker?.unfinished) {
+    if (marker?.unfinished && !job.resource.live?.marker?.unfinished) {
       throw new LxdcdkError({ message: "Another deploy is at work on it.", mend: "Plan again when that has ended." });
     }
     return { marker: marker && { ...marker, unfinished: { ...marker.unfinished, boot } } };
   });
-  if (live && isUp(live)) await stop(job, "kill");
+  if (live && isUp(live)) await stopOrKill(job);
   // The files and commands recorded on the instance go with its root disk.
-  await job.revise(job.draft, ({ body, marker }) => ({
+  await job.modify(({ body, marker }) => ({
     marker,
     changes: Object.keys(body.config ?? {})
       .filter(isMarkerKey)
       .map((key) => ({ id: configField(key) })),
   }));
   job.progress("rebuilding");
-  await job.client.write("POST", job.draft.kind.url(job.address, "rebuild"), { source });
-  job.arrived();
+  await job.client.write("POST", job.api.url(job.address, "rebuild"), { source });
+  job.useNewAddress();
   await job.commit(() => ({ unfinished: boot && { boot } }));
 }
 
@@ -101,21 +93,17 @@ async function rebuild(job: Job, image: string): Promise<void> {
  * Makes the successor under a spare name before the old one goes, so that the MAC addresses are on the
  * server at every moment. After a crash, the next plan finds the successor by its path and renames it.
  */
-async function swap(job: Job): Promise<void> {
-  const { draft, client } = job;
-  const { marker } = planned(draft);
-  // The successor gets its devices and profiles only when the old one has gone, so an empty instance tries those.
-  if (draft.edits.some(({ id }) => id === "profiles" || deviceOf(id) !== undefined)) {
-    await runTrial(job, trialFieldsOf(draft), { source: { type: "none" }, profiles: [] }, targetOf(draft));
-  }
-  const spare = spareAddressOf(draft.address);
-  const boot = bootOf(job);
-  const final = new Map([...(draft.after ?? [])].filter(([id]) => !isServersOwn(id) || id in marker.declared));
-  const interim = withoutAttachments(draft, final);
+async function swap(job: Job, resource: DesiredResource): Promise<void> {
+  const { client } = job;
+  const { marker } = resource;
+  const spare = spareAddressOf(resource.address);
+  const boot = bootOf(resource);
+  const final = new Map([...(resource.after ?? [])].filter(([id]) => !isServerKey(id) || id in marker.declared));
+  const interim = withoutAttachments(resource, final);
 
   const declared = { ...Object.fromEntries([...interim.keys()].map((id) => [id, ""])), ...marker.declared };
-  const unfinished = { create: true, boot, movingTo: draft.address } as const;
-  const body = await job.bodyOf(new Map([...interim, ...hardwareAddresses(draft)]), {
+  const unfinished = { create: true, boot, movingTo: resource.address } as const;
+  const body = await job.bodyOf(new Map([...interim, ...hardwareAddresses(resource)]), {
     ...marker,
     at: spare,
     declared,
@@ -126,20 +114,20 @@ async function swap(job: Job): Promise<void> {
   await postInstance(job, { ...body, name: spare.name, profiles: [] });
 
   try {
-    await removeInstance(job);
+    await runSteps(job, deleteInstance());
   } catch (error) {
     // Without a reply, the old one may be gone.
-    if (!(error instanceof ConnectionError)) await client.write("DELETE", draft.kind.url(spare));
+    if (!(error instanceof ConnectionError)) await client.write("DELETE", job.api.url(spare));
     throw error;
   }
-  await client.write("POST", draft.kind.url(spare), { name: draft.address.name });
-  job.arrived();
+  await client.write("POST", job.api.url(spare), { name: resource.address.name });
+  job.useNewAddress();
   const wanted = flatten(await job.bodyOf(final, marker));
   const sent = new Map([...interim, ...final]);
-  const { config } = expandOver(draft, draft.after, "after");
-  await job.revise(draft, ({ fields }) => {
+  const { config } = expandOver(resource, resource.after, "after");
+  await job.modify(({ fields }) => {
     // An OCI image adds keys of its own, also those that the profiles were not there to give.
-    const added = [...fields.keys()].filter((id) => !sent.has(id) && !isServersOwn(id));
+    const added = [...fields.keys()].filter((id) => !sent.has(id) && !isServerKey(id));
     const ids = [...sent.keys(), ...added.filter((id) => config.has(configKeyOf(id) ?? ""))];
     const brought = baselineOf(fields, new Map(ids.map((id) => [id, ""])));
     return {
@@ -154,8 +142,8 @@ async function swap(job: Job): Promise<void> {
 }
 
 /** Two instances cannot share a fixed address or a port, so the successor gets its devices and profiles last. */
-function withoutAttachments(draft: Draft, final: Fields): Fields {
-  const merged = expandOver(draft, draft.after, "after");
+function withoutAttachments(resource: Resource, final: Fields): Fields {
+  const merged = expandOver(resource, resource.after, "after");
   const root = rootDiskOf(merged);
   return new Map([
     // A project with quotas wants the limits that the profiles would give.
@@ -167,6 +155,36 @@ function withoutAttachments(draft: Draft, final: Fields): Fields {
   ]);
 }
 
-function hardwareAddresses({ live }: Draft): Fields {
+function hardwareAddresses({ live }: Resource): Fields {
   return new Map([...(live?.fields ?? [])].filter(([id]) => /^volatile\..+\.hwaddr$/.test(configKeyOf(id) ?? "")));
+}
+
+/** The keys of a NIC that two instances cannot share, and those that the server takes only together with them. */
+const EXCLUSIVE = /^(hwaddr|host_name|ipv[46]\.(address|routes).*|security\.ipv[46]_filtering)$/;
+
+/** The planned instance with its profiles merged in, less what it cannot have while the old one exists. */
+function trialFieldsOf(resource: Resource): Fields {
+  const old = [...expandOver(resource, resource.before, "after").devices.values()];
+  const { config, devices } = expandOver(resource, resource.after, "after");
+  const fields = new Map<FieldId, Value>([["type", resource.after?.get("type") ?? "container"]]);
+  for (const [key, value] of config) {
+    // A trial that is left behind must neither start with the host nor resist deletion.
+    if (key !== PROTECTION && key !== "boot.autostart" && !isServerKey(configField(key)))
+      fields.set(configField(key), value);
+  }
+  for (const [name, device] of devices) {
+    for (const [key, value] of triable(device, old)) fields.set(deviceField(name, key), value);
+  }
+  return fields;
+}
+
+function triable(device: Device, old: readonly Device[]): Iterable<[string, Value]> {
+  const isHeld = (key: string): boolean => device.has(key) && old.some((each) => each.get(key) === device.get(key));
+  if (device.get("type") === "disk") {
+    // Incus deletes a dependent volume with its instance, and attaches a block volume to only one.
+    return isOn(device.get("dependent")) || (!device.has("path") && isHeld("source")) ? [] : device;
+  }
+  if (old.some((each) => isDeepStrictEqual(each, device))) return [];
+  const keys = [...device.keys()].filter((key) => EXCLUSIVE.test(key));
+  return keys.some(isHeld) ? [...device].filter(([key]) => !keys.includes(key)) : device;
 }

@@ -1,171 +1,202 @@
-import { isOn, labelOf } from "../../model/fields.js";
-import { worstOf } from "../../model/impact.js";
+import { apiPath } from "../../client/index.js";
+import type { Body } from "../../model/body.js";
+import { type Expanded, expand, expandedFieldsOf, rootDiskOf } from "../../model/devices.js";
+import { type Fields, flatten, isOn, labelOf, NO_FIELDS, partOf, shrinks, withChanges } from "../../model/fields.js";
+import { isWorse, type Rating, worstOf } from "../../model/impact.js";
 import type { Live } from "../../model/live.js";
-import { type Declared, type Draft, isNew } from "../draft.js";
-import { refuseMissingOriginal } from "../storage/original.js";
-import { changedCloudInit, cloudInitDemand, noticeHiddenCloudInit } from "./cloud-init.js";
-import { noteFrozenOriginal } from "./copy.js";
-import { type Effect, effectsOf, isVirtualMachine, usesCloudInit } from "./effects.js";
-import { expandOver, partOf, partsOf, profilesOf, rootDiskOf } from "./expanded.js";
-import { refuseImpossibleCheck } from "./health.js";
-import { withholdingInitialEdits } from "./initial.js";
-import { reviewPlacement } from "./placement.js";
-import { PROTECTION, refuseIfProtected, refuseIfSnapshotted, rootDiskObjection } from "./refusals.js";
-import { addPendingRestart, awaitedBy, waitingParts } from "./restarts.js";
-import { noticeMovedAlias, refuseMissingImage } from "./source.js";
-import { isUp, willRun } from "./status.js";
+import type { Job } from "../../provider/job.js";
+import { type Diagnostic, notice, type Proposals, type Rule, refuse } from "../../provider/proposal.js";
+import { changedSincePlan } from "../../provider/recheck.js";
+import {
+  type DesiredResource,
+  type Edit,
+  isNew,
+  isRunning,
+  optionEdit,
+  type Resource,
+} from "../../provider/resource.js";
+import { cloudInitDemand } from "./cloud-init.js";
+import { PROTECTION, snapshotRefusal } from "./delete.js";
+import { type Effect, effectsOf, usesCloudInit, waitingParts } from "./impacts.js";
+import { awaitedBy, expandOver, initialEditsOf, isUp, isVirtualMachine, willRun } from "./state.js";
+import { isStoppedByUpdate } from "./update.js";
 
-export function reviewInstance(draft: Draft): void {
-  const { declared, live, marker } = draft;
-  if (draft.action === "delete") refuseIfProtected(draft);
-  if (!declared || !marker) return;
+// The rules for an instance that exists and stays, or is rebuilt.
 
-  reviewPlacement(draft);
-  if (live && draft.action !== "create") withholdingInitialEdits(draft, () => reviewExisting(draft, declared, live));
-  if (isNew(draft)) reviewNew(draft, declared);
-  noticeHiddenCloudInit(draft);
-  refuseImpossibleCheck(draft);
+type Existing = DesiredResource & { readonly live: Live };
 
-  const { image, running, stopTimeout } = declared.resource.options ?? {};
-  const keepsImage = !isNew(draft) && !declared.adopts;
-  draft.marker = { ...marker, image: keepsImage ? live?.marker?.image : image, running, stopTimeout };
+export const EXISTING_INSTANCE_RULES = [rateEdits, followImage, followRunning, planDowntime, withholdInitialEdits].map(
+  (rule): Rule<DesiredResource> =>
+    (resource) =>
+      resource.live && resource.action !== "create" ? rule(resource as Existing) : [],
+);
+
+function staysUp(resource: Existing): boolean {
+  return isUp(resource.live) && willRun(resource);
 }
 
-function reviewNew(draft: Draft, declared: Declared): void {
-  const { scene } = draft;
-  refuseMissingImage(draft);
-  refuseMissingOriginal(draft);
-  noteFrozenOriginal(draft);
-  if (isVirtualMachine(draft) && !scene.world.server.drivers.includes("qemu")) {
-    scene.refuse(draft, { message: "This server cannot run virtual machines: it has no qemu driver." });
-  }
-  // A new project's default profile is empty. Any other that is not found is unknown, as it is without a server.
-  const inNewProject = scene.find({ kind: "project", name: declared.project })?.action === "create";
-  const hasAllProfiles = scene
-    .links(draft, "after")
-    .every(({ target, reference }) => target || reference.optional || (inNewProject && reference.name === "default"));
-  const image = declared.resource.options?.image;
-  if (hasAllProfiles && !rootDiskOf(expandOver(draft, draft.after, "after"))) {
-    scene.refuse(draft, {
-      field: "rootDisk",
-      message: "Neither the instance nor any of its profiles has a root disk.",
-      mend: 'Add rootDisk: { pool: "default" } to one of them.',
-    });
-  }
-  if (draft.action !== "create") return;
-  // The plan calls it a container or a virtual machine already.
-  draft.edits = draft.edits.filter(({ id }) => id !== "type");
-  if (!willRun(draft)) draft.notes.push("It is not started.");
-  if (image === undefined) return;
-  draft.edits.unshift({ id: "image", after: image, cause: "code", impact: "none", virtual: true });
+/** The planned fields without the edits to `initial.*` keys, which only a rebuild can carry out. */
+function withoutInitialEdits(resource: Resource): Fields {
+  const undone = initialEditsOf(resource).map(({ id, before }) => ({ id, after: before }));
+  return withChanges(resource.after ?? NO_FIELDS, undone);
 }
 
-function reviewExisting(draft: Draft, declared: Declared, live: Live): void {
-  const staysUp = isUp(live) && willRun(draft);
-  const effects = rateEdits(draft, staysUp);
-  const awaited = awaitedBy(draft);
-  addPendingRestart(draft, [...awaited.map(({ part }) => part), ...waitingParts(effects)]);
-  if (!staysUp) draft.pendingRestart = [];
-
-  reviewImage(draft, declared, live);
-  reviewRunning(draft, live);
-
-  const demand = declared.adopts ? undefined : cloudInitDemand([...awaited, ...cloudInitChanges(draft)]);
-  if (demand?.step === "rebuild") {
-    draft.action = "replace";
-    draft.notes.push(demand.reason);
-  }
-
-  const needsStop = draft.action === "rename" || draft.action === "move" || worstOf(draft.edits) === "restart";
-  if (isUp(live) && live.body.ephemeral && (needsStop || !staysUp) && draft.action !== "replace") {
-    draft.action = "replace";
-    draft.notes.push("It is ephemeral, so stopping it deletes it. It is made again.");
-  }
-
-  if (draft.action === "replace") {
-    refuseIfProtected(draft);
-    refuseIfSnapshotted(draft);
-    draft.notes.push("The root disk is wiped. MAC addresses, fixed addresses and attached volumes are kept.");
-    draft.rolling = isUp(live);
-  } else if (staysUp && (needsStop || demand || (declared.mayRestart && draft.pendingRestart.length > 0))) {
-    planRestart(
-      draft,
-      needsStop ? undefined : (demand?.reason ?? `Brings ${draft.pendingRestart.join(", ")} into force.`),
-    );
-  }
-  if (draft.action === "rename" && usesCloudInit(expandOver(draft, draft.after, "after"))) {
-    draft.notes.push("Under a new name, cloud-init runs its first-boot steps again.");
-  }
-  if (live.marker?.unfinished?.boot === "again" && willRun(draft)) draft.rolling = true;
+/** Rates each edit by what it does to the merged configuration. */
+function* rateEdits(resource: Existing): Proposals {
+  yield { pendingRestart: staysUp(resource) ? awaitedBy(resource).map(({ part }) => part) : null };
+  const initial = initialEditsOf(resource);
+  const edits = resource.edits.filter((edit) => !initial.includes(edit));
+  if (edits.length === 0) return;
+  const before = expandOver(resource, resource.before, "after");
+  const after = expandOver(resource, withoutInitialEdits(resource), "after");
+  const refusal = resource.action !== "replace" && rootDiskRefusal(resource, before, after);
+  if (refusal) yield { refusal };
+  if (isOn(before.config.get(PROTECTION)) && !isOn(after.config.get(PROTECTION))) yield { liftsProtection: true };
+  const effects = staysUp(resource) ? effectsOf(resource, before, after) : [];
+  const rated = edits.map((edit) => (edit.virtual ? edit : { ...edit, ...ratingOf(edit, edits, effects) }));
+  yield { edits: [...rated, ...initial], pendingRestart: waitingParts(effects) };
 }
 
-function planRestart(draft: Draft, reason: string | undefined): void {
-  draft.action ??= "restart";
-  draft.impact = "restart";
-  draft.hasWork = true;
-  draft.rolling = true;
-  if (reason) draft.notes.push(reason);
+function ratingOf({ id }: Edit, edits: readonly Edit[], effects: readonly Effect[]): Rating {
+  const isEdited = (effect: Effect): boolean => edits.some((edit) => partOf(edit.id) === partOf(effect.id));
+  if (id === "profiles") {
+    const brought = effects.filter((effect) => !isEdited(effect));
+    const parts = [...new Set(brought.map((effect) => partOf(effect.id)))];
+    return { impact: worstOf(brought), note: parts.length > 0 ? `changes ${parts.join(", ")}` : undefined };
+  }
+  const own = effects.find((effect) => effect.id === id);
+  let rating: Rating = { impact: own?.impact ?? "none", note: own?.note };
+  // A device of its own hides a profile's whole, so keys can change that no edit names. The first edit shows those.
+  if (edits.find((edit) => partOf(edit.id) === partOf(id))?.id !== id) return rating;
+  for (const effect of effects.filter((each) => partOf(each.id) === partOf(id))) {
+    if (edits.some((edit) => edit.id === effect.id) || !isWorse(effect.impact, rating.impact)) continue;
+    rating = { impact: effect.impact, note: `also changes ${labelOf(effect.id)}` };
+  }
+  return rating;
 }
 
-/** Rates each edit by what it does to the merged configuration, and gives those effects. */
-function rateEdits(draft: Draft, staysUp: boolean): Effect[] {
-  if (draft.edits.length === 0) return [];
-  const before = expandOver(draft, draft.before, "after");
-  const after = expandOver(draft, draft.after, "after");
-  const objection = draft.action !== "replace" && rootDiskObjection(draft, before, after);
-  if (objection) draft.scene.refuse(draft, objection);
-  draft.liftsProtection = isOn(before.config.get(PROTECTION)) && !isOn(after.config.get(PROTECTION));
-
-  const effects = staysUp ? effectsOf(draft, before, after) : [];
-  const edited = new Set(draft.edits.map(({ id }) => partOf(id)));
-  for (const edit of draft.edits.filter(({ virtual }) => !virtual)) {
-    if (edit.id === "profiles") {
-      const brought = effects.filter(({ id }) => !edited.has(partOf(id)));
-      edit.impact = worstOf(brought);
-      edit.note =
-        brought.length > 0 ? `changes ${[...new Set(brought.map(({ id }) => partOf(id)))].join(", ")}` : undefined;
-    } else {
-      const effect = effects.find(({ id }) => id === edit.id);
-      edit.impact = effect?.impact ?? "none";
-      edit.note = effect?.note;
-    }
+function* followImage({ graph, address, live, desired, edits, action }: Existing): Proposals {
+  const [before, after] = [live.marker?.image, desired.manifest.options?.image];
+  if (!desired.adopts && !desired.ignores("image") && before !== after) {
+    return yield { action: "replace", edits: [optionEdit("image", before, after, "data-loss"), ...edits] };
   }
-  // A device of its own hides a profile's whole, so keys can change that no edit names.
-  for (const effect of effects) {
-    if (draft.edits.some(({ id }) => id === effect.id)) continue;
-    const edit = draft.edits.find(({ id }) => partOf(id) === partOf(effect.id));
-    if (edit && worstOf([edit, effect]) !== edit.impact) {
-      Object.assign(edit, { impact: effect.impact, note: `also changes ${labelOf(effect.id)}` });
-    }
-  }
-  return effects;
+  if (after === undefined || action === "replace") return;
+  const current = graph.find({ kind: "image", project: address.project, name: after })?.live?.body.fingerprint;
+  const base = live.body.config?.["volatile.base_image"];
+  if (current === undefined || base === undefined || current === base) return;
+  const message = `"${after}" now names another image than the one this instance was made from.`;
+  yield notice({ field: "image", message, mend: "Nothing changes unless you rebuild it with --replace." });
 }
 
-function reviewImage(draft: Draft, declared: Declared, live: Live): void {
-  const [before, after] = [live.marker?.image, declared.resource.options?.image];
-  if (declared.adopts || declared.ignores("image") || before === after) {
-    if (after !== undefined && draft.action !== "replace") noticeMovedAlias(draft, after);
-    return;
-  }
-  draft.action = "replace";
-  draft.edits.unshift({ id: "image", before, after, cause: "code", impact: "data-loss", virtual: true });
-}
-
-function reviewRunning(draft: Draft, live: Live): void {
-  const wanted = draft.declared?.resource.options?.running;
+function* followRunning(resource: Existing): Proposals {
+  const { live, desired, edits } = resource;
+  const wanted = desired.manifest.options?.running;
   const before = live.body.status === "Frozen" && wanted === true ? "frozen" : isUp(live);
-  const after = willRun(draft);
+  const after = willRun(resource);
   if (before === after) return;
   const cause = live.marker?.running === wanted && !live.marker?.unfinished ? "drift" : "code";
-  draft.edits.push({ id: "running", before, after, cause, impact: after ? "none" : "interrupt", virtual: true });
+  yield { edits: [...edits, { ...optionEdit("running", before, after, after ? "none" : "interrupt"), cause }] };
 }
 
-/** The cloud-init keys that this plan changes for an instance, itself or through a profile that it does not override. */
-function cloudInitChanges(draft: Draft): { part: string; source: Draft }[] {
-  const layers = [...profilesOf(draft, draft.after), draft];
-  return layers.flatMap((layer, index) =>
-    changedCloudInit(layer).filter(
-      ({ part }) => !layers.slice(index + 1).some(({ after }) => partsOf(after).has(part)),
-    ),
+/** Works out whether the instance has to be restarted or rebuilt. */
+function* planDowntime(resource: Existing): Proposals {
+  const { live, desired, action, edits, pendingRestart } = resource;
+  const cloudInit = desired.adopts ? undefined : cloudInitDemand(resource);
+  const needsStop = action === "rename" || action === "move" || worstOf(edits) === "restart";
+  const isRebuilt = action === "replace" || cloudInit?.step === "rebuild";
+  const isDeletedByStop = isUp(live) && live.body.ephemeral && (needsStop || !willRun(resource));
+  if (live.marker?.unfinished?.boot === "again" && willRun(resource)) yield { rolling: true };
+  if (isRebuilt || isDeletedByStop) {
+    if (cloudInit?.step === "rebuild") yield { note: cloudInit.reason };
+    if (!isRebuilt) yield { note: "It is ephemeral, so stopping it deletes it. It is made again." };
+    yield {
+      action: "replace",
+      note: "The root disk is wiped. MAC addresses, fixed addresses and attached volumes are kept.",
+    };
+    if (isUp(live)) yield { rolling: true };
+    return yield { refusal: resource.graph.query(snapshotRefusal(live.address)) };
+  }
+  if (staysUp(resource) && (needsStop || cloudInit || (desired.mayRestart && pendingRestart.length > 0))) {
+    const note = needsStop ? undefined : (cloudInit?.reason ?? `Brings ${pendingRestart.join(", ")} into force.`);
+    yield { action: "restart", impact: "restart", hasWork: true, rolling: true, note };
+  }
+  if (action === "rename" && usesCloudInit(expandOver(resource, resource.after, "after"))) {
+    yield { note: "Under a new name, cloud-init runs its first-boot steps again." };
+  }
+}
+
+function* withholdInitialEdits(resource: Existing): Proposals {
+  const initial = initialEditsOf(resource);
+  if (initial.length === 0 || resource.action === "replace") return;
+  yield { edits: resource.edits.filter((edit) => !initial.includes(edit)), after: withoutInitialEdits(resource) };
+  for (const { id, before, cause } of initial) {
+    if (before === undefined && (cause === "drift" || resource.desired.adopts)) continue;
+    const message = "This can be set only when the root disk is made, and a new one would be empty.";
+    yield refuse({ field: labelOf(id), message, mend: "Keep the value that it has, or make it again with --replace." });
+  }
+}
+
+/** What the server would say to this change of an existing instance's root disk. */
+export function rootDiskRefusal(instance: Resource, before: Expanded, after: Expanded): Diagnostic | undefined {
+  const [old, root] = [rootDiskOf(before), rootDiskOf(after)];
+  if (!old) return undefined;
+  const subject = `Instance "${instance.address.name}"`;
+  if (!root) return { field: `devices.${old.name}`, message: `${subject} would be left without a root disk.` };
+  const [oldPool, pool] = [old.device.get("pool"), root.device.get("pool")];
+  if (oldPool !== pool) {
+    return {
+      field: `devices.${root.name}.pool`,
+      message: `${subject} has its root disk on pool "${oldPool}", and the server cannot change that to "${pool}" in place.`,
+      mend: "Keep the pool, or give the instance a root disk of its own and make it again with --replace.",
+    };
+  }
+  if (isVirtualMachine(instance) && shrinks({ before: old.device.get("size"), after: root.device.get("size") })) {
+    return {
+      field: `devices.${root.name}.size`,
+      message: `${subject} is a virtual machine, whose disk cannot shrink.`,
+    };
+  }
+  return undefined;
+}
+
+/** An update is rated by whether the instance runs, whether it is ephemeral, and what its profiles give it. */
+export async function recheckInstance(job: Job, live: Live): Promise<void> {
+  const { resource } = job;
+  if (!resource.desired || isNew(resource) || !isUp(live)) return;
+  if (isStoppedByUpdate(resource)) {
+    if (live.body.ephemeral) throw changedSincePlan(resource, "would be deleted by a stop: it has become ephemeral");
+    return;
+  }
+  const isRelocated = resource.action === "rename" || resource.action === "move";
+  if (isRelocated && !isRunning(resource)) throw changedSincePlan(resource, "has been started");
+
+  const edits = resource.edits.filter(({ virtual }) => !virtual);
+  if (edits.length === 0 || resource.impact === "restart") return;
+  for (const { id, impact } of await effectsNow(job, live, edits)) {
+    const causes = edits.filter((edit) => partOf(edit.id) === partOf(id) || edit.id === "profiles");
+    if (!isWorse(impact, worstOf(causes))) continue;
+    throw changedSincePlan(
+      resource,
+      isRunning(resource) ? `has got another value for ${partOf(id)}` : "has been started",
+    );
+  }
+}
+
+async function effectsNow(job: Job, live: Live, edits: readonly Edit[]): Promise<Effect[]> {
+  const changes = await Promise.all(
+    edits.map(async ({ id, after }) => ({ id, after: after === undefined ? after : await job.resolve(after) })),
+  );
+  const own = withChanges(live.fields, changes);
+  const merged = expandedFieldsOf(live.body);
+  // What a profile has under one of the instance's own keys counts only when that key goes.
+  const uncovers = changes.some(({ id, after }) => id === "profiles" || after === undefined || after === "");
+  const below = uncovers ? await readProfiles(job, own) : [merged];
+  return effectsOf(job.resource, expand([merged]), expand([...below, own]));
+}
+
+function readProfiles({ client, address: { project } }: Job, own: Fields): Promise<Fields[]> {
+  const names = (own.get("profiles") ?? []) as readonly string[];
+  return Promise.all(
+    names.map(async (name) => flatten(await client.get<Body>(apiPath(["profiles", name], { project })))),
   );
 }

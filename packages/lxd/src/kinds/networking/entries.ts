@@ -1,30 +1,31 @@
 import { isIPv6, SocketAddress } from "node:net";
-import { isToken, type Json, splitList, type Value } from "@lxdcdk/core/manifest";
-import { type Fields, labelOf, orUnset, sameValue } from "../../model/fields.js";
+import { isToken, splitList, type Value } from "@lxdcdk/core/manifest";
+import { type FieldId, type Fields, labelOf, orUnset, sameValue } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
+import type { Schema } from "../../provider/kind.js";
 
 /** One item of a list such as an ACL's rules or a forward's ports. */
-export type Entry = Readonly<Record<string, Value>>;
+export type ListEntry = Readonly<Record<string, Value>>;
 
-export function entriesIn(list: Value | undefined): Entry[] {
-  return Array.isArray(list) ? list.filter(isEntry) : [];
+export function entriesIn(list: Value | undefined): ListEntry[] {
+  return Array.isArray(list) ? list.filter(isListEntry) : [];
 }
 
-export function entriesAt(fields: Fields | undefined, id: string): Entry[] {
+export function entriesAt(fields: Fields | undefined, id: FieldId): ListEntry[] {
   return entriesIn(fields?.get(id));
 }
 
-function isEntry(value: unknown): value is Entry {
+function isListEntry(value: unknown): value is ListEntry {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !isToken(value);
 }
 
 const COMMA_LISTS = ["source", "destination", "source_port", "destination_port", "listen_port", "target_port"];
 
 /** A field as the servers store it: text trimmed, lists without spaces, addresses in their shortest form. */
-function normalised(key: string, value: Value): Value {
-  if (Array.isArray(value)) return value.map((item) => normalised(key, item));
-  if (isEntry(value)) {
-    return withoutBlanks(Object.fromEntries(Object.entries(value).map(([name, it]) => [name, normalised(name, it)])));
+function normalized(key: string, value: Value): Value {
+  if (Array.isArray(value)) return value.map((item) => normalized(key, item));
+  if (isListEntry(value)) {
+    return withoutBlanks(Object.fromEntries(Object.entries(value).map(([name, it]) => [name, normalized(name, it)])));
   }
   if (typeof value !== "string") return value;
   if (COMMA_LISTS.includes(key)) return splitList(value).join(",");
@@ -32,15 +33,15 @@ function normalised(key: string, value: Value): Value {
   return key === "target_address" && isIPv6(text) ? new SocketAddress({ address: text, family: "ipv6" }).address : text;
 }
 
-/** The `storedAs` of a kind whose server normalises these fields. */
-export function normalises(labels: readonly string[]): (id: string, wanted: Json, actual: Value) => boolean {
+/** The `storedAs` of a kind whose server normalizes these fields. */
+export function normalizes(labels: readonly string[]): NonNullable<Schema["storedAs"]> {
   return (id, wanted, actual) => {
     const label = labelOf(id);
-    return labels.includes(label) && sameValue(normalised(label, wanted), normalised(label, actual));
+    return labels.includes(label) && sameValue(normalized(label, wanted), normalized(label, actual));
   };
 }
 
-function withoutBlanks(entry: Entry): Entry {
+function withoutBlanks(entry: ListEntry): ListEntry {
   return Object.fromEntries(Object.entries(entry).filter(([, value]) => orUnset(value) !== undefined));
 }
 

@@ -1,76 +1,64 @@
 import { worstOf } from "../../model/impact.js";
-import { defineKind, type KindDefinition } from "../define.js";
-import { type Draft, isWiped, titleOf } from "../draft.js";
-import type { Kind, Listing } from "../kind.js";
-import { listEverywhere, withMembers } from "../listing.js";
-import { network } from "../network.js";
-import { refuseWorseImpact } from "../recheck.js";
-import { typeOfNetwork } from "./gateways.js";
+import type { Kind, Listing } from "../../provider/kind.js";
+import { listEverywhere, withMembers } from "../../provider/listing.js";
+import { type Proposals, refuse } from "../../provider/proposal.js";
+import { refuseWorseImpact } from "../../provider/recheck.js";
+import { isWiped, type Resource, runningUsersOf, titleOf } from "../../provider/resource.js";
+import { editRater, type RestDefinition, type RestKind, restKind } from "../../provider/rest.js";
+import { typeOfNetwork } from "./network.js";
 
-export interface OnNetworkDefinition extends Omit<KindDefinition, "scope" | "collection"> {
-  /** Its list, below the network's URL. */
-  readonly segment: string;
-  /** The types of network that can have one. */
-  readonly networkTypes: readonly string[];
-  /** The field of the body that it is known by. @default "name" */
-  readonly nameField?: string;
-}
+const rate = editRater();
 
-/** A kind that lives in a network. */
-export function defineOnNetwork({ segment, networkTypes, nameField, review, ...rest }: OnNetworkDefinition): Kind {
-  const kind: Kind = defineKind({
-    scope: "project",
-    feature: network.feature,
-    parentKind: network.name,
-    collection: ({ parent = "" }) => ["networks", parent, segment],
-
-    async list({ client, of }) {
-      // Other networks answer with an error, not with an empty list.
-      const capable: Listing["of"] = async (parentKind) =>
-        (await of(parentKind)).filter(({ body }) => networkTypes.includes(String(body.type)));
-      return withMembers(client, await listEverywhere(kind, { client, of: capable }, nameField));
-    },
-
-    review(draft) {
-      if (draft.declared) refuseWrongNetwork(draft, networkTypes);
-      review?.(draft);
-      rateByNetwork(draft);
-    },
-
-    async recheck(job) {
-      const { draft } = job;
-      const parent = draft.scene.parentOf(draft);
-      if (!parent || draft.action === "create") return;
-      await refuseWorseImpact(job, parent, isWiped(draft) ? "interrupt" : worstOf(draft.edits.map(kind.rate)));
-    },
+/** A kind that lives in a network of one of these types. Nothing uses it, so it reaches what runs on that network. */
+export function onNetworkKind(facts: Kind["facts"], types: readonly string[], definition: RestDefinition): RestKind {
+  const { api, review, ...rest } = definition;
+  const kind: RestKind = restKind(facts, {
     ...rest,
+    impacts: null,
+    api: {
+      async list({ client, of }) {
+        // Networks of other types answer with an error, not with an empty list.
+        const capable: Listing["of"] = async (parentKind) =>
+          (await of(parentKind)).filter(({ body }) => types.includes(body.type ?? ""));
+        return withMembers(client, await listEverywhere(kind, { client, of: capable }));
+      },
+      ...api,
+    },
+    review: {
+      ...review,
+      desired: [(resource) => refuseWrongNetwork(resource, types), ...(review?.desired ?? []), rateByNetwork],
+      removed: [...(review?.removed ?? []), rateByNetwork],
+      async recheck(job) {
+        const { resource } = job;
+        const parent = resource.graph.parentOf(resource);
+        if (!parent || resource.action === "create") return;
+        await refuseWorseImpact(job, parent, isWiped(resource) ? "interrupt" : worstOf(resource.edits.map(rate)));
+      },
+    },
   });
   return kind;
 }
 
-/** The type that a network has, or that the server will give it. */
-export function typeOf({ after, address }: Draft): string {
-  return typeOfNetwork(address, after);
-}
-
-function refuseWrongNetwork(draft: Draft, types: readonly string[]): void {
-  const parent = draft.scene.parentOf(draft);
+function* refuseWrongNetwork(resource: Resource, types: readonly string[]): Proposals {
+  const parent = resource.graph.parentOf(resource);
   if (!parent?.after) return;
   const isManaged = parent.live?.body.managed !== false;
-  if (isManaged && types.includes(typeOf(parent))) return;
-  const actual = isManaged ? `of type ${typeOf(parent)}` : "not managed by the server";
-  draft.scene.refuse(draft, {
+  if (isManaged && types.includes(typeOfNetwork(parent, parent.after))) return;
+  const actual = isManaged ? `of type ${typeOfNetwork(parent, parent.after)}` : "not managed by the server";
+  yield refuse({
     field: "network",
-    message: `A ${draft.kind.noun()} needs a network of type ${types.join(" or ")}, but the ${titleOf(parent)} is ${actual}.`,
+    message: `A ${resource.kind.noun()} needs a network of type ${types.join(" or ")}, but the ${titleOf(parent)} is ${actual}.`,
   });
 }
 
-/** Nothing refers to it, so what it reaches is whatever runs on its network. */
-export function rateByNetwork(draft: Draft): void {
-  const { scene, kind, action, edits } = draft;
-  if (action === "create" || (action === undefined && edits.length === 0)) return;
-  const parent = scene.parentOf(draft);
-  if (!parent || scene.runningUsers(parent).length === 0) return;
-  if (isWiped(draft)) draft.impact = "interrupt";
-  for (const edit of edits) edit.impact = kind.rate(edit).impact;
+export function isNetworkInUse(resource: Resource): boolean {
+  const parent = resource.graph.parentOf(resource);
+  return parent !== undefined && runningUsersOf(parent).length > 0;
+}
+
+function* rateByNetwork(resource: Resource): Proposals {
+  const { action, edits } = resource;
+  if (action === "create" || (action === undefined && edits.length === 0) || !isNetworkInUse(resource)) return;
+  if (isWiped(resource)) yield { impact: "interrupt" };
+  yield { edits: edits.map((edit) => ({ ...edit, impact: rate(edit).impact })) };
 }

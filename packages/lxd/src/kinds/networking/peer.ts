@@ -1,77 +1,91 @@
+import { CATALOG } from "@lxdcdk/core/catalog";
 import type { Reference } from "@lxdcdk/core/manifest";
-import { textAt } from "../../model/fields.js";
-import { type Draft, isWiped, titleOf } from "../draft.js";
-import { network } from "../network.js";
-import { createWithBaseline, deleteConfirmed } from "../procedures.js";
-import { inTurn } from "../turns.js";
-import { integration } from "./integration.js";
-import { defineOnNetwork, rateByNetwork } from "./on-network.js";
+import { configField, textAt } from "../../model/fields.js";
+import { locked } from "../../provider/job.js";
+import { notice, type Proposals, refuse } from "../../provider/proposal.js";
+import { isWiped, type Resource, titleOf, titlesOf } from "../../provider/resource.js";
+import { createSteps, deleteSteps, restKind } from "../../provider/rest.js";
+import { lastingUsers } from "./network.js";
+import { isNetworkInUse, onNetworkKind } from "./on-network.js";
 
-const TARGET = ["type", "target_project", "target_network", "target_integration"];
-
-export const peer = defineOnNetwork({
-  name: "network-peer",
-  noun: "peer",
-  segment: "peers",
-  networkTypes: ["ovn"],
-  extensions: ["network_peer"],
-  fields: TARGET,
-  fixed: TARGET,
-  storesAsGiven: true,
-
-  references({ target_project: project, target_network: name, target_integration: through }): Reference[] {
-    if (typeof through === "string") return [{ kind: integration.name, name: through, field: ["target_integration"] }];
-    if (typeof name !== "string") return [];
-    // The other side may be out of this client's sight, or come later.
-    const place = typeof project === "string" ? { project } : {};
-    return [{ kind: network.name, name, ...place, field: ["target_network"], optional: true }];
+export const peer = onNetworkKind(CATALOG["network-peer"], ["ovn"], {
+  fixed: CATALOG["network-peer"].fields,
+  references: {
+    of({ target_project: project, target_network: name, target_integration: through }): Reference[] {
+      if (typeof through === "string")
+        return [{ kind: "network-integration", name: through, field: ["target_integration"] }];
+      if (typeof name !== "string") return [];
+      // The other side may be hidden from this client, or come later.
+      const place = typeof project === "string" ? { project } : {};
+      return [{ kind: "network", name, ...place, field: ["target_network"], optional: true }];
+    },
   },
-
-  // The server pairs peers by the project that each network really lives in.
-  complete({ scene, address }, { wanted }) {
-    const name = textAt(wanted, "target_network");
-    if (name === undefined) return wanted;
-    const project = textAt(wanted, "target_project") ?? address.project;
-    const home = scene.find({ kind: network.name, project, name })?.address.project ?? project;
-    return home === undefined ? wanted : new Map(wanted).set("target_project", home);
+  review: {
+    // The server pairs peers by the project that each network really lives in.
+    *prepare({ graph, address, desired: { fields } }) {
+      const name = textAt(fields, "target_network");
+      if (name === undefined) return;
+      const project = textAt(fields, "target_project") ?? address.project;
+      const home = graph.find({ kind: "network", project, name })?.address.project ?? project;
+      if (home !== undefined) yield { desired: { fields: new Map(fields).set("target_project", home) } };
+    },
+    desired: [followOtherSide],
+    removed: [followOtherSide],
   },
-
-  review(draft) {
-    const other = otherSideOf(draft);
-    if (other && isWiped(other)) outlive(draft, other);
-    else if (other && isWiped(draft)) outlive(other, draft);
-  },
-
   // Either side of a peering rewires both routers, and the server does not keep two such requests apart.
-  create: (job) => inTurn(job.client, "peers", () => createWithBaseline(job)),
-  remove: (job) => inTurn(job.client, "peers", () => deleteConfirmed(job)),
+  create: (resource) => locked("peers", createSteps(resource)),
+  delete: () => locked("peers", deleteSteps()),
 });
 
-function targetOf(draft: Draft): Draft | undefined {
-  return draft.scene.links(draft, "before").find(({ reference }) => reference.field[0] === "target_network")?.target;
+function targetOf(resource: Resource): Resource | undefined {
+  return resource.graph.links(resource, "before").find(({ reference }) => reference.field[0] === "target_network")
+    ?.target;
 }
 
-function otherSideOf(draft: Draft): Draft | undefined {
-  const { scene, kind } = draft;
-  const [here, there] = [scene.parentOf(draft), targetOf(draft)];
+function otherSideOf(resource: Resource): Resource | undefined {
+  const { graph, kind } = resource;
+  const [here, there] = [graph.parentOf(resource), targetOf(resource)];
   if (!here || !there) return undefined;
-  return scene
+  return graph
     .users(there)
-    .find((user) => user.kind === kind && scene.parentOf(user) === there && targetOf(user) === here);
+    .find((user) => user.kind === kind && graph.parentOf(user) === there && targetOf(user) === here);
 }
 
 /** A peer forgets its target when the other side is deleted, and only a new one can pair again. */
-function outlive(survivor: Draft, other: Draft): void {
-  if (isWiped(survivor)) return;
-  if (survivor.declared && survivor.selected) {
-    survivor.action = "replace";
-    const note = `It cannot outlive the ${titleOf(other)}, its other side.`;
-    if (!survivor.notes.includes(note)) survivor.notes.push(note);
-    rateByNetwork(survivor);
-    return;
+function* followOtherSide(resource: Resource): Proposals {
+  const other = otherSideOf(resource);
+  if (!other || isWiped(other) === isWiped(resource)) return;
+  const [wiped, left] = isWiped(other) ? [other, resource] : [resource, other];
+  if (left.desired && left.selected) {
+    const impact = isNetworkInUse(left) ? "interrupt" : "none";
+    return yield {
+      for: left,
+      action: "replace",
+      impact,
+      note: `It cannot outlive the ${titleOf(wiped)}, its other side.`,
+    };
   }
-  other.scene.notice(other, {
-    message: `This breaks the ${titleOf(survivor)} on network "${survivor.address.parent}", its other side.`,
-    mend: "To pair the networks later, that one must be made again.",
+  const message = `This breaks the ${titleOf(left)} on network "${left.address.parent}", its other side.`;
+  yield notice({ message, mend: "To pair the networks later, that one must be made again." }, wiped);
+}
+
+const PATTERN = "ovn.transit.pattern";
+
+/** What the peers to another OVN deployment go through. */
+export const integration = restKind(CATALOG["network-integration"], {
+  fixed: ["type"],
+  impacts: [["none", ["*"]]],
+  review: { desired: [refuseNewSwitchNames] },
+});
+
+/** The server derives a transit switch's name from the integration's name and pattern, and would lose the old ones. */
+function* refuseNewSwitchNames(resource: Resource): Proposals {
+  const changesPattern = resource.edits.some(({ id }) => id === configField(PATTERN));
+  const peers = resource.action === "rename" || changesPattern ? lastingUsers(resource) : [];
+  if (peers.length === 0) return;
+  yield refuse({
+    field: changesPattern ? PATTERN : "name",
+    message: `This cannot change while it names the transit switch of ${titlesOf(peers)}.`,
+    mend: "Declare a second integration, and move the peers to it.",
   });
 }

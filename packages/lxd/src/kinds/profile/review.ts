@@ -1,42 +1,115 @@
-import { deviceField, type Fields, withChanges } from "../../model/fields.js";
-import { worstOf } from "../../model/impact.js";
-import { type Draft, isRunning, type Remark, titleOf } from "../draft.js";
-import { type Effect, effectsOf } from "../instance/effects.js";
-import { type Expanded, expand, partOf, partsOf, profilesOf, rootDiskOf } from "../instance/expanded.js";
-import { rootDiskObjection } from "../instance/refusals.js";
-import { addPendingRestart, awaitedBy, waitingParts } from "../instance/restarts.js";
+import type { Value } from "@lxdcdk/core/manifest";
+import { type Expanded, expand, rootDiskOf } from "../../model/devices.js";
+import {
+  configField,
+  deviceField,
+  deviceOf,
+  type FieldId,
+  type Fields,
+  idsIn,
+  NO_FIELDS,
+  partOf,
+  partsOf,
+  withChanges,
+} from "../../model/fields.js";
+import { isWorse, type Rating, worstOf } from "../../model/impact.js";
+import type { Job } from "../../provider/job.js";
+import { type Diagnostic, type Proposal, type Proposals, refuse } from "../../provider/proposal.js";
+import { changedSincePlan, finderAmong, listedAt } from "../../provider/recheck.js";
+import { isRunning, type Resource, titleOf } from "../../provider/resource.js";
+import { type Effect, effectsOf, waitingParts } from "../instance/impacts.js";
+import { rootDiskRefusal } from "../instance/review.js";
+import { awaitedBy, profilesOf } from "../instance/state.js";
 
 /** A profile's change reaches its instances at once, whoever owns them. */
-export function reviewProfile(profile: Draft): void {
-  const { live, scene } = profile;
+export function* reviewProfile(profile: Resource): Proposals {
+  const { live, graph, edits } = profile;
   if (!live || !profile.after) return;
   const unpropagated = live.marker?.unfinished?.propagate;
-  if (profile.edits.length === 0 && !live.marker?.awaitingRestart && !unpropagated) return;
-
+  if (edits.length === 0 && !live.marker?.awaitingRestart && !unpropagated) return;
   if (unpropagated) {
-    const parts = new Set(Object.keys(unpropagated).map(partOf));
-    profile.notes.push(`Some instance may not have taken ${[...parts].join(", ")}. It is taken back and given again.`);
-    profile.impact = "interrupt";
+    const parts = [...new Set(idsIn(unpropagated).map(partOf))].join(", ");
+    yield { impact: "interrupt", note: `Some instance may not have taken ${parts}. It is taken back and given again.` };
   }
-  for (const edit of profile.edits) Object.assign(edit, { impact: "none", note: undefined });
-  for (const instance of scene.users(profile)) {
-    if (instance.action === "delete" || instance.live?.gone) continue;
+  const worst = new Map<FieldId, Rating>();
+  for (const instance of graph.users(profile).filter(({ action, live }) => action !== "delete" && !live?.gone)) {
     const awaited = awaitedBy(instance).filter(({ source }) => source === profile);
-    addPendingRestart(
-      instance,
-      awaited.map(({ part }) => part),
-    );
-    if (profile.edits.length > 0) reach(profile, instance);
+    yield { for: instance, pendingRestart: awaited.map(({ part }) => part) };
+    for (const { id, ...rating } of edits.length > 0 ? yield* reach(profile, instance) : []) {
+      if (isWorse(rating.impact, worst.get(id)?.impact ?? "none")) worst.set(id, rating);
+    }
   }
+  yield { edits: edits.map((edit) => ({ ...edit, ...worst.get(edit.id) })) };
+}
+
+/** An instance that has the fields `own`, with the profile as `fields` and its other profiles as they are now. */
+function mergedWith(
+  profile: Resource,
+  fields: Fields | undefined,
+  instance: Resource,
+  own = instance.before,
+): Expanded {
+  return expand([...profilesOf(instance, own).map((each) => (each === profile ? fields : each.before)), own]);
+}
+
+/** Proposes what the change means for one instance, and returns its effects on that instance if it runs. */
+function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effect[]> {
+  const merged = (own: Fields | undefined): [before: Expanded, after: Expanded] => [
+    mergedWith(profile, profile.before, instance, own),
+    mergedWith(profile, profile.after, instance, own),
+  ];
+  const unpinned = merged(instance.before);
+  const planned = effectsOf(instance, ...unpinned);
+  const pin = valuesToPin(instance, planned, unpinned[0]);
+  if (pin.size > 0) yield { for: instance, pin };
+  const own = new Map([...(instance.before ?? []), ...pin]);
+  const versions = pin.size > 0 ? merged(own) : unpinned;
+  yield { refusal: rootDiskRefusal(instance, ...versions) ?? rootDiskSourceRefusal(profile, instance, own) };
+  if (!isRunning(instance)) return [];
+
+  const direct = pin.size > 0 ? effectsOf(instance, ...versions) : planned;
+  const restart = direct.find(({ impact }) => impact === "restart");
+  if (restart) {
+    const message = `This cannot change under the running ${titleOf(instance)}, and this deploy cannot restart it in turn.`;
+    yield refuse({ field: partOf(restart.id), message, mend: "Stop it first, or make the change on the instance." });
+  }
+  // What the instance is about to declare itself never reaches it.
+  const [pinned, declared] = [partsOf(pin), partsOf(instance.desired?.fields)];
+  const effects = [...direct, ...planned.filter(({ id }) => pinned.has(partOf(id)) && !declared.has(partOf(id)))];
+  if (effects.length === 0) return [];
+  yield { for: instance, pendingRestart: waitingParts(direct) };
+  yield {
+    reach: { instance, impact: worstOf(effects), fields: [...new Set(effects.flatMap(({ id }) => partOf(id) ?? []))] },
+  };
+  return effects;
+}
+
+/**
+ * An instance of this deploy gets its own copy of what the profile is about to change, where the change must wait for
+ * the instance's turn to restart, or where the instance takes a device over from the profile and would lose it in between.
+ */
+function valuesToPin(instance: Resource, effects: readonly Effect[], current: Expanded): Fields {
+  const { desired, before } = instance;
+  if (!desired || !before || !instance.selected || desired.adopts) return NO_FIELDS;
+  const own = partsOf(desired.fields);
+  const mustWait = ({ id, impact }: Effect): boolean =>
+    (impact === "restart" && isRunning(instance)) || (deviceOf(id) !== undefined && own.has(partOf(id)));
+  const parts = new Set(effects.filter(mustWait).map(({ id }) => partOf(id)));
+  const values: [FieldId, Value][] = [
+    ...[...current.config].map(([key, value]): [FieldId, Value] => [configField(key), value]),
+    ...[...current.devices].flatMap(([name, device]) =>
+      [...device].map(([key, value]): [FieldId, Value] => [deviceField(name, key), value]),
+    ),
+  ];
+  return new Map(values.filter(([id]) => parts.has(partOf(id))));
 }
 
 /** The server keeps a root disk on the profile that an instance has it from, even if another has one just like it. */
-function relianceObjection(profile: Draft, instance: Draft): Remark | undefined {
+function rootDiskSourceRefusal(profile: Resource, instance: Resource, own: Fields): Diagnostic | undefined {
   const [old, root] = [profile.before, profile.after].map((fields) => rootDiskOf(expand([fields])));
-  if (!old || old.device.get("pool") === root?.device.get("pool") || rootDiskOf(expand([instance.before])))
-    return undefined;
+  if (!old || old.device.get("pool") === root?.device.get("pool") || rootDiskOf(expand([own]))) return undefined;
   const field = `devices.${old.name}`;
-  const giver = profilesOf(instance, instance.before).findLast(({ before }) => partsOf(before).has(field));
+  const giver = profilesOf(instance, own).findLast(({ before }) => partsOf(before).has(field));
   if (giver !== profile) return undefined;
   return {
     field,
@@ -45,66 +118,21 @@ function relianceObjection(profile: Draft, instance: Draft): Remark | undefined 
   };
 }
 
-function reach(profile: Draft, instance: Draft): void {
-  const { scene } = profile;
-  const mergedWith = (fields: Fields | undefined): Expanded =>
-    expand([
-      ...profilesOf(instance, instance.before).map((each) => (each === profile ? fields : each.before)),
-      instance.before,
-    ]);
-  const effectsNow = (): Effect[] => effectsOf(instance, mergedWith(profile.before), mergedWith(profile.after));
+/** Fails if the profile's edits would reach a running instance that the plan did not know to be using it. */
+export async function recheckProfile(job: Job): Promise<void> {
+  const { resource } = job;
+  if (!resource.before || !resource.after || resource.edits.every(({ id }) => id === "description")) return;
+  const graph = await job.observe();
+  const profile = listedAt(graph, job.address);
+  if (!profile?.before) return;
+  const plannedAs = finderAmong(resource.graph.users(resource));
+  const edited = withChanges(profile.before, resource.edits);
 
-  const planned = effectsNow();
-  const held = holdBack(instance, planned, mergedWith(profile.before));
-  const direct = held.size > 0 ? effectsNow() : planned;
-
-  const objection =
-    rootDiskObjection(instance, mergedWith(profile.before), mergedWith(profile.after)) ??
-    relianceObjection(profile, instance);
-  if (objection) scene.refuse(profile, objection);
-  if (!isRunning(instance)) return;
-
-  const unstoppable = direct.find(({ impact }) => impact === "restart");
-  if (unstoppable) {
-    scene.refuse(profile, {
-      field: partOf(unstoppable.id),
-      message: `This cannot change under the running ${titleOf(instance)}, and this deploy cannot restart it in turn.`,
-      mend: "Stop it first, or make the change on the instance.",
-    });
+  for (const instance of graph.users(profile).filter(isRunning)) {
+    const planned = plannedAs(instance);
+    if (planned && isRunning(planned)) continue;
+    const [before, after] = [mergedWith(profile, profile.before, instance), mergedWith(profile, edited, instance)];
+    if (worstOf(effectsOf(instance, before, after)) === "none") continue;
+    throw changedSincePlan(instance, planned ? "has been started" : `has come to use the ${titleOf(resource)}`);
   }
-  // What the instance is about to declare itself never reaches it.
-  const own = partsOf(instance.declared?.wanted);
-  const effects = [...direct, ...planned.filter(({ id }) => held.has(partOf(id)) && !own.has(partOf(id)))];
-  if (effects.length === 0) return;
-  addPendingRestart(instance, waitingParts(direct));
-  const fields = [...new Set(effects.flatMap(({ id }) => partOf(id) ?? []))];
-  profile.reaches.push({ instance, impact: worstOf(effects), fields });
-  for (const edit of profile.edits) {
-    const effect = effects.find(({ id }) => id === edit.id);
-    if (effect && worstOf([edit, effect]) !== edit.impact)
-      Object.assign(edit, { impact: effect.impact, note: effect.note });
-  }
-}
-
-/**
- * Gives an instance of this deploy its own copy of what the profile is about to change, where the change must wait
- * for its turn to restart, or where it takes a device over from the profile and would lose it in between.
- */
-function holdBack(instance: Draft, effects: readonly Effect[], current: Expanded): Set<string | undefined> {
-  const { declared, before } = instance;
-  if (!declared || !before || !instance.selected || declared.adopts) return new Set();
-  const own = partsOf(declared.wanted);
-  const mustWait = ({ id, impact }: Effect): boolean =>
-    (impact === "restart" && isRunning(instance)) || (id.startsWith("devices ") && own.has(partOf(id)));
-  const parts = new Set(effects.filter(mustWait).map(({ id }) => partOf(id)));
-
-  const values = [
-    ...[...current.config].map(([key, after]) => ({ id: `config ${key}`, after })),
-    ...[...current.devices].flatMap(([name, device]) =>
-      [...device].map(([key, after]) => ({ id: deviceField(name, key), after })),
-    ),
-  ].filter(({ id }) => parts.has(partOf(id)));
-  const held = withChanges(new Map(), values);
-  if (held.size > 0) instance.scene.hold(instance, held);
-  return partsOf(held);
 }

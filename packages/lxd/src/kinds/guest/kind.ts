@@ -1,0 +1,36 @@
+import type { InstanceRef } from "../../client/index.js";
+import type { Impact } from "../../model/impact.js";
+import { commit, type Job, type Steps, useNewAddress, withParentDisk } from "../../provider/job.js";
+import type { Kind, Review } from "../../provider/kind.js";
+import { type DesiredResource, isDesired, isNew, isRunning, type Resource } from "../../provider/resource.js";
+import { refOf } from "../instance/state.js";
+
+/** The step of a guest kind that creates, updates or replaces a resource. */
+type Put = (resource: DesiredResource) => Steps;
+
+/** A kind that lives inside an instance, where the server knows nothing of it. */
+export function guestKind(facts: Kind["facts"], review: Review, put: Put, remove: Steps): Kind {
+  const write = (resource: Resource): Steps =>
+    withParentDisk("guest", isDesired(resource) ? [useNewAddress, ...put(resource)] : [commit]);
+  return {
+    name: facts.name,
+    facts,
+    noun: () => facts.noun,
+    schema: { isFixed: () => false, serverChooses: () => false },
+    review,
+    rename: facts.movable && { parts: facts.movable },
+    create: write,
+    update: write,
+    replace: write,
+    delete: () => withParentDisk("guest", remove),
+  };
+}
+
+export function instanceOf({ address }: Job): InstanceRef {
+  return refOf({ ...address, name: address.parent ?? "" });
+}
+
+/** The impact of work in a guest. */
+export function impactOn(instance: Resource): Impact {
+  return isRunning(instance) && !isNew(instance) ? "live" : "none";
+}

@@ -1,0 +1,172 @@
+import { CATALOG } from "@lxdcdk/core/catalog";
+import { apiPath } from "../../client/index.js";
+import { keyOf } from "../../model/address.js";
+import type { Body } from "../../model/body.js";
+import { configKeyOf, type FieldId } from "../../model/fields.js";
+import { type Found, isImplicit, type Listing } from "../../provider/kind.js";
+import { listEverywhere } from "../../provider/listing.js";
+import { recordedAddresses } from "../../provider/markers.js";
+import { type Proposals, refuse } from "../../provider/proposal.js";
+import { type DesiredResource, isNew, optionEdit, type Resource, titleOf } from "../../provider/resource.js";
+import { postNewName, type RestKind, restKind } from "../../provider/rest.js";
+import { willRun } from "../instance/state.js";
+import { whatIsMissing } from "../storage/original.js";
+import { deleteImage, installImage, ownFingerprint, refusalOfForeign, sourceIn, updateImage } from "./steps.js";
+import {
+  Aliases,
+  aliasesOf,
+  imagePath,
+  isCache,
+  otherAliases,
+  putImage,
+  type StoredImage,
+  whyNoImage,
+} from "./store.js";
+
+const isFingerprint = (name: string): boolean => /^[\da-f]{64}$/.test(name);
+
+/**
+ * An image is named by an alias, since its fingerprint is not known before it is fetched and changes with each update.
+ * A foreign one is listed under each of its aliases, so that any of them can adopt it, or else under its fingerprint.
+ */
+export const image: RestKind = restKind(CATALOG.image, {
+  impacts: [["none", ["*"]]],
+  schema: {
+    inherited({ live }) {
+      const isOwnProperty = (id: FieldId): boolean => id === "description" || configKeyOf(id) !== undefined;
+      const fields = [...(live?.fields ?? [])].filter(([id]) => isOwnProperty(id) && !live?.marker?.declared[id]);
+      return { source: "came with the image", fields: new Map(fields) };
+    },
+  },
+  api: {
+    url: ({ name, project }) =>
+      isFingerprint(name) ? imagePath(name, project) : apiPath(["images", "aliases", name], { project }),
+    list: listImages,
+    async read(client, { name, project }) {
+      const fingerprint = isFingerprint(name) ? name : await new Aliases(client, project).targetOf(name);
+      const found = fingerprint && (await client.read<StoredImage>(imagePath(fingerprint, project)));
+      return found ? { value: bodyOf(found.value, [name]), etag: found.etag } : undefined;
+    },
+    async write(client, { name, project }, body, etag) {
+      const fingerprint = (await new Aliases(client, project).targetOf(name)) ?? name;
+      const stored = await client.get<StoredImage>(imagePath(fingerprint, project));
+      const properties = { ...body.config, ...(body.description && { description: body.description }) };
+      const settings = { public: body.public === true, auto_update: body.auto_update === true, properties };
+      await putImage(client, project, stored, settings, etag);
+    },
+  },
+  serverMade: { isImplicit: ({ body }) => body.isCache === true },
+  references: {
+    aliases: otherAliases,
+    of(_spec, manifest) {
+      const source = sourceIn(manifest);
+      if (!source || !("instance" in source)) return [];
+      const instance = { kind: "instance", name: source.instance, field: ["instance"], optional: true };
+      if (!source.snapshot) return [instance];
+      return [instance, { ...instance, kind: "instance-snapshot", parent: source.instance, name: source.snapshot }];
+    },
+  },
+  review: { desired: [fetchAgainIfChanged, refuseBadSource, recordFingerprint], final: [refuseSharedAliases] },
+  attributes: {
+    read({ attribute, key }, { body }) {
+      const value = attribute === "config" ? body.config?.[key ?? ""] : body[attribute];
+      return typeof value === "string" ? { value } : { missing: `has no ${key ?? attribute}` };
+    },
+    mayChange: ({ attribute }, resource) => isNew(resource) || (attribute === "config" && resource.edits.length > 0),
+  },
+  async rename(job) {
+    const aliases = new Aliases(job.client, job.address.project);
+    const fingerprint = await aliases.targetOf(job.address.name);
+    // The new name may be one of its other aliases so far.
+    if (fingerprint) await aliases.drop(job.resource.address.name, fingerprint);
+    await postNewName(job);
+  },
+  create: (resource) => [(job) => installImage(job, resource)],
+  replace: (resource) => image.create(resource),
+  update: updateImage,
+  delete: () => [deleteImage],
+});
+
+async function listImages(listing: Listing): Promise<Found[]> {
+  const [found, recorded] = await Promise.all([listEverywhere(image, listing), recordedAddresses(listing, image.name)]);
+  const owned = new Set(recorded.map(keyOf));
+  return found.flatMap(({ address, body }) => {
+    const stored = body as StoredImage;
+    const aliases = aliasesOf(stored);
+    const main = aliases.filter((name) => owned.has(keyOf({ ...address, name })));
+    const names = [main, aliases, [address.name]].find(({ length }) => length > 0) ?? [];
+    return names.map((name) => ({ address: { ...address, name }, body: bodyOf(stored, [name, ...main]) }));
+  });
+}
+
+/** Properties stand in for config, so that they are compared one by one. */
+function bodyOf(stored: StoredImage, names: readonly string[]): Body {
+  const { description, ...config } = stored.properties ?? {};
+  const aliases = aliasesOf(stored).filter((alias) => !names.includes(alias));
+  return { ...stored, description, config, aliases, isCache: isCache(stored) };
+}
+
+function* fetchAgainIfChanged({ live, edits, action }: Resource): Proposals {
+  const own = ownFingerprint(live);
+  const isAliasTaken = live && !live.gone && own !== undefined && own !== live.body.fingerprint;
+  // Where the alias names someone else's image, the differences from that image mean nothing.
+  if (isAliasTaken) yield { edits: [{ ...optionEdit("fingerprint", live.body.fingerprint, own), cause: "drift" }] };
+  else yield { edits: edits.map((edit) => (edit.id === "aliases" ? { ...edit, virtual: true } : edit)) };
+  if (isAliasTaken || action === "replace" || (action !== "create" && edits.some(({ id }) => id === "source"))) {
+    yield { action: "replace", note: "Instances that were made from it stay as they are." };
+  }
+}
+
+/** An automatic update changes the fingerprint, which is no reason to write the marker. */
+function recordFingerprint({ action, edits, hasWork, live }: Resource): Proposals {
+  const isWritten = action !== undefined || edits.length > 0 || hasWork;
+  return [{ marker: { image: isWritten ? ownFingerprint(live) : live?.marker?.image } }];
+}
+
+function* refuseBadSource(resource: DesiredResource): Proposals {
+  if (!isNew(resource)) return;
+  const { graph, desired } = resource;
+  const source = sourceIn(desired.manifest);
+  if (!source) yield refuse({ message: "The image has no source." });
+  else if ("image" in source) {
+    const message = graph.query(whyNoImage(source.image, resource.address.project, "elsewhere"));
+    if (message) yield refuse({ field: "from", message });
+  } else if ("instance" in source) {
+    const address = { kind: "instance", project: desired.project, name: source.instance };
+    const missing = whatIsMissing(graph, address, source.snapshot);
+    const instance = graph.find(address);
+    if (missing) yield refuse({ field: "instance", message: missing });
+    else if (instance && source.snapshot === undefined && willRun(instance)) {
+      const message = `The server cannot publish the running ${titleOf(instance)}.`;
+      yield refuse({ field: "instance", message, mend: "Publish a snapshot of it, or stop it." });
+    }
+  } else if (source.rootfs === undefined) {
+    // The fingerprint of an image in one file is that file's hash.
+    const holder = othersInProject(resource).find(({ live }) => live?.body.fingerprint === source.asset)?.live;
+    if (!holder || isImplicit(image, holder)) return;
+    const { name } = holder.address;
+    const refusal = refusalOfForeign(resource, source.asset, name === source.asset ? [] : [name]);
+    if (refusal) yield refuse({ field: "file", ...refusal });
+  }
+}
+
+/** An alias may move between images of the app, but is never taken from one that keeps it. */
+function* refuseSharedAliases(resource: Resource): Proposals {
+  if (!resource.desired) return;
+  const own = ownFingerprint(resource.live);
+  const others = othersInProject(resource).filter(({ after, live, desired }) => {
+    return after && (desired || own === undefined || live?.body.fingerprint !== own);
+  });
+  for (const alias of [resource.address.name, ...otherAliases(resource.desired.fields)]) {
+    const holder = others.find(({ address, after }) => address.name === alias || otherAliases(after).includes(alias));
+    if (!holder) continue;
+    const message = `The alias "${alias}" belongs to the ${titleOf(holder)}.`;
+    yield refuse({ field: "aliases", message, mend: "Remove it from one of them." });
+  }
+}
+
+function othersInProject(resource: Resource): Resource[] {
+  return resource.graph
+    .all("image")
+    .filter((other) => other !== resource && other.address.project === resource.address.project);
+}

@@ -1,0 +1,107 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { apiPath } from "../../client/index.js";
+import type { Address } from "../../model/address.js";
+import { expandedFieldsOf, rootDiskOf, volumeNameOf } from "../../model/devices.js";
+import { isOn, pathOf, textAt } from "../../model/fields.js";
+import type { Live, Query } from "../../model/live.js";
+import type { Job, Steps } from "../../provider/job.js";
+import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
+import { changedSincePlan } from "../../provider/recheck.js";
+import { isRunning, isWiped, type Resource, relocationOf, titleOf } from "../../provider/resource.js";
+import { deleteSteps } from "../../provider/rest.js";
+import { awaitIdle, stopOrKill } from "./power.js";
+import { expandOver, initialEditsOf, isUp, lastStart, profilesOf } from "./state.js";
+
+// What is checked before an instance's root disk is wiped, by a delete or a rebuild.
+
+export const PROTECTION = "security.protection.delete";
+
+const PROTECTED: Diagnostic = {
+  field: PROTECTION,
+  message: "The instance is protected, and this plan would wipe it.",
+  mend: "Lift the protection in a deploy of its own.",
+};
+
+export function* refuseProtected(resource: Resource): Proposals {
+  if (isWiped(resource) && isOn(expandOver(resource, resource.before, "before").config.get(PROTECTION)))
+    yield refuse(PROTECTED);
+}
+
+export function snapshotRefusal({ project, name }: Address): Query<Diagnostic | undefined> {
+  const path = apiPath(["instances", name, "snapshots"], { project });
+  return {
+    id: `${path} before a rebuild`,
+    async run(client) {
+      const count = (await client.find<string[] | null>(path))?.length ?? 0;
+      if (count === 0) return undefined;
+      return {
+        field: "image",
+        message: `The instance has ${count === 1 ? "a snapshot" : `${count} snapshots`}, which cannot outlive a rebuild.`,
+        mend: "Delete the snapshots first.",
+      };
+    },
+  };
+}
+
+/** Incus deletes the volume of a `dependent` disk with its instance, whoever owns that volume. */
+export function* refuseLostVolumes(resource: Resource): Proposals {
+  const { graph, action, live, before } = resource;
+  if (!live || !(action === "delete" || (action === "replace" && !canRebuildInPlace(resource)))) return;
+  for (const [name, device] of expandOver(resource, before, "before").devices) {
+    if (!isOn(device.get("dependent"))) continue;
+    const [pool, source] = [textAt(device, "pool"), volumeNameOf(device)];
+    const volume = [resource, ...profilesOf(resource, before)]
+      .flatMap((layer) => graph.links(layer, "before"))
+      .find(
+        ({ reference }) => reference.kind === "volume" && reference.pool === pool && reference.name === source,
+      )?.target;
+    if (!volume || volume.action === "delete") continue;
+    yield refuse({
+      field: `devices.${name}.dependent`,
+      message: `The server would delete the ${titleOf(volume)} with this instance.`,
+      mend: "Unset `dependent` in a deploy of its own first.",
+    });
+  }
+}
+
+/** Whether an instance gets its new root disk without being deleted. */
+export function canRebuildInPlace(resource: Resource): boolean {
+  const rootPool = (when: "before" | "after"): unknown =>
+    rootDiskOf(expandOver(resource, resource[when], when))?.device.get("pool");
+  return (
+    resource.desired?.manifest.options?.image !== undefined &&
+    resource.graph.server.extensions.has("instances_rebuild") &&
+    !relocationOf(resource) &&
+    !resource.live?.body.ephemeral &&
+    // A rebuild that the daemon did not finish leaves no root disk, and the server can then only delete the instance.
+    !(resource.live?.marker?.unfinished && !isRunning(resource)) &&
+    !resource.edits.some(({ id }) => resource.kind.schema.isFixed(id)) &&
+    initialEditsOf(resource).length === 0 &&
+    rootPool("before") === rootPool("after")
+  );
+}
+
+export function deleteInstance(): Steps {
+  const prepare = async (job: Job, live: Live): Promise<void> => {
+    await confirmWipe(job, live);
+    if (isUp(live)) await stopOrKill(job);
+  };
+  // No marker records the stop before a delete, so a killed deploy may have left one under way.
+  return [awaitIdle, ...deleteSteps(prepare)];
+}
+
+/** Checks again what the plan checked, since the server's rebuild checks none of it. */
+export async function confirmWipe({ resource, client, remotes }: Job, live: Live): Promise<void> {
+  if (isOn(live.body.expanded_config?.[PROTECTION])) throw new LxdcdkError(PROTECTED);
+  const imageOf = ({ body }: Live): unknown => body.config?.["volatile.base_image"];
+  if (resource.live && imageOf(resource.live) !== imageOf(live) && lastStart(resource.live) !== lastStart(live)) {
+    throw changedSincePlan(resource, "has been rebuilt and started");
+  }
+  const planned = resource.live && expandedFieldsOf(resource.live.body);
+  for (const [id, value] of expandedFieldsOf(live.body)) {
+    const isDependent = pathOf(id)[2] === "dependent" && isOn(value) && !isOn(planned?.get(id));
+    if (isDependent) throw changedSincePlan(resource, "would take a volume with it: it has got a dependent disk");
+  }
+  const refusal = resource.action === "replace" && (await snapshotRefusal(live.address).run(client, remotes));
+  if (refusal) throw new LxdcdkError(refusal);
+}

@@ -1,0 +1,181 @@
+import { isIP } from "node:net";
+import { CATALOG } from "@lxdcdk/core/catalog";
+import type { AttributeToken } from "@lxdcdk/core/manifest";
+import ipaddr from "ipaddr.js";
+import { DEFAULT_PROJECT } from "../../model/address.js";
+import { groupBy, oncePer } from "../../model/collections.js";
+import { devicesOf } from "../../model/devices.js";
+import { configField, type FieldId, type Fields, idOf, NO_FIELDS, textAt, withoutMember } from "../../model/fields.js";
+import { membersOf } from "../../provider/cluster/members.js";
+import { perMember } from "../../provider/cluster/per-member.js";
+import { type Proposals, refuse } from "../../provider/proposal.js";
+import { type Graph, isNew, type Resource, titleOf, titlesOf } from "../../provider/resource.js";
+import { restKind } from "../../provider/rest.js";
+import { entriesIn } from "./entries.js";
+import { retryingVanishedInterfaces } from "./vanishing.js";
+
+const FAMILIES = ["ipv4", "ipv6"] as const;
+
+const subnetField = (family: string): FieldId => configField(`${family}.address`);
+
+const CHOSEN_BY_AUTO = [...FAMILIES.map(subnetField), configField("fan.underlay_subnet")];
+
+const CHOSEN = ["type", ...CHOSEN_BY_AUTO, configField("network"), configField("parent")];
+
+const MEMBER_KEYS = /^(parent|bridge\.external_interfaces|bgp\.ipv[46]\.nexthop|acceleration\.parent)$/;
+
+const standalone = restKind(CATALOG.network, {
+  fixed: ["type"],
+  impacts: [
+    ["interrupt", ["ipv?.address"], "instances keep their old addresses until their leases end"],
+    ["interrupt", ["bridge.*", "tunnel.*", "fan.*", "parent", "network", "vlan", "mtu", "gvrp"]],
+    ["live", ["ipv4.*", "ipv6.*", "dns.*", "security.*", "bgp.*", "ovn.*", "maas.*", "raw.dnsmasq"]],
+  ],
+  schema: {
+    // An OVN network that has no MTU is given one at every write.
+    serverChooses: (id, live) =>
+      CHOSEN.includes(withoutMember(id)) || (id === configField("bridge.mtu") && live?.get("type") === "ovn"),
+    // Sending `auto` again would pick a new subnet.
+    storedAs: (id, wanted, actual) => wanted === "auto" && actual !== "none" && CHOSEN_BY_AUTO.includes(id),
+  },
+  review: { desired: [refuseHostInterface, refuseRename], final: [refuseTakenGateways, refuseAddressesOutsideSubnet] },
+  attributes: {
+    read(token, { body, fields }) {
+      if (token.attribute === "managed") return { value: body.managed === true };
+      const text = textAt(fields, fieldBehind(token));
+      if (text === undefined || (text === "none" && token.attribute !== "config")) {
+        return { missing: `has no ${token.key ?? token.attribute}` };
+      }
+      return { value: token.attribute.endsWith("Gateway") ? text.replace(/\/.*/, "") : text };
+    },
+    mayChange: (token, resource) => isNew(resource) || resource.edits.some(({ id }) => id === fieldBehind(token)),
+  },
+});
+
+export const network = retryingVanishedInterfaces(
+  perMember(standalone, {
+    hasMemberKeys: ({ type }, project) => (type ? type !== "ovn" : project === DEFAULT_PROJECT),
+    // No extension tells that Incus keeps a tunnel's end for each member, but `disk_wwn` came in the same releases.
+    isMemberKey: (key, { graph }) =>
+      MEMBER_KEYS.test(key) ||
+      (/^tunnel\.[^.]+\.(local|interface)$/.test(key) && graph.server.extensions.has("disk_wwn")),
+  }),
+);
+
+function fieldBehind({ attribute, key = "" }: AttributeToken): FieldId {
+  if (attribute === "config") return configField(key);
+  return /^ipv[46]/.test(attribute) ? subnetField(attribute.slice(0, 4)) : idOf([attribute]);
+}
+
+/** The type that a network has, or that the server will give it. */
+export function typeOfNetwork({ address }: Resource, fields: Fields | undefined): string {
+  return textAt(fields, "type") ?? (address.project === DEFAULT_PROJECT ? "bridge" : "ovn");
+}
+
+export function isBridgeWithDns(resource: Resource, fields: Fields | undefined): boolean {
+  return typeOfNetwork(resource, fields) === "bridge" && textAt(fields, configField("dns.mode")) !== "none";
+}
+
+/** What will still use a resource when the plan has run, other than what lives in it. */
+export function lastingUsers(resource: Resource): Resource[] {
+  const { graph } = resource;
+  return graph.users(resource).filter((user) => graph.parentOf(user) !== resource && user.action !== "delete");
+}
+
+function* refuseHostInterface({ live }: Resource): Proposals {
+  if (live?.body.managed !== false) return;
+  const message = `The host has an interface called "${live.address.name}" that the server does not manage.`;
+  yield refuse({ field: "name", message, mend: "Choose another name, or use the interface as a NIC's parent." });
+}
+
+function* refuseRename(resource: Resource): Proposals {
+  if (resource.action !== "rename") return;
+  if (membersOf(resource.graph)) {
+    const mend = "Keep its name, or declare a second network.";
+    return yield refuse({ field: "name", message: "A cluster cannot rename a network.", mend });
+  }
+  const attached = lastingUsers(resource);
+  if (attached.length === 0) return;
+  const message = `The server cannot rename a network that is used by ${titlesOf(attached)}.`;
+  yield refuse({ field: "name", message, mend: "Keep its name, or declare a second network and move them to it." });
+}
+
+/** The addresses at which a bridge's DNS server listens, by key. */
+function gatewaysOf(resource: Resource, fields: Fields | undefined): { key: string; gateway: string }[] {
+  if (!isBridgeWithDns(resource, fields)) return [];
+  return ["ipv4.address", "ipv6.address"].flatMap((key) => {
+    const [gateway, prefix] = textAt(fields, configField(key))?.split("/") ?? [];
+    return gateway && prefix ? { key, gateway } : [];
+  });
+}
+
+/** Whether a network is deleted before anything is created, as it is when no user has to be detached first. */
+function goesFirst(resource: Resource): boolean {
+  return resource.action === "delete" && resource.graph.users(resource).every(({ after }) => !after);
+}
+
+const byGateway = oncePer((graph: Graph) => {
+  const claims = graph.all("network").flatMap((network) => {
+    const versions = goesFirst(network) ? [] : [network.before, network.after];
+    return versions.flatMap((fields) => gatewaysOf(network, fields).map(({ gateway }) => ({ gateway, network })));
+  });
+  return groupBy(claims, ({ gateway }) => gateway);
+});
+
+/** The server cannot bring up a bridge at an address that another one has. */
+function* refuseTakenGateways(resource: Resource): Proposals {
+  for (const { key, gateway } of gatewaysOf(resource, resource.after)) {
+    if (!resource.edits.some(({ id }) => id === configField(key))) continue;
+    const claims = byGateway(resource.graph).get(gateway);
+    const other = claims?.find(({ network }) => network !== resource)?.network;
+    if (!other) continue;
+    yield refuse({
+      field: key,
+      message: `The ${titleOf(other)} has the address ${gateway} too.`,
+      mend: "Choose another subnet, or free this one in a deploy of its own first.",
+    });
+  }
+}
+
+function* refuseAddressesOutsideSubnet(resource: Resource): Proposals {
+  const { graph, address } = resource;
+  for (const family of FAMILIES.filter((each) => resource.edits.some(({ id }) => id === subnetField(each)))) {
+    const [field, subnet] = [`${family}.address`, textAt(resource.after, subnetField(family))];
+    for (const user of graph.users(resource)) {
+      // The server accepts the new subnet, and from then on fails every start and update of such an instance.
+      for (const fixed of outside(subnet, fixedAddresses(user.after, address.name, field))) {
+        const message = `The ${titleOf(user)} has the fixed address ${fixed}, which is outside ${subnet}.`;
+        yield refuse({ field, message, mend: "Change both in one deploy." });
+      }
+      // The server checks a new subnet against the targets that it has, and new targets against the old subnet.
+      const isListener = !isNew(resource) && user.after && graph.parentOf(user) === resource;
+      const [target] = isListener ? outside(subnet, targetAddressesOf(user.before)) : [];
+      if (!target) continue;
+      const message = `The server refuses ${subnet} while the ${titleOf(user)} targets ${target}.`;
+      yield refuse({
+        field,
+        message,
+        mend: `Remove the ${user.kind.noun()}, and add it again once the subnet has changed.`,
+      });
+    }
+  }
+}
+
+function fixedAddresses(fields: Fields = NO_FIELDS, networkName: string, key: string): string[] {
+  const nics = [...devicesOf(fields).values()].filter((device) => device.get("network") === networkName);
+  return nics.flatMap((nic) => textAt(nic, key) ?? []);
+}
+
+/** The addresses that a forward or a load balancer sends traffic to. */
+export function targetAddressesOf(fields: Fields = NO_FIELDS): string[] {
+  const inEntries = [...fields.values()].flatMap(entriesIn).map((entry) => entry.target_address);
+  return [fields.get(configField("target_address")), ...inEntries].filter((target) => typeof target === "string");
+}
+
+/** The addresses of the subnet's family that are not in it. */
+export function outside(subnet: string | undefined, addresses: readonly string[]): string[] {
+  if (!subnet || !ipaddr.isValidCIDR(subnet)) return [];
+  const range = ipaddr.parseCIDR(subnet);
+  const version = range[0].kind() === "ipv4" ? 4 : 6;
+  return addresses.filter((address) => isIP(address) === version && !ipaddr.parse(address).match(range));
+}

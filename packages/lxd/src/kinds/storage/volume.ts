@@ -1,0 +1,247 @@
+import { CATALOG } from "@lxdcdk/core/catalog";
+import type { Body } from "../../model/body.js";
+import { volumeNameOf } from "../../model/devices.js";
+import {
+  configField,
+  configKeyOf,
+  type FieldId,
+  type Fields,
+  idOf,
+  labelOf,
+  NO_FIELDS,
+  partOf,
+  partsOf,
+  shrinks,
+  withChanges,
+} from "../../model/fields.js";
+import {
+  membersOf,
+  refuseUnknownMember,
+  refuseUnlessClustered,
+  refuseWhileDown,
+} from "../../provider/cluster/members.js";
+import { confirm, type Job } from "../../provider/job.js";
+import type { Layer } from "../../provider/kind.js";
+import { listEverywhere, withMembers } from "../../provider/listing.js";
+import { type Proposals, refuse } from "../../provider/proposal.js";
+import {
+  type DesiredResource,
+  isNew,
+  optionEdit,
+  type Reached,
+  type Resource,
+  relocationOf,
+  runningUsersOf,
+  titleOf,
+  titlesOf,
+} from "../../provider/resource.js";
+import {
+  createSteps,
+  deleteSteps,
+  postToCollection,
+  type RestKind,
+  restKind,
+  runTrial,
+  updateSteps,
+} from "../../provider/rest.js";
+import { isOnLocalPool, layoutOf, locationOf } from "../instance/placement.js";
+import { expandOver } from "../instance/state.js";
+import { whileStopped } from "../instance/update.js";
+import { originalReferences, refuseMissingOriginal } from "./original.js";
+
+const POOL_DEFAULT = "volume.";
+
+export const volume: RestKind = restKind(CATALOG.volume, {
+  // Incus sets `dependent` itself, from the disk that attaches the volume.
+  fixed: ["content_type", "block.filesystem", "block.type", "lvm.stripes", "lvm.stripes.size", "dependent"],
+  chosen: ["block.mount_options"],
+  impacts: [
+    ["none", ["snapshots.*", "initial.*"]],
+    ["live", ["size", "security.*", "zfs.*", "block.*", "lvm.*"]],
+  ],
+  schema: {
+    inherited: poolDefaultsOf,
+    normalize: (live) => (live.marker?.unfinished?.trial ? { ...live, gone: true } : live),
+  },
+  api: {
+    async list(listing) {
+      const found = await listEverywhere(volume, listing);
+      const withoutSnapshots = found.filter(({ address }) => !address.name.includes("/"));
+      return withMembers(listing.client, withoutSnapshots);
+    },
+    post: postVolume,
+  },
+  references: { of: (_spec, manifest) => originalReferences(manifest) },
+  review: {
+    desired: [placeVolume, refuseIso, refuseMissingOriginal, reviewSize, planUnmount],
+    final: [(resource) => (resource.address.member ? refuseWhileDown(resource, resource.address.member) : [])],
+  },
+  inspect: { layers },
+  snapshots: {
+    restoreCommand: ({ pool, name }, snapshot, remote, flavor) => [
+      ...["storage", "volume", ...(flavor === "incus" ? ["snapshot"] : []), "restore"],
+      ...[`${remote}${pool}`, name, snapshot],
+    ],
+  },
+  rename: ({ client, api, address, resource }) =>
+    client.write("POST", api.url(address), { name: resource.address.name, pool: resource.address.pool }),
+  update: (resource) => whileStopped(resource.reaches[0]?.instance, updateSteps(resource)),
+  replace: (resource) => [
+    confirm,
+    (job) => runTrial(job, resource, resource.desired.fields, { type: "custom" }),
+    ...deleteSteps(),
+    ...createSteps(resource),
+  ],
+});
+
+/** The `volume.*` keys of the pool that a volume or a bucket is in. */
+export function poolDefaultsOf({ graph, address: { pool = "" } }: Resource): { source: string; fields?: Fields } {
+  const source = `inherited from pool "${pool}"`;
+  const holder = graph.find({ kind: "storage-pool", name: pool });
+  // A tenant is shown the pool without its config.
+  if (!holder?.after || (holder.live && !holder.live.body.config)) return { source };
+  const defaults = [...holder.after].flatMap(([id, value]) => {
+    const key = configKeyOf(id);
+    return key?.startsWith(POOL_DEFAULT) ? [[configField(key.slice(POOL_DEFAULT.length)), value] as const] : [];
+  });
+  return { source, fields: new Map(defaults) };
+}
+
+function layers(resource: Resource): Layer[] {
+  const { before = NO_FIELDS, address, marker } = resource;
+  const defaults = poolDefaultsOf(resource).fields;
+  // The server copies a pool's defaults when it makes a volume, so they look like its own keys.
+  const isInherited = (id: FieldId): boolean =>
+    !marker?.declared[id] && [defaults?.get(id), marker?.baseline?.[id]].includes(before.get(id));
+  const fromPool = [...before.keys()].map((id) => ({ id, after: (isInherited(id) ? before : defaults)?.get(id) }));
+  return [
+    { source: `pool "${address.pool}"`, fields: withChanges(NO_FIELDS, fromPool) },
+    { source: "the volume", fields: new Map([...before].filter(([id]) => !isInherited(id))) },
+  ];
+}
+
+function postVolume(job: Job, body: Body): Promise<void> {
+  const { address, desired } = job.resource;
+  const copyOf = desired?.manifest.options?.copyOf;
+  const source = copyOf && {
+    type: "copy",
+    name: [copyOf.name, copyOf.snapshot].filter(Boolean).join("/"),
+    pool: copyOf.pool ?? address.pool,
+    project: copyOf.project,
+    location: originalOf(job.resource)?.address.member,
+    volume_only: true,
+  };
+  return postToCollection(job, { type: "custom", source, ...body });
+}
+
+function originalOf(resource: Resource): Resource | undefined {
+  if (!resource.desired?.manifest.options?.copyOf) return undefined;
+  return resource.graph.links(resource, "after").find(({ reference }) => reference.kind === volume.name)?.target;
+}
+
+/** In a cluster, a volume on a local pool is on one member. */
+function* placeVolume(resource: DesiredResource): Proposals {
+  const { graph, desired, address } = resource;
+  const { target } = desired.manifest;
+  if (target !== undefined) yield* refuseUnlessClustered(resource, "target");
+  if (!membersOf(graph)) return;
+  if (!isOnLocalPool(resource)) {
+    const message = `Pool "${address.pool}" is shared by all members, so its volumes are on none of them.`;
+    if (target !== undefined) yield refuse({ field: "target", message, mend: "Remove target." });
+    return;
+  }
+  const location = locationOf(resource);
+  const original = originalOf(resource);
+  const source = original && (locationOf(original) ?? original.address.member);
+  if (target !== undefined) yield* refuseUnknownMember(resource, "target", target);
+  const member = location ?? target ?? layoutOf(graph).placeVolume(resource, source);
+  if (member === undefined) return;
+  yield { address: { ...address, member } };
+  if (location === undefined) {
+    yield { edits: [...resource.edits, optionEdit("target", undefined, member)] };
+    if ((source ?? member) === member || graph.server.extensions.has("cluster_internal_custom_volume_copy")) return;
+    yield refuse({
+      field: "copyOf",
+      message: `This server cannot copy a volume from the member "${source}" to "${member}": it lacks the extension cluster_internal_custom_volume_copy.`,
+    });
+  } else if (target !== undefined && target !== location && !desired.ignores("target")) {
+    yield refuse({
+      field: "target",
+      message: `The volume's data is on the member "${location}", and lxdcdk does not move data between members.`,
+      mend: `Keep target: "${location}", or move it with the server's client and deploy with --adopt.`,
+    });
+  }
+}
+
+function* refuseIso({ after }: Resource): Proposals {
+  if (after?.get("content_type") !== "iso") return;
+  yield refuse({
+    field: "content_type",
+    message: "The server lets no one change the config of an ISO volume, so it cannot be marked as a stack's.",
+    mend: "Import it with the server's client, and refer to it with Volume.fromName.",
+  });
+}
+
+const isBlock = ({ after }: Resource): boolean => after?.get("content_type") === "block";
+
+function* reviewSize(resource: Resource): Proposals {
+  const size = resource.edits.find(({ id }) => id === configField("size"));
+  if (!size || isNew(resource)) return;
+  if (isBlock(resource) && (shrinks(size) || size.after === undefined)) {
+    const message = `A block volume cannot shrink from ${size.before}.`;
+    yield refuse({ field: "size", message, mend: "Declare that size or a larger one." });
+  } else if (shrinks(size)) {
+    const note = "shrinks: writes fail if the data no longer fits";
+    yield { edits: resource.edits.map((edit) => (edit === size ? { ...edit, note } : edit)) };
+  }
+}
+
+/** The server makes some changes only to a volume that no running instance mounts. */
+function* planUnmount(resource: Resource): Proposals {
+  if (isNew(resource)) return;
+  const keys = ["security.shifted", "security.unmapped", ...(isBlock(resource) ? ["size"] : [])];
+  const edited = resource.edits.map(({ id }) => labelOf(id)).filter((key) => keys.includes(key));
+  const needs = edited.map((field) => ({ field, verb: `change ${field} of` }));
+  const verb = relocationOf(resource);
+  if (verb) {
+    const field = verb === "rename" ? "name" : "pool";
+    needs.push({ field, verb });
+    yield* refuseWhileInProfile(resource, field, verb);
+  }
+  const running = needs.length > 0 ? runningUsersOf(resource).filter((user) => user.action !== "delete") : [];
+  const [instance] = running;
+  if (!instance) return;
+  // Instances go down one at a time, so a change cannot stop two.
+  if (running.length === 1 && canBePaused(instance)) {
+    const { devices } = expandOver(instance, instance.before, "before");
+    const mounts = [...devices].filter(([, device]) => volumeNameOf(device) === resource.address.name);
+    const reach: Reached = { instance, impact: "restart", fields: mounts.map(([name]) => `devices.${name}`) };
+    return yield { impact: "restart", rolling: true, reach, note: `The ${titleOf(instance)} is stopped meanwhile.` };
+  }
+  for (const { field, verb } of needs) {
+    const message = `The server cannot ${verb} a volume that is attached to the running ${titlesOf(running)}.`;
+    yield refuse({ field, message, mend: "Deploy with running: false there first, or detach the volume." });
+  }
+}
+
+function canBePaused({ desired, selected, live }: Resource): boolean {
+  return !!desired && selected && !desired.adopts && !live?.body.ephemeral && !live?.marker?.unfinished?.movingTo;
+}
+
+/**
+ * Most servers rewrite a profile before the volume has its new name. Its instances then reject the profile, which is
+ * left naming a volume that does not exist.
+ */
+function* refuseWhileInProfile(resource: Resource, field: string, verb: string): Proposals {
+  const { graph } = resource;
+  for (const profile of graph.users(resource).filter(({ kind }) => kind.name === "profile")) {
+    const links = graph.links(profile, "before").filter(({ target }) => target === resource);
+    const devices = links.map(({ reference }) => partOf(idOf(reference.field)));
+    const instances = graph
+      .users(profile)
+      .filter(({ action, before }) => action !== "delete" && devices.some((device) => !partsOf(before).has(device)));
+    if (instances.length === 0) continue;
+    const message = `The server cannot ${verb} a volume that the ${titleOf(profile)} gives to ${titlesOf(instances)}.`;
+    yield refuse({ field, message, mend: "Take it off the profile in a deploy of its own first." });
+  }
+}

@@ -1,0 +1,57 @@
+import type { Value } from "@lxdcdk/core/manifest";
+import type { Body } from "./body.js";
+import { configKeyOf, type Fields, flatten, orUnset, pathOf, textAt } from "./fields.js";
+
+export type Device = ReadonlyMap<string, Value>;
+
+/** An instance's config and devices with its profiles merged in. */
+export interface Expanded {
+  readonly config: ReadonlyMap<string, Value>;
+  readonly devices: ReadonlyMap<string, Device>;
+}
+
+export function devicesOf(fields: Fields): Map<string, Device> {
+  const devices = new Map<string, Map<string, Value>>();
+  for (const [id, value] of fields) {
+    const [section, name = "", key = ""] = pathOf(id);
+    if (section === "devices") devices.set(name, (devices.get(name) ?? new Map()).set(key, value));
+  }
+  return devices;
+}
+
+/** Later layers win: config key by key, devices whole. */
+export function expand(layers: readonly (Fields | undefined)[]): Expanded {
+  const config = new Map<string, Value>();
+  const devices = new Map<string, Device>();
+  for (const layer of layers) {
+    if (!layer) continue;
+    for (const [id, value] of layer) {
+      const key = configKeyOf(id);
+      if (key !== undefined && orUnset(value) !== undefined) config.set(key, value);
+    }
+    for (const [name, device] of devicesOf(layer)) {
+      if (device.get("type") === "none") devices.delete(name);
+      else devices.set(name, device);
+    }
+  }
+  return { config, devices };
+}
+
+export function rootDiskOf({ devices }: Expanded): { name: string; device: Device } | undefined {
+  for (const [name, device] of devices) if (isRootDisk(device)) return { name, device };
+  return undefined;
+}
+
+export function isRootDisk(device: Device): boolean {
+  return device.get("type") === "disk" && device.get("path") === "/" && !device.has("source");
+}
+
+/** The name of the volume that a disk mounts. What follows a slash is a path inside the volume. */
+export function volumeNameOf(disk: Device): string | undefined {
+  return textAt(disk, "source")?.split("/")[0];
+}
+
+/** An instance's config and devices, with those of its profiles, as the server has merged them. */
+export function expandedFieldsOf({ expanded_config: config, expanded_devices: devices }: Body): Fields {
+  return flatten({ config, devices });
+}

@@ -1,0 +1,117 @@
+import { type FieldId, labelOf, withChanges } from "../model/fields.js";
+import { MARKER_VERSION, type Marker, markersAgree, SECRET } from "../model/marker.js";
+import { featureOf, isBuiltIn, isSupported } from "../provider/kind.js";
+import { type Desired, isDesired, isNew, isRealChange, relocationOf, titleOf } from "../provider/resource.js";
+import { checksumOf, compareField, initialEdits } from "./compare.js";
+import type { PlanContext } from "./context.js";
+import { type Draft, requireAction, runRules } from "./draft.js";
+import { compare } from "./masking.js";
+
+/** Works out what it takes to make one resource as it is desired. All that it depends on has been planned. */
+export function planDesired(context: PlanContext, draft: Draft & { desired: Desired }): void {
+  const { kind, graph, live } = draft;
+  if (!isSupported(kind, graph.server)) {
+    const message = `This server has no ${kind.noun()}s: it lacks the API extension ${kind.facts.extensions?.join(" or ")}.`;
+    graph.refuse(draft, { message });
+    draft.after = draft.desired.fields;
+    return;
+  }
+  // The plan's checks report an unreadable resource, and there is nothing to compare.
+  if (live?.unreadable) return;
+  runRules(draft, [kind.review?.prepare]);
+  // For now, so that what it will refer to can be asked while it is compared.
+  draft.after = draft.desired.fields;
+
+  const parent = graph.parentOf(draft);
+  const losesParent = parent !== undefined && isNew(parent) && !draft.desired.adopts;
+  if (!live || live.gone || losesParent) planNew(draft, draft.desired);
+  else planExisting(context, draft, draft.desired);
+  explainPlace(draft, draft.desired);
+  if (isDesired(draft)) runRules(draft, kind.review?.desired);
+  if (draft.action === "replace") completeReplacement(draft, draft.desired);
+  draft.marker &&= graph.secrets.hideInMarker(draft.marker);
+  if (draft.edits.length > 0 || draft.hasWork || !markersAgree(live?.marker, draft.marker))
+    requireAction(draft, "update");
+}
+
+function planNew(draft: Draft, desired: Desired): void {
+  requireAction(draft, "create");
+  draft.before = undefined;
+  draft.edits = initialEdits(draft, desired);
+  draft.after = withChanges(new Map(), draft.edits);
+  draft.marker = markerOf(draft, desired, undefined);
+}
+
+function planExisting(context: PlanContext, draft: Draft, desired: Desired): void {
+  const { kind, live } = draft;
+  draft.marker = markerOf(draft, desired, compare(draft));
+
+  const fixed = draft.edits.find(({ id }) => kind.schema.isFixed(id));
+  if ((desired.mustReplace || fixed) && !isBuiltIn(kind, draft.address)) requireAction(draft, "replace");
+  requireAction(draft, relocationOf(draft));
+  if (desired.adopts) requireAction(draft, "adopt");
+  if (fixed)
+    draft.edits = draft.edits.map((edit) => (edit === fixed ? { ...edit, note: "can be set only at creation" } : edit));
+  if (fixed && kind.facts.holdsData && !desired.mustReplace) {
+    draft.graph.refuse(draft, {
+      field: labelOf(fixed.id),
+      message: `This can be set only when the ${titleOf(draft)} is made, and a new one would be empty.`,
+      mend: "Keep the value that it has, or make it again with --replace.",
+    });
+  }
+
+  const triggers = (desired.manifest.triggers ?? []).filter((path) => isRealChange(context.desired.get(path)));
+  if (triggers.length > 0) draft.notes.push(`Triggered by ${triggers.join(", ")}.`);
+  const isUnfinished = !desired.adopts && live?.marker?.unfinished !== undefined;
+  if (isUnfinished) draft.notes.push("An earlier deploy left work on it unfinished.");
+  draft.hasWork = triggers.length > 0 || isUnfinished;
+}
+
+/** Notes who owns a resource and where it lands, where that is not what the code suggests. */
+function explainPlace(draft: Draft, { manifest, project, adopts, stack, home }: Desired): void {
+  const { kind, address, live, action, notes } = draft;
+  const former = live?.marker;
+  if (action && address.project !== undefined && address.project !== project) {
+    const feature = featureOf(kind, draft.graph.server);
+    notes.push(`Project "${project}" has ${feature} off, so it lands in project "${address.project}".`);
+  }
+  if (action === "create") return;
+  if (former && adopts && former.stack === stack && former.home === home)
+    notes.push(`It belongs to the app "${former.app}".`);
+  else if (former && adopts)
+    notes.push(`It belongs to ${former.path}, in project "${former.home}", and the two collide.`);
+  else if (former?.retained) notes.push("It was retained, and is picked up again.");
+  else if (former && former.path !== manifest.path) notes.push(`Moved from ${former.path}.`);
+}
+
+/** What is made anew starts from all that is declared, also from the fields that are otherwise left alone. */
+function completeReplacement(draft: Draft, desired: Desired): void {
+  const ignored = [...desired.fields].filter(([id]) => desired.ignores(id));
+  const edits = ignored.flatMap(([id, value]) => compareField(draft, id, value, {}) ?? []);
+  draft.edits = [...draft.edits, ...edits];
+  draft.after = withChanges(draft.after ?? new Map(), edits);
+  if (draft.kind.facts.holdsData) draft.impact = "data-loss";
+}
+
+function markerOf(draft: Draft, desired: Desired, baseline: Marker["baseline"]): Marker {
+  const { manifest, app, stack, home, fields, ignores } = desired;
+  const { movedFrom: _, ...lifecycle } = manifest.lifecycle ?? {};
+  const former = Object.entries(draft.live?.marker?.declared ?? {}).filter(
+    ([id, sum]) => sum === SECRET && ignores(id as FieldId),
+  );
+  const checksums = [...fields].map(([id, value]) => [id, checksumOf(draft, id, value)] as const);
+  const own = checksums.filter(([id, sum]) => !ignores(id) || sum === SECRET);
+  return {
+    v: MARKER_VERSION,
+    app,
+    stack,
+    home,
+    path: manifest.path,
+    at: draft.address,
+    baseline,
+    // An ignored field is not the stack's, but a secret in it must still be hidden.
+    declared: Object.fromEntries([...former, ...own]),
+    lifecycle: Object.keys(lifecycle).length > 0 ? lifecycle : undefined,
+    dependsOn: manifest.dependsOn,
+  };
+}

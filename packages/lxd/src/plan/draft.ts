@@ -1,0 +1,82 @@
+import type { FieldId } from "../model/fields.js";
+import { type Action, isWorse } from "../model/impact.js";
+import type { Proposal, Rule } from "../provider/proposal.js";
+import type { Reached, Resource } from "../provider/resource.js";
+import type { ResourceGraph } from "./graph.js";
+
+type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+
+/** A resource while the planner works on it. Nothing outside this folder has this type. */
+export interface Draft extends Mutable<Resource> {
+  readonly graph: ResourceGraph;
+  readonly reaches: Reached[];
+  notes: string[];
+  readonly waitsFor: NonNullable<Proposal["waitsFor"]>[];
+  /** The live fields that are no change, and why. */
+  readonly masked: { readonly id: FieldId; readonly source: string }[];
+  needsAdoption?: true;
+  liftsProtection?: true;
+}
+
+/** Each action includes, or rules out, those after it. */
+const PRECEDENCE: readonly Action[] = [
+  "release",
+  "retain",
+  "delete",
+  "create",
+  "replace",
+  "move",
+  "rename",
+  "adopt",
+  "restart",
+  "update",
+];
+
+/** The one place where an action is decided: it is the strongest that anything has required. */
+export function requireAction(draft: Draft, action: Action | undefined): void {
+  if (action && (!draft.action || PRECEDENCE.indexOf(action) < PRECEDENCE.indexOf(draft.action))) draft.action = action;
+}
+
+/** Runs a kind's rules in order, and acts on what each proposes. */
+export function runRules<Subject extends Resource>(
+  draft: Draft & Subject,
+  rules: readonly (Rule<Subject> | undefined)[] = [],
+): void {
+  for (const rule of rules) {
+    // Every resource that a rule can reach is a draft of this plan.
+    for (const proposal of [...(rule?.(draft) ?? [])]) accept((proposal.for ?? draft) as Draft, proposal);
+  }
+}
+
+function accept(draft: Draft, proposal: Proposal): void {
+  const {
+    for: _,
+    refusal,
+    notice,
+    note,
+    action,
+    impact,
+    desired,
+    marker,
+    pin,
+    reach,
+    pendingRestart,
+    waitsFor,
+    ...settings
+  } = proposal;
+  const { graph } = draft;
+  Object.assign(draft, settings);
+  requireAction(draft, action);
+  if (refusal) graph.refuse(draft, refusal);
+  if (notice) graph.notice(draft, notice);
+  if (note !== undefined) draft.notes.push(note);
+  if (impact && isWorse(impact, draft.impact)) draft.impact = impact;
+  if (desired) draft.desired &&= { ...draft.desired, ...desired };
+  if (marker || settings.address) draft.marker &&= { ...draft.marker, ...marker, at: draft.address };
+  if (pin) graph.pin(draft, pin);
+  if (reach) draft.reaches.push(reach);
+  if (waitsFor) draft.waitsFor.push(waitsFor);
+  if (pendingRestart === null) draft.pendingRestart = [];
+  else if (pendingRestart?.length)
+    draft.pendingRestart = [...new Set([...draft.pendingRestart, ...pendingRestart])].sort();
+}

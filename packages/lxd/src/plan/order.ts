@@ -1,0 +1,91 @@
+import { dependencyOrder } from "@lxdcdk/core/manifest";
+import { append, groupBy } from "../model/collections.js";
+import { constructPathOf, type Resource, targetsOf } from "../provider/resource.js";
+import type { PlanContext } from "./context.js";
+import type { Draft } from "./draft.js";
+import { isAwaitingHealth, type Needs, predecessorsOf } from "./select.js";
+
+/** A resource's place in the order of work. One that has no change only passes the order on. */
+export interface Position<Subject = Resource> {
+  readonly resource: Subject;
+  /** Earlier changes that must have succeeded. */
+  readonly after: readonly Resource[];
+  /** A delete that waits for nothing but deletes. These go first, to free names, addresses and ports. */
+  readonly early: boolean;
+}
+
+/** The selected resources, in an order in which they can be changed. */
+export function orderChanges(context: PlanContext, needs: Needs): Position<Draft>[] {
+  const resources = context.resources.filter(({ selected }) => selected);
+  if (!resources.some(({ action }) => action)) return [];
+  const waits = waitsAmong(resources, needs);
+
+  const rolling = resources.filter((draft) => draft.rolling && draft.action);
+  const contents = groupBy(resources, (draft) => draft.desired && draft.graph.parentOf(draft));
+  const turnOf = (draft: Draft): Draft[] => [draft, ...(contents.get(draft) ?? [])];
+  const deletes = resources.filter(({ desired }) => !desired);
+  const roots = [...deletes, ...[...rolling.filter(isAwaitingHealth), ...rolling].flatMap(turnOf), ...resources];
+  const sorted = (first: Draft[]): Draft[] => dependencyOrder(first, (draft) => waits.get(draft) ?? []).order;
+
+  const early = new Set<Draft>();
+  for (const draft of sorted(deletes)) {
+    const isRemoval = !draft.desired && !draft.after;
+    if (isRemoval && waits.get(draft)?.every((other) => early.has(other))) early.add(draft);
+  }
+  const order = sorted([...early, ...roots.slice(deletes.length)]);
+
+  const placed = new Set<Draft>();
+  let lastTurn: Draft[] = [];
+  return order.map((draft) => {
+    const takesTurn = draft.rolling && draft.action !== undefined;
+    const after = [...(waits.get(draft) ?? []), ...(takesTurn ? lastTurn : [])].filter((other) => placed.has(other));
+    if (takesTurn) lastTurn = turnOf(draft);
+    placed.add(draft);
+    return { resource: draft, after, early: early.has(draft) };
+  });
+}
+
+/** Refuses changes that each have to wait for the other, such as a swap of two addresses. */
+export function refuseCycles(context: PlanContext, needs: Needs): void {
+  const resources = context.resources.filter(({ selected }) => selected);
+  const waiting = resources.filter(({ waitsFor }) => waitsFor.length > 0);
+  if (waiting.length === 0) return;
+  const waits = waitsAmong(resources, needs);
+  for (const cycle of dependencyOrder(waiting, (draft) => waits.get(draft) ?? []).cycles) {
+    for (const [index, draft] of cycle.entries()) {
+      const wait = draft.waitsFor.find(({ resource }) => resource === cycle[index + 1]);
+      if (wait) draft.graph.refuse(draft, wait.onCycle);
+    }
+  }
+}
+
+function waitsAmong(resources: readonly Draft[], needs: Needs): Map<Draft, Draft[]> {
+  const dependents = formerDependents(resources);
+  const proposed = ({ waitsFor }: Draft): Draft[] =>
+    waitsFor.flatMap(({ resource }) => (resource.selected ? (resource as Draft) : []));
+  return new Map(resources.map((draft) => [draft, [...waitsOf(draft, needs, dependents), ...proposed(draft)]]));
+}
+
+function waitsOf(draft: Draft, needs: Needs, dependents: ReadonlyMap<Draft, Draft[]>): Draft[] {
+  const { graph, desired, action } = draft;
+  const detaches = (user: Draft): boolean => !targetsOf(graph.links(user, "after")).includes(draft);
+  const waits = desired
+    ? [...predecessorsOf(draft, needs), ...(action === "replace" ? graph.users(draft).filter(detaches) : [])]
+    : [...graph.users(draft).filter((user) => !draft.after || !user.desired), ...(dependents.get(draft) ?? [])];
+  // A user that detaches from something that is made again does so first.
+  const isLeftBehind = (other: Draft): boolean => other.action === "replace" && !needs.get(draft)?.includes(other);
+  return waits.filter((other) => other.selected && !(desired && isLeftBehind(other)));
+}
+
+/** `addDependency` between resources that have both left the code, reversed. */
+function formerDependents(resources: readonly Draft[]): Map<Draft, Draft[]> {
+  const orphans = resources.filter(({ desired }) => !desired);
+  const byPath = groupBy(orphans, constructPathOf);
+  const dependents = new Map<Draft, Draft[]>();
+  for (const draft of orphans) {
+    for (const path of draft.live?.marker?.dependsOn ?? []) {
+      for (const need of byPath.get(path) ?? []) append(dependents, need, draft);
+    }
+  }
+  return dependents;
+}

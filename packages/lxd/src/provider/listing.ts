@@ -1,0 +1,101 @@
+import { apiPath, type Client, hasCode, retry, unlessCode, unlessMissing } from "../client/index.js";
+import { type Address, DEFAULT_PROJECT } from "../model/address.js";
+import { type Body, bodiesBy } from "../model/body.js";
+import { isOn } from "../model/fields.js";
+import { apiOf, type Found, featureOf, type Kind, type Listing } from "./kind.js";
+
+type Place = Omit<Address, "name">;
+
+/** Lists a kind wherever it can be, with a number of requests that does not depend on how many there are. */
+export async function listEverywhere(kind: Kind, listing: Listing): Promise<Found[]> {
+  const { nameField = "name" } = kind.facts;
+  const lists = (await placesOf(kind, listing)).map(async ({ place, query }) => {
+    const path = apiPath(apiOf(kind).collection(place), { recursion: 1, ...query });
+    return (await listIfAllowed(listing.client, path, nameField)).map((body) => ({
+      address: {
+        ...place,
+        ...(query["all-projects"] && { project: body.project }),
+        name: String(body[nameField]),
+      },
+      body,
+    }));
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** Adds to their addresses the cluster member of those that are on only one. */
+export function withMembers({ server }: Client, found: readonly Found[]): Found[] {
+  return found.map(({ address, body }) => {
+    const isLocal = server.clustered && body.location;
+    return { address: isLocal ? { ...address, member: body.location } : address, body };
+  });
+}
+
+/** Empty for a list that has just been deleted, or that the client may not read: it can own nothing in that one. */
+export async function listIfAllowed(client: Client, path: string, nameField = "name"): Promise<Body[]> {
+  return (await unlessCode(unlessMissing(readList(client, path, nameField)), "forbidden")) ?? [];
+}
+
+/** The server loads the items of a list one by one, and answers 404 if one is deleted meanwhile. */
+export async function readList(client: Client, path: string, nameField = "name"): Promise<Body[]> {
+  const when = (error: unknown): boolean => hasCode(error, "not-found", "other-resource-deleted");
+  const read = () => client.get<Body[] | null>(path, bodiesBy(nameField));
+  return (await retry({ when, retries: 7, minTimeout: 10, maxTimeout: 150 }, read)) ?? [];
+}
+
+/** A pool or network that the server has on record, but has not made, or not on every cluster member. */
+export function isUnfinished({ status }: Body): boolean {
+  return status === "Pending" || status === "Errored";
+}
+
+/** A restricted client cannot list all projects at once. It is known by not being shown the server's address. */
+export function isUnrestricted({ url, server }: Client): boolean {
+  return url === undefined || "core.https_address" in server.config;
+}
+
+interface Request {
+  readonly place: Place;
+  readonly query: { readonly project?: string; readonly target?: string; readonly "all-projects"?: true };
+}
+
+async function placesOf(kind: Kind, listing: Listing): Promise<Request[]> {
+  if (kind.facts.parentKind !== undefined) {
+    const parents = (await listing.of(kind.facts.parentKind)).filter(({ body }) => body.managed !== false);
+    return parents.map(({ address: { name, ...where } }) => ({
+      place: { ...where, kind: kind.name, parent: name },
+      query: { project: where.project, target: where.member },
+    }));
+  }
+  if (kind.facts.scope === "server") return [{ place: { kind: kind.name }, query: {} }];
+
+  const [inProjects, pools] = await Promise.all([
+    projectsOf(kind, listing),
+    kind.facts.inPool && listing.of("storage-pool"),
+  ]);
+  if (!pools) return inProjects;
+  return pools
+    .filter(({ body }) => !isUnfinished(body))
+    .flatMap(({ address }) =>
+      inProjects.map(({ place, query }) => ({ place: { ...place, pool: address.name }, query })),
+    );
+}
+
+async function projectsOf(kind: Kind, listing: Listing): Promise<Request[]> {
+  const projects = await listing.of("project");
+  const seesDefault = projects.some(({ address }) => address.name === DEFAULT_PROJECT);
+  // Each project that holds this kind, and a project through which it can be read: a tenant sees the
+  // default project's networks only through its own.
+  const through = new Map<string, string>(seesDefault ? [[DEFAULT_PROJECT, DEFAULT_PROJECT]] : []);
+  const feature = featureOf(kind, listing.client.server);
+  for (const { address, body } of projects) {
+    const holder = feature === undefined || isOn(body.config?.[feature]) ? address.name : DEFAULT_PROJECT;
+    if (!through.has(holder)) through.set(holder, address.name);
+  }
+  const { allProjectsExtension = "" } = kind.facts;
+  const { client } = listing;
+  const takesOneList = isUnrestricted(client) && client.server.extensions.has(allProjectsExtension);
+  if (seesDefault && through.size > 1 && takesOneList) {
+    return [{ place: { kind: kind.name }, query: { "all-projects": true } }];
+  }
+  return [...through].map(([holder, project]) => ({ place: { kind: kind.name, project: holder }, query: { project } }));
+}

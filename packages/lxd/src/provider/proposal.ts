@@ -1,0 +1,59 @@
+import type { Problem } from "@lxdcdk/core/manifest";
+import type { Fields } from "../model/fields.js";
+import type { Impact } from "../model/impact.js";
+import type { Marker } from "../model/marker.js";
+import type { Desired, Reached, Resource } from "./resource.js";
+
+/** A refusal or a notice. The planner adds the construct path. */
+export type Diagnostic = Pick<Problem, "message" | "field" | "mend">;
+
+/** What a kind's rule asks of the planner. A setting that a `Resource` has too replaces that one, unless it says otherwise. */
+export interface Proposal
+  extends Partial<Pick<Resource, "address" | "member" | "edits" | "after" | "hasWork" | "rolling" | "showsOverwrite">> {
+  /** The resource that this is about. @default the one under review */
+  readonly for?: Resource;
+  /** Fails the plan. */
+  readonly refusal?: Diagnostic;
+  readonly notice?: Diagnostic;
+  /** A sentence that explains the change. */
+  readonly note?: string;
+  /** The change needs at least this action. The planner takes the strongest that anything needs. */
+  readonly action?: "restart" | "move" | "replace" | "release";
+  /** The action has at least this impact. */
+  readonly impact?: Impact;
+  /** Laid over what the code says. */
+  readonly desired?: Partial<Pick<Desired, "fields" | "adopts">>;
+  /** Laid over the planned marker. */
+  readonly marker?: Partial<Marker>;
+  /** Added to `pinned`. */
+  readonly pin?: Fields;
+  /** Added to `reaches`. */
+  readonly reach?: Reached;
+  /** Added to `pendingRestart`. `null` empties it. */
+  readonly pendingRestart?: readonly string[] | null;
+  /** The change replaces or removes what is not this app's, though the resource is not adopted. That needs `--adopt`. */
+  readonly needsAdoption?: true;
+  /** The change ends a protection in a way that its own edits do not show. */
+  readonly liftsProtection?: true;
+  /** The other resource's change must come first. `onCycle` is the refusal if that one must wait for this one too. */
+  readonly waitsFor?: { readonly resource: Resource; readonly onCycle: Diagnostic };
+}
+
+export type Proposals = Iterable<Proposal>;
+
+/** A pure function. The planner acts on its proposals once it has returned them all. */
+export type Rule<Subject = Resource> = (resource: Subject) => Proposals;
+
+export function refuse(refusal: Diagnostic, subject?: Resource): Proposal {
+  return { refusal, for: subject };
+}
+
+export function notice(diagnostic: Diagnostic, subject?: Resource): Proposal {
+  return { notice: diagnostic, for: subject };
+}
+
+/** Refuses a setting that this server would reject, or drop without a word. `subject` starts the message. */
+export function* requireExtension({ graph }: Resource, extension: string, field: string, subject: string): Proposals {
+  if (graph.server.extensions.has(extension)) return;
+  yield refuse({ field, message: `${subject} needs the API extension ${extension}, which this server lacks.` });
+}
