@@ -1,6 +1,6 @@
 import { Network, Profile, type Stack, StoragePool, Volume } from "@lxdcdk/core";
 import { expect, it } from "vitest";
-import { ALL_CONSENT, type Define } from "./support/deployer.js";
+import { ALL_CONSENT, type Define, expectSuccess } from "./support/deployer.js";
 import { refusal } from "./support/pretending.js";
 import type { Fault, FaultProxy, ProxiedRequest } from "./support/proxy.js";
 import { describeServers } from "./support/servers.js";
@@ -218,5 +218,31 @@ describeServers("a deploy on a busy server", (server) => {
       const left = refuse(proxy, ({ url }) => url.startsWith(`/1.0/${list}?`), refusal(404, reason), 2);
       expect([(await app.plan(define)).changes, left()]).toEqual([[], 0]);
     }
+  });
+
+  it.concurrent("starts containers that share a new volume without shifting its owners twice", async (test) => {
+    const [app] = await watched(server, "shifted", test);
+    const names = ["shifted1", "shifted2", "shifted3"];
+    await app.deploy((stack) => {
+      const mount = (id: string) => ({
+        volume: new Volume(stack, `shifted-${id}`, { pool: "default" }),
+        path: `/${id}`,
+      });
+      const mounts = { a: mount("a"), b: mount("b"), c: mount("c") };
+      for (const name of names) container(name, { mounts })(stack);
+    });
+    expect(await server.sh("shifted1", "stat -c %u /a /b /c | xargs")).toBe("0 0 0");
+  });
+
+  it.concurrent("rebuilds an instance on which a deploy that was cut off recorded its intent after the plan", async (test) => {
+    const [app] = await watched(server, "late", test);
+    await app.deploy(container("late"));
+    const recordIntent = async () => {
+      const marker = JSON.parse((await instanceOn(server, "late")).config["user.lxdcdk"]);
+      const config = { "user.lxdcdk": JSON.stringify({ ...marker, unfinished: { boot: "again" } }) };
+      await server.api("PATCH", "/1.0/instances/late", { config });
+    };
+    expectSuccess(await app.attemptAfter(container("late"), recordIntent, { replace: ["late/late"], ...ALL_CONSENT }));
+    expect((await app.plan(container("late"))).changes).toEqual([]);
   });
 });

@@ -1,4 +1,4 @@
-import { Container, Profile, type Stack, Volume } from "@lxdcdk/core";
+import { Container, GuestFile, Profile, type Stack, Volume } from "@lxdcdk/core";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { runTasks } from "../src/apply/executor.js";
@@ -90,6 +90,17 @@ describe("the order of work", () => {
         new Container(stack, "web", { profiles: [new Profile(stack, name)], rootDisk: { pool: "default" } });
     const { precedes } = await run(planOver(outcomeOf(planOver([], using("old"))), using("new")));
     expect([precedes("new", "web"), precedes("web", "old")]).toEqual([true, true]);
+  });
+
+  it("keeps the markers of a retained instance's files apart from a change to its profile", async () => {
+    const version = (processes: number, hasInstance: boolean) => (stack: Stack) => {
+      const base = new Profile(stack, "base", { rootDisk: { pool: "default" }, limits: { processes } });
+      const web = hasInstance && new Container(stack, "web", { profiles: [base], removalPolicy: "retain" });
+      if (web) new GuestFile(web, "motd", { path: "/motd", content: "hello" });
+    };
+    const program = planOver(outcomeOf(planOver([], version(1, true))), version(2, false));
+    const { precedes } = await run(program);
+    expect(precedes("/motd", "base") || precedes("base", "/motd")).toBe(true);
   });
 
   it("deletes a volume only after the restart that takes it from an instance which had it through a profile", () => {

@@ -9,7 +9,7 @@ import type { Live } from "../src/model/live.js";
 import { formatMarker, MARKER_KEY, type Marker } from "../src/model/marker.js";
 import type { PlanRequest } from "../src/plan/context.js";
 import { conclude, draftAll, type Program } from "../src/plan/planner.js";
-import { liveOf } from "../src/provider/markers.js";
+import { knownByMarker, liveOf } from "../src/provider/markers.js";
 
 // The planner is a pure function of a manifest and a list of resources. These help to call it.
 
@@ -50,6 +50,8 @@ export function outcomeOf({ resources }: Program): Live[] {
 }
 
 export function stored(address: Address, fields: Fields, marker: Marker | undefined): Live {
+  const kind = KINDS.get(address.kind);
+  if (!kind.api) return knownByMarker(kind, address, marker);
   const body = unflatten(fields) as Body;
   return resourceAt(address, {
     ...body,

@@ -154,7 +154,11 @@ export async function runTasks(tasks: readonly Task[], { concurrency, signal, ru
     if (!change) return failure;
     if (failure) return attempt({ ...task, change }, failure);
     // A change to a resource is also one to its users, and the server takes one change to each at a time.
-    return locks.hold([resource, ...resource.graph.users(resource)], () => limit(attempt, { ...task, change }));
+    const { graph, kind } = resource;
+    const work = (): Promise<string | undefined> => limit(attempt, { ...task, change });
+    // A marker on a parent is a change to that parent. Several of those may overlap, since their writes are batched.
+    if (kind.facts.markerHost === "parent") return locks.hold([graph.parentOf(resource)], work, "hosted markers");
+    return locks.hold([resource, ...graph.users(resource)], work);
   };
 
   for (const task of tasks.filter(({ early }) => early)) failures.set(task.resource, start(task));

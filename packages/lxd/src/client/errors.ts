@@ -19,7 +19,7 @@ const FAILURES = [
   { code: "etag-mismatch", text: /ETag doesn't match/ },
   // An instance's update ends by listing its snapshots, which fails while one of them is being renamed or deleted.
   { code: "snapshot-changing", text: /Instance snapshot record (missing|count doesn't match)/ },
-  { code: "busy", text: /is busy running|database is locked/ },
+  { code: "busy", text: /is busy running|matching non-reusable operation|database is locked/ },
   // Incus answers some forbidden requests with a 500.
   {
     code: "forbidden",

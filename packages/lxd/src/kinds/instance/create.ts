@@ -31,7 +31,7 @@ import {
 import { refuseMissingOriginal } from "../storage/original.js";
 import { awaitHealthy } from "./health.js";
 import { targetOf } from "./placement.js";
-import { awaitIdle, start } from "./power.js";
+import { awaitIdle, mounting, start } from "./power.js";
 import { expandOver, getsOwnRootDisk, hasNeverRun, isVirtualMachine, willRun } from "./state.js";
 
 // Making an instance from its image or its original.
@@ -103,7 +103,7 @@ export function createInstance(resource: DesiredResource): Steps {
     async (job) => postInstance(job, await job.bodyOf(desired.fields, { ...marker, unfinished })),
     // An OCI image adds its environment and entry point. Where the server adds nothing, the read is spared.
     (graph.server.extensions.has("instance_oci") || getsOwnRootDisk(resource)) && recordBaseline,
-    starts && start,
+    starts && mounting(resource, start),
     isChecked && awaitHealthy,
     (isChecked || !starts) && clearIntent,
   ];

@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { apiPath, hasCode, poll, retry, ServerError } from "../../client/index.js";
+import { keyOf } from "../../model/address.js";
+import { configField } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
 import type { Job, Step } from "../../provider/job.js";
+import { isNew, type Resource, targetsOf } from "../../provider/resource.js";
 import { stateOf } from "./addresses.js";
-import { isUp, isVirtualMachine, lastStart } from "./state.js";
+import { isUp, isVirtualMachine, lastStart, profilesOf } from "./state.js";
 
 const DEFAULT_STOP_TIMEOUT = 60;
 const CLEANUP_SECONDS = 30;
@@ -169,4 +172,19 @@ export async function awaitIdle(job: Job): Promise<void> {
   await poll(stopTimeoutOf(job), readIsIdle, Boolean);
   // The rename may have gone through since the plan was made.
   if (unfinished?.movingTo?.name === job.resource.address.name && !(await job.read())) job.useNewAddress();
+}
+
+/**
+ * Wraps a step that may mount the instance's volumes. LXD shifts the owners of a volume's files at its first mount, and
+ * shifts them twice if two containers mount it at once.
+ */
+export function mounting(instance: Resource, step: Step): Step {
+  const { graph, after } = instance;
+  if (graph.server.flavor !== "lxd") return step;
+  const isUnshifted = (volume: Resource): boolean =>
+    volume.kind.name === "volume" && (isNew(volume) || !volume.before?.has(configField("volatile.idmap.last")));
+  const layers = [...profilesOf(instance, after), instance];
+  const volumes = layers.flatMap((layer) => targetsOf(graph.links(layer, "after"))).filter(isUnshifted);
+  const keys = volumes.map(({ address }) => `first mount of ${keyOf(address)}`);
+  return (job) => job.client.locks.hold(keys, () => step(job));
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { LxdcdkError, type Value } from "@lxdcdk/core/manifest";
-import { ConnectionError } from "../../client/index.js";
+import { ConnectionError, poll } from "../../client/index.js";
 import { type Device, rootDiskOf } from "../../model/devices.js";
 import {
   configField,
@@ -23,7 +23,7 @@ import { canRebuildInPlace, confirmWipe, deleteInstance, PROTECTION } from "./de
 import { awaitHealthy } from "./health.js";
 import { isCloudInitKey } from "./impacts.js";
 import { locationOf, targetOf } from "./placement.js";
-import { awaitIdle, start, stopOrKill } from "./power.js";
+import { awaitIdle, mounting, start, stopOrKill } from "./power.js";
 import { expandOver, isInitialField, isUp, willRun } from "./state.js";
 import { bootOf } from "./update.js";
 
@@ -42,7 +42,7 @@ export function replaceInstance(resource: DesiredResource): Steps {
     resource.live?.marker?.unfinished && awaitIdle,
     confirmOld,
     ...newDisk,
-    ...(willRun(resource) ? [start, awaitHealthy, clearIntent] : []),
+    ...(willRun(resource) ? [mounting(resource, start), awaitHealthy, clearIntent] : []),
   ];
 }
 
@@ -61,18 +61,30 @@ function tryEditsInPlace(job: Job): Promise<void> {
   return job.modify(({ marker }) => ({ marker, changes }));
 }
 
+/** Two rebuilds at once would leave no root disk, and the server does not keep them apart. */
+const OTHER_DEPLOY = { message: "Another deploy is at work on it.", mend: "Plan again when that has ended." };
+const OTHER_DEPLOY_SECONDS = 3;
+
+/** A deploy that was cut off can record its intent just after the next plan is made. Unlike a running one, it then stops. */
+async function refuseIfStillActive(job: Job, { body }: Live): Promise<void> {
+  const isUnchanged = async (): Promise<boolean> => {
+    await awaitIdle(job);
+    const now = (await job.read())?.body;
+    return now?.status === body.status && isDeepStrictEqual(now?.config, body.config);
+  };
+  if (!(await poll(OTHER_DEPLOY_SECONDS, isUnchanged, (unchanged) => !unchanged))) throw new LxdcdkError(OTHER_DEPLOY);
+}
+
 async function rebuild(job: Job, resource: DesiredResource, image: string): Promise<void> {
   const source = await fetchedImage(job, image);
   const boot = bootOf(resource);
   const member = job.client.server.clustered ? locationOf(resource) : undefined;
   const trial = await runTrial(job, resource, trialFieldsOf(resource), { source, profiles: [] }, member);
   const live = await confirmOld(job);
+  if (live?.marker?.unfinished && !resource.live?.marker?.unfinished) await refuseIfStillActive(job, live);
   if (trial === "over quota") await tryEditsInPlace(job);
   await job.modify(({ marker }) => {
-    // Two rebuilds at once would leave no root disk, and the server does not keep them apart.
-    if (marker?.unfinished && !job.resource.live?.marker?.unfinished) {
-      throw new LxdcdkError({ message: "Another deploy is at work on it.", mend: "Plan again when that has ended." });
-    }
+    if (marker?.unfinished && !live?.marker?.unfinished) throw new LxdcdkError(OTHER_DEPLOY);
     return { marker: marker && { ...marker, unfinished: { ...marker.unfinished, boot } } };
   });
   if (live && isUp(live)) await stopOrKill(job);

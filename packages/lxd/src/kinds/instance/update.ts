@@ -7,7 +7,7 @@ import { isRunning, type Resource, relocationOf } from "../../provider/resource.
 import { postNewName } from "../../provider/rest.js";
 import { awaitHealthy } from "./health.js";
 import { moveToMember } from "./placement.js";
-import { awaitIdle, reboot, start, stop, thaw } from "./power.js";
+import { awaitIdle, mounting, reboot, start, stop, thaw } from "./power.js";
 import { isUp, lastStart, willRun } from "./state.js";
 
 export function updateInstance(resource: Resource): Steps {
@@ -17,14 +17,16 @@ export function updateInstance(resource: Resource): Steps {
   const reboots = restarts && live?.body.ephemeral;
   const thaws = !restarts && edits.some(({ id, before }) => id === "running" && before === "frozen");
   const starts = willRun(resource) && (boot !== undefined || !isRunning(resource));
+  const write: Step = (job) =>
+    job.commit((current) => ({ unfinished: boot && { boot }, ...awaitingRestart(resource, current) }));
   return [
     live?.marker?.unfinished && awaitIdle,
     (isRenamed || restarts) && recordIntent({ boot, movingTo: isRenamed ? address : undefined }),
     ...(isStoppedByUpdate(resource) ? [confirm, stop] : []),
     isRenamed && renameUnlessDone,
     edits.some(({ id }) => id === "target") && moveToMember,
-    (job) => job.commit((current) => ({ unfinished: boot && { boot }, ...awaitingRestart(resource, current) })),
-    reboots ? reboot : thaws ? thaw : starts && startIfStopped,
+    mounting(resource, write),
+    reboots ? reboot : thaws ? thaw : starts && mounting(resource, startIfStopped),
     ...(boot ? [awaitHealthy, clearIntent] : []),
   ];
 }
