@@ -188,7 +188,7 @@ export class Store {
 
 /** What was read, with only these fields changed; or `undefined` if it has those values already. */
 export function rewritten(body: Body, writes: readonly FieldWrite[]): Body | undefined {
-  // These are never read back, and can be as large as all the rest.
+  // The server ignores these fields in a write, and they can be as large as all the rest.
   const { expanded_config: _config, expanded_devices: _devices, used_by: _users, ...writable } = body;
   const fields = flatten(writable);
   if (writes.every(({ id, after }) => sameValue(fields.get(id), after))) return undefined;

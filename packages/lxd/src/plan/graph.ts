@@ -223,8 +223,8 @@ function index(resources: Map<string, Draft[]>, draft: Draft, fields: Fields | u
   for (const name of aliases) if (name !== address.name) append(resources, keyOf({ ...address, name }), draft);
 }
 
-function nearest(namesakes: readonly Draft[], member: string | undefined): Draft | undefined {
-  return (namesakes.length > 1 && namesakes.find(({ address }) => address.member === member)) || namesakes[0];
+function nearest(sameName: readonly Draft[], member: string | undefined): Draft | undefined {
+  return (sameName.length > 1 && sameName.find(({ address }) => address.member === member)) || sameName[0];
 }
 
 /** Whether a project will hold its own resources of some kind. */

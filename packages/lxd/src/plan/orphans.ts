@@ -81,7 +81,7 @@ function remove(draft: Draft): void {
 export function foldIntoParents(context: PlanContext): void {
   for (const draft of context.resources) {
     if (draft.desired || !draft.action || draft.kind.facts.markerHost !== "parent") continue;
-    // It stays in the plan, to be refused there.
+    // A protected resource keeps its delete, so that the checks refuse it.
     if (draft.action === "delete" && draft.live?.marker?.lifecycle?.protect) continue;
     const parentAction = draft.graph.parentOf(draft)?.action;
     if (parentAction === "delete" || (parentAction === "replace" && !draft.kind.api)) {

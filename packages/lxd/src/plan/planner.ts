@@ -128,7 +128,7 @@ function stepsOf(resource: Resource, intents: readonly Intent[] = []): Steps {
   return [...first, ...(isMade ? kind[action](resource) : kind.update(resource))];
 }
 
-/** This includes resources that the plan leaves out, since they have the work to do all the same. */
+/** The intents that each change causes. They include resources that the plan leaves out, since they have the work to do all the same. */
 function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
   const intents = new Map<Draft, Intent[]>();
   for (const draft of context.resources) {

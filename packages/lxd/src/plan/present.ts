@@ -42,7 +42,7 @@ function liftsProtection({ live, marker, after, edits, liftsProtection }: Draft)
   return losesProtect || liftsProtection || edits.some(liftsServerProtection);
 }
 
-/** These settings live in the marker alone, yet a reviewer must see it when a safeguard comes or goes. */
+/** Lifecycle settings live in the marker alone, yet a reviewer must see it when a safeguard comes or goes. */
 function lifecycleNotes({ desired, live, marker, action }: Draft): string[] {
   if (!desired || desired.adopts || !live?.marker || !marker || action === "create") return [];
   const before: Record<string, unknown> = { ...LIFECYCLE_UNSET, ...live.marker.lifecycle };

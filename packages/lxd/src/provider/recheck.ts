@@ -55,7 +55,7 @@ async function refuseNewUsers(job: Job, used: Resource, which: "any" | "running"
   if (!listed) return;
   const plannedAs = finderAmong(allUsersOf(used));
   for (const user of allUsersOf(listed)) {
-    // This deploy may itself have made or started it by now.
+    // This deploy may itself have made or started the user by now.
     if (changedPaths(used.graph).has(constructPathOf(user))) continue;
     const planned = plannedAs(user);
     const isNewUser = !planned && which === "any" && !(user.live && isImplicit(user.kind, user.live));

@@ -206,7 +206,7 @@ async function backdate(sftp: Sftp, file: string): Promise<number | undefined> {
   return entry && entry.modified - 1;
 }
 
-/** Beside the file, so on its file system, and always the same, so that what a killed deploy left is found. */
+/** The staging folder is beside the file, so on its file system. Its name is fixed, so a later deploy finds what is left. */
 function stagingFor(path: string): { folder: string; file: string } {
   const tag = createHash("sha256").update(path).digest("hex").slice(0, 16);
   const folder = posix.join(posix.dirname(path), `.lxdcdk-${tag}`);

@@ -5,7 +5,7 @@ import type { Kind, Review } from "../../provider/kind.js";
 import { type DesiredResource, isDesired, isNew, isRunning, type Resource } from "../../provider/resource.js";
 import { refOf } from "../instance/state.js";
 
-/** The step of a guest kind that creates, updates or replaces a resource. */
+/** The steps with which a guest kind creates, updates or replaces a resource. */
 type Put = (resource: DesiredResource) => Steps;
 
 /** A kind that lives inside an instance, where the server knows nothing of it. */

@@ -116,7 +116,7 @@ interface Write {
   readonly found: PathContents;
   /** The disk that the path lies on, unless that is the root disk. */
   readonly mount: Device | undefined;
-  /** It replaces content that differs from the declared. */
+  /** The write replaces content that differs from the desired content. */
   readonly replacesContent: boolean;
 }
 

@@ -35,7 +35,7 @@ export function stateOf({ project, name }: Address): Query<InstanceState | undef
   return { id: path, run: (client) => unlessCode(client.find<InstanceState>(path), "instance-stopping") };
 }
 
-/** Its own NICs and those of its profiles, in the order of their names. */
+/** An instance's own NICs and those of its profiles, in the order of their names. */
 export function nicsOf({ body }: Live): Nic[] {
   return Object.entries(body.expanded_devices ?? {})
     .filter(([, keys]) => keys.type === "nic")

@@ -105,7 +105,7 @@ async function cloudInitFailure(job: Job, seconds: number): Promise<string | und
     ` The end of its log:\n${(await run("tail", "-n", "20", "/var/log/cloud-init-output.log")).output.trimEnd()}`;
 
   let result = await status();
-  // It also says so early in a boot, until systemd's generator has enabled it.
+  // cloud-init also reports that it is disabled early in a boot, until systemd's generator has enabled it.
   if (isDisabled(result)) result = await sleep(GENERATOR_GRACE_MS).then(status);
   if (isDisabled(result)) throw unhealthy(job, "has cloud-init, but it is disabled or found no data source.");
   const { exitCode, timedOut } = result;

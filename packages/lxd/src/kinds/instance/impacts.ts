@@ -121,7 +121,7 @@ function changedKeys(before: Device, after: Device): string[] {
   return [...new Set([...before.keys(), ...after.keys()])].filter((key) => !sameValue(before.get(key), after.get(key)));
 }
 
-/** Where more changes than a key: a device comes or goes, or a mount gets other contents. */
+/** Rates a change to more than a key: a device comes or goes, or a mount gets other contents. */
 function rateWholeDevice(
   instance: Resource,
   old: Device,

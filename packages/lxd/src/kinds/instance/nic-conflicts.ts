@@ -111,11 +111,11 @@ export function* refuseSharedDnsNamesOfUsers(profile: Resource): Proposals {
 function* refuseSharedName(instance: Resource, fields: Fields | undefined): Proposals {
   const { graph } = instance;
   const own = namedNicsOf(instance, fields);
-  const namesakes =
+  const sameName =
     instancesByName(graph)
       .get(dnsNameOf(instance))
       ?.filter((other) => other !== instance) ?? [];
-  const all = [...own, ...namesakes.flatMap((other) => namedNicsOf(other, other.after))];
+  const all = [...own, ...sameName.flatMap((other) => namedNicsOf(other, other.after))];
   for (const [index, { nic, network, vlan }] of own.entries()) {
     const conflict = all.slice(index + 1).find((other) => other.network === network && other.vlan === vlan);
     if (!conflict) continue;

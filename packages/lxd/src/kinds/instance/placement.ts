@@ -149,10 +149,10 @@ class Layout {
   private readonly load = new Map<string, number>();
   private readonly mounters = new Map<Resource, Resource[]>();
   /** Each member can have a volume of the same name. */
-  private readonly namesakes = new Map<string, Resource[]>();
+  private readonly sameName = new Map<string, Resource[]>();
 
   constructor(private readonly graph: Graph) {
-    for (const volume of graph.all("volume")) append(this.namesakes, keyOf(volume.address), volume);
+    for (const volume of graph.all("volume")) append(this.sameName, keyOf(volume.address), volume);
     for (const instance of graph.all("instance")) {
       const location = locationOf(instance);
       if (location !== undefined) this.count(location);
@@ -161,9 +161,9 @@ class Layout {
     }
   }
 
-  /** The members that have, or will have, a volume of this one's name. None: that is still open. */
+  /** The members that have, or will have, a volume of this one's name. Empty: none has been picked yet. */
   holders(volume: Resource): string[] {
-    return (this.namesakes.get(keyOf(volume.address)) ?? []).flatMap(
+    return (this.sameName.get(keyOf(volume.address)) ?? []).flatMap(
       (each) => locationOf(each) ?? each.desired?.manifest.target ?? this.chosen.get(each) ?? [],
     );
   }
@@ -175,7 +175,7 @@ class Layout {
     return membersIn(this.graph, instance.desired?.manifest.target) ?? [];
   }
 
-  /** Those of some members that have all of these volumes. */
+  /** The members among these that have all of these volumes. */
   having(members: readonly string[], volumes: readonly Resource[]): string[] {
     const placed = volumes.map((volume) => this.holders(volume)).filter((holders) => holders.length > 0);
     return members.filter((member) => placed.every((holders) => holders.includes(member)));

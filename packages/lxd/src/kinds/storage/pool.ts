@@ -12,7 +12,7 @@ import { restKind } from "../../provider/rest.js";
 
 const COLLECTION = ["storage-pools"];
 
-/** These only steer the pool's creation, and the server may clear them afterwards. */
+/** These keys only steer the pool's creation, and the server may clear them afterwards. */
 const CREATION_KEYS = ["source.wipe", "source.recover", "lvm.vg.force_reuse"];
 
 const MEMBER_KEYS = ["source", "size", "zfs.pool_name", "lvm.vg_name", "lvm.thinpool_name", ...CREATION_KEYS];

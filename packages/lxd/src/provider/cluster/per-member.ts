@@ -38,7 +38,7 @@ export interface PerMember {
   hasMemberKeys(body: Body, project: string | undefined): boolean;
 }
 
-/** In place of a declared value on a member that cannot be reached. */
+/** Stands for a declared value on a member that cannot be reached. */
 const UNREAD = "(not read)";
 
 /** The keys that no server keeps for each member apart. A newer server may do so with any other. */
