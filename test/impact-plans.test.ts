@@ -1,7 +1,7 @@
 import { Container, type InstanceProps, Profile, type Stack, VirtualMachine, Volume } from "@lxdcdk/core";
 import { type Plan, type PlanOptions, planBetween } from "@lxdcdk/lxd";
 import { describe, expect, it } from "vitest";
-import { INSTANCE_KEYS } from "../packages/core/src/keys/instance.js";
+import { INSTANCE_KEYS } from "../packages/core/src/catalog/known-keys.js";
 import { CONTAINER_KEYS, VIRTUAL_MACHINE_KEYS } from "../packages/lxd/src/kinds/instance/impacts.js";
 import { rater } from "../packages/lxd/src/model/impact.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";

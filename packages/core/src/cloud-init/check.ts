@@ -1,9 +1,8 @@
 import type * as z from "zod/mini";
 import { isToken, type Problem, type Text, type Value } from "../manifest/index.js";
-import { didYouMean } from "../validation/suggest.js";
-import { type Findings, fieldAt, isMapping, type Mapping, mapLeaves } from "./document.js";
+import { didYouMean } from "../synth/suggest.js";
+import { type Findings, fieldAt, isMapping, type Mapping, mapLeaves, piecesOf } from "./document.js";
 import { ANY_TEXT, cloudConfigSchema, KNOWN_MODULES, KNOWN_NETWORK_SECTIONS, networkConfigSchema } from "./schemas.js";
-import { piecesOf } from "./text.js";
 
 export function checkCloudConfig(document: Mapping, field: string): Findings {
   const lines = ["bootcmd", "runcmd"].flatMap((module) => {

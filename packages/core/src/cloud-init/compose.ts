@@ -1,10 +1,9 @@
 import { inputsOf, type Json, LxdcdkError, type Problem, type Text, type Value } from "../manifest/index.js";
 import { writeYaml } from "../manifest/write-yaml.js";
-import { fieldAt, isMapping, MAX_BYTES, tooLarge } from "./document.js";
+import { fieldAt, isMapping, join, MAX_BYTES, tooLarge } from "./document.js";
 import { merge } from "./merge.js";
 import { multipart } from "./mime.js";
 import { CLOUD_CONFIG, type DocumentPart, MULTIPART, type Part, type Section, unwrapped } from "./part.js";
-import { join } from "./text.js";
 
 /** Makes the value of one config key from its parts, which are in the order of their declaration. */
 export function compose(section: Section, parts: readonly [Part, ...Part[]]): Text {

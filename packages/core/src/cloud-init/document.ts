@@ -1,3 +1,4 @@
+import type { JoinToken, Text } from "../manifest/index.js";
 import { isToken, type Problem, type Value } from "../manifest/index.js";
 
 /** The most that one of user-data, vendor-data and network-config may hold, before tokens are filled in. */
@@ -41,4 +42,20 @@ export function tooLarge(bytes: number): Problem {
     message: `This is ${bytes} bytes of cloud-init data, and the limit is ${MAX_BYTES} (1 MiB).`,
     mend: "Put large files in the guest with GuestFile.",
   };
+}
+
+/** The strings and the tokens that a text is made of, in order. */
+export function piecesOf(text: Text): Exclude<Text, JoinToken>[] {
+  return typeof text !== "string" && text.$token === "join" ? text.parts.flatMap(piecesOf) : [text];
+}
+
+/** Joins texts, to a plain string if none holds a token. */
+export function join(texts: readonly Text[]): Text {
+  const parts: Text[] = [];
+  for (const piece of texts.flatMap(piecesOf)) {
+    const last = parts.at(-1);
+    if (typeof piece === "string" && typeof last === "string") parts[parts.length - 1] = last + piece;
+    else if (piece !== "") parts.push(piece);
+  }
+  return parts.length > 1 ? { $token: "join", parts } : (parts[0] ?? "");
 }

@@ -1,6 +1,6 @@
 import type { Text } from "../manifest/index.js";
+import { join } from "./document.js";
 import { CLOUD_CONFIG, TEMPLATE } from "./part.js";
-import { join } from "./text.js";
 
 export interface Attachment {
   readonly type: string;

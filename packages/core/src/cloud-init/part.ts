@@ -1,8 +1,17 @@
 import { holdsSecret, isToken, LxdcdkError, type Problem, type Text } from "../manifest/index.js";
 import { checkCloudConfig, checkNetworkConfig, checkShell } from "./check.js";
-import { type Findings, isMapping, isTooDeep, MAX_BYTES, type Mapping, TOO_DEEP, tooLarge } from "./document.js";
+import {
+  type Findings,
+  isMapping,
+  isTooDeep,
+  join,
+  MAX_BYTES,
+  type Mapping,
+  piecesOf,
+  TOO_DEEP,
+  tooLarge,
+} from "./document.js";
 import { readYaml } from "./read-yaml.js";
-import { join, piecesOf } from "./text.js";
 
 export type Section = "user-data" | "vendor-data" | "network-config";
 

@@ -1,6 +1,6 @@
 import { type EncodeToken, evaluate, inputsOf, type Json, LxdcdkError } from "../manifest/index.js";
-import { tokenString } from "../tokens/encoding.js";
-import { resolveValue } from "../tokens/resolve.js";
+import { tokenString } from "../synth/tokens.js";
+import { resolveValue } from "../synth/values.js";
 
 /** Quotes values for the text that they are put in. Secrets and other tokens are quoted once they are known. */
 export const Quote = {

@@ -1,7 +1,6 @@
 import { isCollection, parseDocument, Scalar, visit } from "yaml";
 import { isToken, LxdcdkError, type Text, type Value } from "../manifest/index.js";
-import { MAX_DEPTH, mapLeaves, TOO_DEEP } from "./document.js";
-import { join, piecesOf } from "./text.js";
+import { join, MAX_DEPTH, mapLeaves, piecesOf, TOO_DEEP } from "./document.js";
 
 /** Booleans and numbers to the `yaml` package, but text to PyYAML, which cloud-init uses. */
 const TEXT_TO_PYYAML = [

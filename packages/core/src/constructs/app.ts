@@ -1,15 +1,15 @@
 import { Construct } from "constructs";
+import { STACK_NAME } from "../catalog/names.js";
 import { currentHandoff, LxdcdkError, type Manifest } from "../manifest/index.js";
 import { watchDirectRun } from "../synth/direct-run.js";
 import { METADATA } from "../synth/protocol.js";
 import { issueReceipt } from "../synth/receipt.js";
 import { captureTrace, sourceLine } from "../synth/source.js";
 import { synthesize } from "../synth/synthesize.js";
+import { isPlainObject } from "../synth/values.js";
 import { writeSynthesis } from "../synth/write.js";
-import { isPlainObject } from "../tokens/resolve.js";
-import { STACK_NAME } from "../validation/names.js";
-import { checkProps, fields, fixedText, satisfying } from "../validation/props.js";
 import { brand, hasBrand } from "./component.js";
+import { checkProps, fixedText, objectOf, satisfying } from "./props.js";
 
 export interface AppProps {
   /**
@@ -30,7 +30,7 @@ export interface AppProps {
   readonly outdir?: string;
 }
 
-const PROPS = fields({
+const PROPS = objectOf({
   name: satisfying(
     `a name (it must ${STACK_NAME.must})`,
     (it) => typeof it === "string" && STACK_NAME.pattern.test(it),

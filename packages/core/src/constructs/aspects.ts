@@ -2,7 +2,7 @@ import type { IConstruct } from "constructs";
 import { LxdcdkError, type Problem } from "../manifest/index.js";
 import { type AppliedAspect, type Aspect, METADATA } from "../synth/protocol.js";
 import { captureTrace, sourceLine, sourceOf } from "../synth/source.js";
-import { describeValue } from "../tokens/resolve.js";
+import { describeValue } from "../synth/values.js";
 
 /** The aspects of one construct, which apply to it and to everything under it. */
 export class Aspects {
@@ -42,13 +42,13 @@ export class Annotations {
     this.add(METADATA.error, { ...details, message });
   }
 
-  /** Is shown, and stops nothing. */
+  /** Shows a warning. Synthesis still succeeds. */
   addWarning(message: string, details: Pick<Problem, "field" | "mend"> = {}): void {
     this.add(METADATA.warning, { ...details, message });
   }
 
   private add(type: string, problem: Problem): void {
-    // A plain Construct does not know where it was made, so the line that complains stands in.
+    // A plain Construct does not know where it was made, so the line that reports the problem is used.
     const source = sourceOf(this.construct) ?? sourceLine(captureTrace(this.add));
     this.construct.node.addMetadata(type, { ...problem, source });
   }

@@ -1,4 +1,4 @@
-import { isTrue } from "../synth/directory.js";
+import { isTrue } from "../synth/name-index.js";
 import type { Aspect } from "../synth/protocol.js";
 import { Annotations } from "./aspects.js";
 

@@ -10,13 +10,13 @@ import {
   readPart,
   type Section,
 } from "../cloud-init/index.js";
-import { hostOf } from "../guest/host.js";
-import { absolutePath, localPath, reading, readText } from "../guest/source.js";
 import { LxdcdkError, type Text } from "../manifest/index.js";
-import { isPlainObject } from "../tokens/resolve.js";
-import { checkProps, fields, flag, satisfying } from "../validation/props.js";
+import { isPlainObject } from "../synth/values.js";
+import type { ResourceBuilder } from "./builder.js";
 import { brand, Component, snapshot } from "./component.js";
-import type { Draft } from "./draft.js";
+import { hostOf } from "./guest/resource.js";
+import { absolutePath, localPath, reading, readText } from "./local-files.js";
+import { checkProps, flag, objectOf, satisfying } from "./props.js";
 import type { Resource } from "./resource.js";
 
 export interface CloudInitProps {
@@ -63,7 +63,7 @@ export interface CloudInitProps {
 }
 
 const data = satisfying("an object or text", (value) => typeof value === "string" || isPlainObject(value));
-const PROPS = fields({
+const PROPS = objectOf({
   userData: data,
   userDataFile: localPath,
   vendorData: data,
@@ -100,49 +100,53 @@ export class CloudInit extends Component {
     if (!host[CONTRIBUTIONS]) {
       const contributions: Contribution[] = [];
       host[CONTRIBUTIONS] = contributions;
-      host._contribute(host, (draft) => render(draft, host, contributions));
+      host._contribute(host, (builder) => render(builder, host, contributions));
     }
     host[CONTRIBUTIONS].push({ author: this, props: snapshot(props ?? {}) });
   }
 }
 
-function render(draft: Draft, host: Resource, all: readonly Contribution[]): void {
+function render(builder: ResourceBuilder, host: Resource, all: readonly Contribution[]): void {
   const present = new Set(host.node.findAll());
   const contributions = all.filter(({ author, props }) => {
     if (!present.has(author)) return false;
-    draft.author = author;
+    builder.author = author;
     const problems = checkProps(PROPS, props);
-    for (const { field, message, mend } of problems) draft.error(field, message, mend);
+    for (const { field, message, mend } of problems) builder.error(field, message, mend);
     return problems.every(({ unusable }) => unusable === undefined);
   });
 
-  const onChange = agreed(draft, contributions, "onChange");
+  const onChange = agreed(builder, contributions, "onChange");
   if (onChange === "ignore" && host.kind === "profile") {
     const message = '"ignore" cannot work on a profile: the server hands its data to existing instances too.';
-    draft.error("onChange", message, "Put this CloudInit on each instance.");
+    builder.error("onChange", message, "Put this CloudInit on each instance.");
   }
-  draft.options.onCloudInitChange = onChange === "store" ? undefined : onChange;
-  const prefix = agreed(draft, contributions, "legacyKeys") ? "user" : "cloud-init";
+  builder.options.onCloudInitChange = onChange === "store" ? undefined : onChange;
+  const prefix = agreed(builder, contributions, "legacyKeys") ? "user" : "cloud-init";
 
   for (const [section, field] of SECTIONS) {
-    const [first, ...rest] = contributions.flatMap((contribution) => partsOf(draft, contribution, section, field));
+    const [first, ...rest] = contributions.flatMap((contribution) => partsOf(builder, contribution, section, field));
     if (!first) continue;
     const blame = (path: string | undefined): void => {
-      draft.author = contributions.find(({ author }) => author.node.path === path)?.author ?? host;
+      builder.author = contributions.find(({ author }) => author.node.path === path)?.author ?? host;
     };
     blame(first.origin.path);
-    const rival = [`cloud-init.${section}`, `user.${section}`].find((key) => draft.config.get(key));
-    if (rival) {
-      draft.error(field, `The config of ${host.node.path} has "${rival}" too.`, "Move that text into a CloudInit.");
+    const conflict = [`cloud-init.${section}`, `user.${section}`].find((key) => builder.config.get(key));
+    if (conflict) {
+      builder.error(
+        field,
+        `The config of ${host.node.path} has "${conflict}" too.`,
+        "Move that text into a CloudInit.",
+      );
       continue;
     }
     try {
-      draft.config.set(`${prefix}.${section}`, compose(section, [first, ...rest]), field);
+      builder.config.set(`${prefix}.${section}`, compose(section, [first, ...rest]), field);
     } catch (error) {
       if (!LxdcdkError.is(error)) throw error;
       for (const problem of error.problems) {
         blame(problem.path);
-        draft.error(problem.field, problem.message, problem.mend);
+        builder.error(problem.field, problem.message, problem.mend);
       }
     }
   }
@@ -150,40 +154,40 @@ function render(draft: Draft, host: Resource, all: readonly Contribution[]): voi
 
 /** The value of a setting that any part may give, and on which all that do must agree. */
 function agreed<Key extends "onChange" | "legacyKeys">(
-  draft: Draft,
+  builder: ResourceBuilder,
   contributions: readonly Contribution[],
   key: Key,
 ): CloudInitProps[Key] {
   const [first, ...rest] = contributions.filter(({ props }) => props[key] !== undefined);
   if (!first) return undefined;
   for (const { author } of rest.filter(({ props }) => props[key] !== first.props[key])) {
-    draft.author = author;
+    builder.author = author;
     const message = `${first.author.node.path} says ${JSON.stringify(first.props[key])}, and there can be only one.`;
-    draft.error(key, message, "Set it in one of them.");
+    builder.error(key, message, "Set it in one of them.");
   }
-  draft.author = first.author;
+  builder.author = first.author;
   return first.props[key];
 }
 
 /** What one construct gives for a section: its file, then its inline data. */
 function partsOf(
-  draft: Draft,
+  builder: ResourceBuilder,
   { author, props }: Contribution,
   section: Section,
   inline: (typeof SECTIONS)[number][1],
 ): Part[] {
-  draft.author = author;
+  builder.author = author;
   const fromFile = `${inline}File` as const;
   const file = props[fromFile] && absolutePath(props[fromFile]);
   const inputs = [
-    [fromFile, file && reading(draft, fromFile, file, () => readText(file, MAX_BYTES))],
-    [inline, props[inline] === undefined ? undefined : (draft.value(props[inline], inline) as Text | Mapping | null)],
+    [fromFile, file && reading(builder, fromFile, file, () => readText(file, MAX_BYTES))],
+    [inline, props[inline] === undefined ? undefined : (builder.value(props[inline], inline) as Text | Mapping | null)],
   ] as const;
   return inputs.flatMap(([field, input]) => {
     if (input === undefined || input === null) return [];
     const { part, errors, warnings } = readPart(section, input, { path: author.node.path, field });
-    for (const problem of errors) draft.error(problem.field, problem.message, problem.mend);
-    for (const problem of warnings) draft.warn(problem.field, problem.message, problem.mend);
+    for (const problem of errors) builder.error(problem.field, problem.message, problem.mend);
+    for (const problem of warnings) builder.warn(problem.field, problem.message, problem.mend);
     return part ?? [];
   });
 }

@@ -1,8 +1,8 @@
 import { Construct, type IConstruct } from "constructs";
 import { currentHandoff, LxdcdkError, MANIFEST_LIMITS, receiptOf } from "../manifest/index.js";
 import { captureTrace, sourceLine, sourceOf, TRACE, type Trace } from "../synth/source.js";
-import { hasToken } from "../tokens/encoding.js";
-import { describeValue, isPlainObject } from "../tokens/resolve.js";
+import { hasToken } from "../synth/tokens.js";
+import { describeValue, isPlainObject } from "../synth/values.js";
 
 /** The base of lxdcdk's constructs below the app. It remembers the line of the user's code that made it. */
 export abstract class Component extends Construct {

@@ -1,9 +1,9 @@
 import type { Construct } from "constructs";
-import { flag } from "../validation/props.js";
+import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
 import { givenEntries } from "./devices.js";
-import type { Draft } from "./draft.js";
 import { defineInstanceKind, Instance, type InstanceProps } from "./instance.js";
+import { flag } from "./props.js";
 
 export interface ContainerProps extends InstanceProps {
   /**
@@ -30,13 +30,13 @@ export class Container extends Instance<ContainerProps> {
     super(scope, id, props, KIND);
   }
 
-  protected override render(draft: Draft, props: ContainerProps): void {
-    super.render(draft, props);
-    draft.spec.type = "container";
-    draft.config.set("security.privileged", props.privileged, "privileged");
+  protected override render(builder: ResourceBuilder, props: ContainerProps): void {
+    super.render(builder, props);
+    builder.spec.type = "container";
+    builder.config.set("security.privileged", props.privileged, "privileged");
     for (const [name] of givenEntries(props.mounts)) {
-      if (!draft.devices.get(name)?.get("path"))
-        draft.error(`mounts.${name}.path`, "A container's mount needs a path.");
+      if (!builder.devices.get(name)?.get("path"))
+        builder.error(`mounts.${name}.path`, "A container's mount needs a path.");
     }
   }
 }

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import { fields, fixedText, reference, type Shape } from "../validation/props.js";
-import type { Draft } from "./draft.js";
+import type { ResourceBuilder } from "./builder.js";
+import { fixedText, objectOf, reference, type Shape } from "./props.js";
 import { type Named, nameOf, type Ref } from "./reference.js";
 
 /** What to copy, in full. */
@@ -21,27 +21,27 @@ export interface CopyOf<Source> {
 
 export function copyOfSchema(kind: string, more: Shape = {}): z.ZodMiniType {
   const source = reference(kind);
-  return z.union([source, fields({ snapshot: fixedText, project: reference("project"), ...more }, { source })]);
+  return z.union([source, objectOf({ snapshot: fixedText, project: reference("project"), ...more }, { source })]);
 }
 
 type Original = Named<string> & { readonly pool?: string; readonly project?: string };
 type Given = string | Original | (CopyOf<Original> & { readonly pool?: Ref<"storage-pool"> });
 
-/** Sets the option. It names a project only if that is not the one of the copy. */
-export function renderCopyOf(draft: Draft, copy: Original, given: Given): void {
+/** Sets the `copyOf` option, with a project only if the original's differs from the copy's. */
+export function renderCopyOf(builder: ResourceBuilder, copy: Original, given: Given): void {
   const full = typeof given === "object" && "source" in given ? given : { source: given };
   const { source } = full;
   const original: Partial<Original> = typeof source === "string" ? {} : source;
   const [name = "", snapshot = full.snapshot] = nameOf(source).split(/\/(.*)/);
-  // A construct without a project is in the default one; a name without one is beside the copy.
+  // A construct without a project is in the default one; a name without one is in the copy's.
   const unnamedProject = "node" in original && copy.project !== undefined ? "default" : copy.project;
   const project = nameOf(full.project) ?? original.project ?? unnamedProject;
   const pool = nameOf(full.pool) ?? original.pool ?? copy.pool;
-  draft.refer(copy.kind, typeof source === "string" ? name : source, "copyOf", { pool, project });
+  builder.refer(copy.kind, typeof source === "string" ? name : source, "copyOf", { pool, project });
   if (name === copy.name && project === copy.project && pool === copy.pool) {
-    draft.error("copyOf", `The ${copy.kind} "${name}" cannot be a copy of itself.`);
+    builder.error("copyOf", `The ${copy.kind} "${name}" cannot be a copy of itself.`);
   }
-  draft.options.copyOf = {
+  builder.options.copyOf = {
     name,
     snapshot,
     project: project === copy.project ? undefined : project,

@@ -1,10 +1,10 @@
 import * as z from "zod/mini";
-import * as known from "../keys/device.js";
-import { type ConfigOf, type ConfigValue, type KeyLists, keyTable } from "../keys/table.js";
-import { DEVICE_NAME } from "../validation/names.js";
-import { fixedText, recordOf, scalar } from "../validation/props.js";
-import { didYouMean } from "../validation/suggest.js";
-import { type Draft, Keys } from "./draft.js";
+import * as known from "../catalog/known-keys.js";
+import { DEVICE_NAME } from "../catalog/names.js";
+import { didYouMean } from "../synth/suggest.js";
+import { Keys, type ResourceBuilder } from "./builder.js";
+import { type ConfigOf, type ConfigValue, type KeyLists, keyTable } from "./key-table.js";
+import { fixedText, recordOf, scalar } from "./props.js";
 
 const KEYS_BY_TYPE = {
   disk: known.DISK_KEYS,
@@ -38,17 +38,17 @@ const TABLES = new Map(
 );
 
 /** The keys of a device, which is added unless another property has already done so. */
-export function deviceKeys(draft: Draft, name: string, type: string, field: string): Keys {
-  let keys = draft.devices.get(name);
+export function deviceKeys(builder: ResourceBuilder, name: string, type: string, field: string): Keys {
+  let keys = builder.devices.get(name);
   if (!keys) {
-    if (!DEVICE_NAME.pattern.test(name)) draft.error(field, `The name of a device must ${DEVICE_NAME.must}.`);
+    if (!DEVICE_NAME.pattern.test(name)) builder.error(field, `The name of a device must ${DEVICE_NAME.must}.`);
     const table = TABLES.get(type);
     if (!table) {
       const message = `"${type}" is not a known type of device, and is passed on as it is.`;
-      draft.warn(`${field}.type`, message, didYouMean(type, TABLES.keys()));
+      builder.warn(`${field}.type`, message, didYouMean(type, TABLES.keys()));
     }
-    keys = new Keys(draft, table);
-    draft.devices.set(name, keys);
+    keys = new Keys(builder, table);
+    builder.devices.set(name, keys);
   }
   keys.set("type", type, field);
   return keys;

@@ -1,7 +1,7 @@
 import { Construct } from "constructs";
-import { fields, flag, keyValues, reference, scalar, text } from "../validation/props.js";
+import type { ResourceBuilder } from "./builder.js";
 import { type DeviceConfig, deviceKeys } from "./devices.js";
-import type { Draft } from "./draft.js";
+import { flag, keyValues, objectOf, reference, scalar, text } from "./props.js";
 import { nameOf, type Ref } from "./reference.js";
 import type { IVolume } from "./volume.js";
 
@@ -60,9 +60,9 @@ export interface Mount {
   readonly config?: DeviceConfig<"disk">;
 }
 
-export const ROOT_DISK_SCHEMA = fields({ size: scalar, config: keyValues }, { pool: reference("storage-pool") });
+export const ROOT_DISK_SCHEMA = objectOf({ size: scalar, config: keyValues }, { pool: reference("storage-pool") });
 
-export const MOUNT_SCHEMA = fields({
+export const MOUNT_SCHEMA = objectOf({
   volume: reference("volume"),
   pool: reference("storage-pool"),
   source: text,
@@ -72,28 +72,28 @@ export const MOUNT_SCHEMA = fields({
   config: keyValues,
 });
 
-export function renderRootDisk(draft: Draft, disk: RootDisk): void {
-  const keys = deviceKeys(draft, "root", "disk", "rootDisk");
+export function renderRootDisk(builder: ResourceBuilder, disk: RootDisk): void {
+  const keys = deviceKeys(builder, "root", "disk", "rootDisk");
   keys.set("path", "/", "rootDisk");
   keys.setReference("pool", "storage-pool", disk.pool, "rootDisk.pool");
   keys.set("size", disk.size, "rootDisk.size");
   keys.setAll(disk.config, "rootDisk.config");
 }
 
-export function renderMount(draft: Draft, name: string, mount: Mount): void {
+export function renderMount(builder: ResourceBuilder, name: string, mount: Mount): void {
   const field = `mounts.${name}`;
-  const keys = deviceKeys(draft, name, "disk", field);
+  const keys = deviceKeys(builder, name, "disk", field);
   const { volume } = mount;
   keys.setReference("pool", "storage-pool", mount.pool, `${field}.pool`);
   if (volume !== undefined) {
     const pool = typeof volume === "string" ? nameOf(mount.pool) : volume.pool;
     if (!Construct.isConstruct(volume) && !pool) {
-      draft.error(`${field}.pool`, "A volume that is given by name needs its pool.");
+      builder.error(`${field}.pool`, "A volume that is given by name needs its pool.");
     }
     keys.set("pool", pool, `${field}.volume`);
-    keys.set("source", draft.refer("volume", volume, `${field}.volume`, { pool }), `${field}.volume`);
+    keys.set("source", builder.refer("volume", volume, `${field}.volume`, { pool }), `${field}.volume`);
   }
   keys.setMapped({ source: "source", path: "path", readonly: "readonly", shift: "shift" }, mount, field);
   keys.setAll(mount.config, `${field}.config`);
-  if (keys.get("source") === undefined) draft.error(field, "A mount needs `volume` or `source`.");
+  if (keys.get("source") === undefined) builder.error(field, "A mount needs `volume` or `source`.");
 }

@@ -1,11 +1,11 @@
 import * as z from "zod/mini";
-import { INSTANCE_KEYS } from "../keys/instance.js";
-import { type ConfigOf, type ConfigValue, keyTable } from "../keys/table.js";
-import { fields, flag, keyValues, recordOf, type Shape, scalar, text } from "../validation/props.js";
+import { INSTANCE_KEYS } from "../catalog/known-keys.js";
+import type { ResourceBuilder } from "./builder.js";
 import { DEVICES_SCHEMA, type Device, type DeviceConfig, deviceKeys, givenEntries } from "./devices.js";
 import { MOUNT_SCHEMA, type Mount, ROOT_DISK_SCHEMA, type RootDisk, renderMount, renderRootDisk } from "./disks.js";
-import type { Draft } from "./draft.js";
+import { type ConfigOf, type ConfigValue, keyTable } from "./key-table.js";
 import { NIC_SCHEMA, type Nic, renderNic } from "./nic.js";
+import { flag, keyValues, objectOf, recordOf, type Shape, scalar, text } from "./props.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
 
 /** The config keys of instances and profiles. */
@@ -100,13 +100,13 @@ export interface InstanceSettings extends ResourceProps<InstanceConfig>, Project
 
 export const INSTANCE_KEY_TABLE = keyTable(INSTANCE_KEYS);
 
-const PROXY_SCHEMA = fields(
+const PROXY_SCHEMA = objectOf(
   { bind: z.enum(["host", "instance"]), nat: flag, config: keyValues },
   { listen: text, connect: text },
 );
 
 export const INSTANCE_SETTINGS: Shape = {
-  limits: fields({ cpu: scalar, cpuAllowance: text, memory: scalar, processes: scalar }),
+  limits: objectOf({ cpu: scalar, cpuAllowance: text, memory: scalar, processes: scalar }),
   environment: keyValues,
   rootDisk: ROOT_DISK_SCHEMA,
   nics: recordOf(z.optional(NIC_SCHEMA)),
@@ -118,17 +118,17 @@ export const INSTANCE_SETTINGS: Shape = {
 const LIMITS = { cpu: "cpu", cpuAllowance: "cpu.allowance", memory: "memory", processes: "processes" };
 const PROXY_KEYS = { listen: "listen", connect: "connect", bind: "bind", nat: "nat" };
 
-export function renderInstanceSettings(draft: Draft, props: InstanceSettings): void {
-  draft.config.setMapped(LIMITS, props.limits, "limits", "limits.");
-  draft.config.setAll(props.environment, "environment", "environment.");
+export function renderInstanceSettings(builder: ResourceBuilder, props: InstanceSettings): void {
+  builder.config.setMapped(LIMITS, props.limits, "limits", "limits.");
+  builder.config.setAll(props.environment, "environment", "environment.");
   for (const [name, device] of givenEntries(props.devices)) {
-    deviceKeys(draft, name, device.type, `devices.${name}`).setAll(device, `devices.${name}`);
+    deviceKeys(builder, name, device.type, `devices.${name}`).setAll(device, `devices.${name}`);
   }
-  if (props.rootDisk) renderRootDisk(draft, props.rootDisk);
-  for (const [name, nic] of givenEntries(props.nics)) renderNic(draft, name, nic);
-  for (const [name, mount] of givenEntries(props.mounts)) renderMount(draft, name, mount);
+  if (props.rootDisk) renderRootDisk(builder, props.rootDisk);
+  for (const [name, nic] of givenEntries(props.nics)) renderNic(builder, name, nic);
+  for (const [name, mount] of givenEntries(props.mounts)) renderMount(builder, name, mount);
   for (const [name, proxy] of givenEntries(props.proxies)) {
-    const keys = deviceKeys(draft, name, "proxy", `proxies.${name}`);
+    const keys = deviceKeys(builder, name, "proxy", `proxies.${name}`);
     keys.setMapped(PROXY_KEYS, proxy, `proxies.${name}`);
     keys.setAll(proxy.config, `proxies.${name}.config`);
   }

@@ -1,12 +1,11 @@
 import { isIP } from "node:net";
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
+import { HOST_NAME } from "../catalog/names.js";
 import type { ResourceManifest, Text } from "../manifest/index.js";
-import { HOST_NAME } from "../validation/names.js";
-import { fixedText, flag, reference, type Shape, seconds } from "../validation/props.js";
+import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
 import { type CopyOf, copyOfSchema, renderCopyOf } from "./copy-of.js";
-import type { Draft } from "./draft.js";
 import {
   INSTANCE_KEY_TABLE,
   INSTANCE_SETTINGS,
@@ -14,6 +13,7 @@ import {
   renderInstanceSettings,
 } from "./instance-settings.js";
 import { Profile } from "./profile.js";
+import { fixedText, flag, reference, type Shape, seconds } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { defineKind, type Kind, Resource } from "./resource.js";
 import { lowerWaitFor, WAIT_FOR_SCHEMA, type WaitFor } from "./wait-for.js";
@@ -132,22 +132,22 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
     return this.declared((resource) => deviceKey(resource, nic, "hwaddr")) ?? this.attribute("hwaddr", nic);
   }
 
-  protected render(draft: Draft, props: Props): void {
-    renderInstanceSettings(draft, props);
-    const profiles = (props.profiles ?? ["default"]).map((profile) => draft.refer("profile", profile, "profiles"));
+  protected render(builder: ResourceBuilder, props: Props): void {
+    renderInstanceSettings(builder, props);
+    const profiles = (props.profiles ?? ["default"]).map((profile) => builder.refer("profile", profile, "profiles"));
     const repeated = profiles.find((name, index) => profiles.indexOf(name) !== index);
-    if (repeated) draft.error("profiles", `The profile "${repeated}" is listed twice.`);
+    if (repeated) builder.error("profiles", `The profile "${repeated}" is listed twice.`);
     if (props.image && props.copyOf)
-      draft.error("copyOf", "An instance starts from `image` or from `copyOf`, not both.");
-    if (/^\d/.test(draft.name)) draft.warn("name", "LXD 5.0 refuses an instance name that starts with a digit.");
-    if (props.copyOf) renderCopyOf(draft, this, props.copyOf);
-    draft.target = props.target;
-    draft.spec.profiles = profiles;
-    draft.spec.ephemeral = props.ephemeral;
-    draft.options.image = props.image && draft.refer("image", props.image, "image");
-    draft.options.running = props.running ?? Boolean(props.image ?? props.copyOf);
-    draft.options.waitFor = props.waitFor && lowerWaitFor(props.waitFor);
-    draft.options.stopTimeout = props.stopTimeout;
+      builder.error("copyOf", "An instance starts from `image` or from `copyOf`, not both.");
+    if (/^\d/.test(builder.name)) builder.warn("name", "LXD 5.0 refuses an instance name that starts with a digit.");
+    if (props.copyOf) renderCopyOf(builder, this, props.copyOf);
+    builder.target = props.target;
+    builder.spec.profiles = profiles;
+    builder.spec.ephemeral = props.ephemeral;
+    builder.options.image = props.image && builder.refer("image", props.image, "image");
+    builder.options.running = props.running ?? Boolean(props.image ?? props.copyOf);
+    builder.options.waitFor = props.waitFor && lowerWaitFor(props.waitFor);
+    builder.options.stopTimeout = props.stopTimeout;
   }
 
   private staticAddress(key: string, nic: string | undefined): string | undefined {

@@ -1,7 +1,9 @@
 import * as z from "zod/mini";
 import type { Lifecycle } from "../manifest/index.js";
-import { hasToken } from "../tokens/encoding.js";
-import { fixedText, flag, type Shape, satisfying } from "../validation/props.js";
+import { keyMatcher } from "../manifest/index.js";
+import { hasToken } from "../synth/tokens.js";
+import type { ResourceBuilder } from "./builder.js";
+import { fixedText, flag, type Shape, satisfying } from "./props.js";
 
 export interface LifecycleProps {
   /**
@@ -50,4 +52,31 @@ export function lowerLifecycle(props: LifecycleProps, defaultPolicy: LifecyclePr
     drift: props.drift === "keep" ? "keep" : undefined,
     movedFrom: props.movedFrom,
   };
+}
+
+/** `ignoreChanges` takes the server's keys, so an entry that names a typed property would ignore nothing. */
+export function checkIgnored(builder: ResourceBuilder, globs: readonly string[] = []): void {
+  if (globs.length === 0) return;
+  const keys = [
+    ...builder.config.origins().map(([key, field]) => ({ field, label: key, names: [key, `config.${key}`] })),
+    ...[...builder.devices].flatMap(([name, device]) =>
+      device.origins().map(([key, field]) => {
+        const label = `devices.${name}.${key}`;
+        return { field, label, device: `devices.${name}`, names: [label, `devices.${name}`, "devices"] };
+      }),
+    ),
+  ];
+  for (const glob of globs.filter(Boolean)) {
+    const matches = keyMatcher([glob]);
+    if (keys.some(({ names }) => names.some((name) => matches(name)))) continue;
+    const meant = keys.filter(({ field }) => matches(field) || field.startsWith(`${glob}.`));
+    if (meant.length === 0) continue;
+    const wholeDevices = meant.flatMap((key) => ("device" in key && key.label === `${key.device}.type` ? key : []));
+    const labels = wholeDevices.length > 0 ? wholeDevices.map(({ device }) => device) : meant.map(({ label }) => label);
+    builder.warn(
+      "ignoreChanges",
+      `"${glob}" names a property and not the server's keys, so it ignores nothing.`,
+      `Write ${labels.map((label) => `"${label}"`).join(", ")}.`,
+    );
+  }
 }

@@ -1,8 +1,8 @@
 import * as z from "zod/mini";
-import type { KeyTable } from "../keys/table.js";
-import { keyValues, recordOf } from "../validation/props.js";
+import { Keys, type ResourceBuilder } from "./builder.js";
 import { givenEntries } from "./devices.js";
-import { type Draft, Keys } from "./draft.js";
+import type { KeyTable } from "./key-table.js";
+import { keyValues, recordOf } from "./props.js";
 
 export interface MemberConfigProps<Config> {
   /**
@@ -14,11 +14,11 @@ export interface MemberConfigProps<Config> {
 
 export const MEMBER_CONFIG_SCHEMA = recordOf(z.optional(keyValues));
 
-export function renderMemberConfig(draft: Draft, props: MemberConfigProps<object>, table: KeyTable): void {
+export function renderMemberConfig(builder: ResourceBuilder, props: MemberConfigProps<object>, table: KeyTable): void {
   const members = givenEntries(props.memberConfig).map(([member, config]) => {
-    const keys = new Keys(draft, table);
+    const keys = new Keys(builder, table);
     keys.setAll(config, `memberConfig.${member}`);
     return [member, keys.toObject()] as const;
   });
-  if (members.length > 0) draft.options.memberConfig = Object.fromEntries(members);
+  if (members.length > 0) builder.options.memberConfig = Object.fromEntries(members);
 }

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import { fields, flag, scalar, text } from "../validation/props.js";
-import type { Draft } from "./draft.js";
+import type { ResourceBuilder } from "./builder.js";
+import { flag, objectOf, scalar, text } from "./props.js";
 
 /** The addresses of a network, for IPv4 or for IPv6. */
 export interface IpSettings {
@@ -86,7 +86,7 @@ const list = z.array(text);
 
 export const IP_SCHEMA = z.union([
   z.enum(["auto", "none"]),
-  fields({ address: text, nat: flag, dhcp: flag, dhcpRanges: list, routes: list, gateway: text, ovnRanges: list }),
+  objectOf({ address: text, nat: flag, dhcp: flag, dhcpRanges: list, routes: list, gateway: text, ovnRanges: list }),
 ]);
 
 const IP_KEYS = {
@@ -99,28 +99,32 @@ const IP_KEYS = {
   ovnRanges: "ovn.ranges",
 };
 
-export function renderIp(draft: Draft, family: "ipv4" | "ipv6", settings: string | IpSettings | undefined): void {
-  if (typeof settings === "string") draft.config.set(`${family}.address`, settings, family);
-  else draft.config.setMapped(IP_KEYS, settings, family, `${family}.`);
+export function renderIp(
+  builder: ResourceBuilder,
+  family: "ipv4" | "ipv6",
+  settings: string | IpSettings | undefined,
+): void {
+  if (typeof settings === "string") builder.config.set(`${family}.address`, settings, family);
+  else builder.config.setMapped(IP_KEYS, settings, family, `${family}.`);
   if (typeof settings === "object" && settings.dhcpRanges?.length === 0 && settings.dhcp !== false) {
     const message = "The server takes an empty list to mean the whole subnet.";
-    draft.warn(`${family}.dhcpRanges`, message, "Leave it out if that is meant, or say `dhcp: false`.");
+    builder.warn(`${family}.dhcpRanges`, message, "Leave it out if that is meant, or say `dhcp: false`.");
   }
 }
 
-export const TUNNEL_SCHEMA = fields(
+export const TUNNEL_SCHEMA = objectOf(
   { local: text, remote: text, id: scalar, port: scalar, group: text, interface: text, ttl: scalar },
   { protocol: z.enum(["vxlan", "gre"]) },
 );
 
-export function renderTunnel(draft: Draft, name: string, tunnel: Tunnel): void {
+export function renderTunnel(builder: ResourceBuilder, name: string, tunnel: Tunnel): void {
   const field = `tunnels.${name}`;
-  if (!/^[\w-]+$/.test(name) || `${draft.name}-${name}`.length > 15) {
-    const message = `The tunnel's interface, "${draft.name}-${name}", must be at most 15 letters, digits, "-" and "_".`;
-    draft.error(field, message, "Rename the tunnel or the network.");
+  if (!/^[\w-]+$/.test(name) || `${builder.name}-${name}`.length > 15) {
+    const message = `The tunnel's interface, "${builder.name}-${name}", must be at most 15 letters, digits, "-" and "_".`;
+    builder.error(field, message, "Rename the tunnel or the network.");
   }
   if (tunnel.protocol === "gre" && (!tunnel.local || !tunnel.remote)) {
-    draft.error(field, "A GRE tunnel needs `local` and `remote`.");
+    builder.error(field, "A GRE tunnel needs `local` and `remote`.");
   }
-  draft.config.setAll(tunnel, field, `tunnel.${name}.`);
+  builder.config.setAll(tunnel, field, `tunnel.${name}.`);
 }

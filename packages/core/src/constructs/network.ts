@@ -1,15 +1,15 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { NETWORK_KEYS } from "../keys/network.js";
-import { type ConfigOf, keyTable } from "../keys/table.js";
-import { tokenString } from "../tokens/encoding.js";
-import { isCidr, subnetOf } from "../validation/addresses.js";
-import { INTERFACE_NAME, SINGLE_WORD } from "../validation/names.js";
-import { fixedText, recordOf, reference, scalar, text } from "../validation/props.js";
+import { NETWORK_KEYS } from "../catalog/known-keys.js";
+import { INTERFACE_NAME, SINGLE_WORD } from "../catalog/names.js";
+import { tokenString } from "../synth/tokens.js";
+import { isCidr, subnetOf } from "./addresses.js";
+import type { ResourceBuilder } from "./builder.js";
 import { givenEntries } from "./devices.js";
-import type { Draft } from "./draft.js";
+import { type ConfigOf, keyTable } from "./key-table.js";
 import { MEMBER_CONFIG_SCHEMA, type MemberConfigProps, renderMemberConfig } from "./member-config.js";
 import { IP_SCHEMA, type IpSettings, renderIp, renderTunnel, TUNNEL_SCHEMA, type Tunnel } from "./network-settings.js";
+import { fixedText, recordOf, reference, scalar, text } from "./props.js";
 import { type Named, nameOf, type Ref } from "./reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "./resource.js";
 import { Stack } from "./stack.js";
@@ -159,18 +159,18 @@ export class Network extends Resource<NetworkProps> implements INetwork {
     return this.attribute("managed");
   }
 
-  protected render(draft: Draft, props: NetworkProps): void {
-    draft.spec.type = props.type;
-    renderIp(draft, "ipv4", props.ipv4);
-    renderIp(draft, "ipv6", props.ipv6);
-    draft.config.setMapped({ dnsDomain: "dns.domain", vlan: "vlan" }, props);
-    draft.config.setReference("security.acls", "network-acl", props.acls, "acls");
+  protected render(builder: ResourceBuilder, props: NetworkProps): void {
+    builder.spec.type = props.type;
+    renderIp(builder, "ipv4", props.ipv4);
+    renderIp(builder, "ipv6", props.ipv6);
+    builder.config.setMapped({ dnsDomain: "dns.domain", vlan: "vlan" }, props);
+    builder.config.setReference("security.acls", "network-acl", props.acls, "acls");
     // Whatever the project of a network, those beneath it are in the default one.
-    draft.config.setReference("parent", "network", props.parent, "parent", { project: "default" });
-    draft.config.setReference("network", "network", props.uplink, "uplink", { project: "default" });
-    for (const [name, tunnel] of givenEntries(props.tunnels)) renderTunnel(draft, name, tunnel);
-    renderMemberConfig(draft, props, KEYS);
-    if (props.type === "bridge" || (!props.type && !draft.config.get("network"))) draft.nameRule = INTERFACE_NAME;
+    builder.config.setReference("parent", "network", props.parent, "parent", { project: "default" });
+    builder.config.setReference("network", "network", props.uplink, "uplink", { project: "default" });
+    for (const [name, tunnel] of givenEntries(props.tunnels)) renderTunnel(builder, name, tunnel);
+    renderMemberConfig(builder, props, KEYS);
+    if (props.type === "bridge" || (!props.type && !builder.config.get("network"))) builder.nameRule = INTERFACE_NAME;
   }
 
   private staticAddress(key: string): string | undefined {

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
-import { fields, keyValues, reference, scalar, text } from "../validation/props.js";
+import type { ResourceBuilder } from "./builder.js";
 import { type DeviceConfig, deviceKeys } from "./devices.js";
-import type { Draft } from "./draft.js";
+import { keyValues, objectOf, reference, scalar, text } from "./props.js";
 import type { Ref } from "./reference.js";
 
 /** A network interface. It needs either `network`, or `nictype` and usually `parent`. */
@@ -58,7 +58,7 @@ export interface Nic {
   readonly config?: DeviceConfig<"nic">;
 }
 
-export const NIC_SCHEMA = fields({
+export const NIC_SCHEMA = objectOf({
   network: reference("network"),
   nictype: text,
   parent: reference("network"),
@@ -80,15 +80,15 @@ const KEYS = {
   vlan: "vlan",
 };
 
-export function renderNic(draft: Draft, name: string, nic: Nic): void {
+export function renderNic(builder: ResourceBuilder, name: string, nic: Nic): void {
   const field = `nics.${name}`;
-  const keys = deviceKeys(draft, name, "nic", field);
+  const keys = deviceKeys(builder, name, "nic", field);
   keys.setReference("network", "network", nic.network, `${field}.network`);
   keys.setReference("parent", "network", nic.parent, `${field}.parent`);
   keys.setReference("security.acls", "network-acl", nic.acls, `${field}.acls`);
   keys.setMapped(KEYS, nic, field);
   keys.setAll(nic.config, `${field}.config`);
   if (!keys.get("network") && !keys.get("nictype")) {
-    draft.error(field, "A NIC needs `network` or `nictype`.", "To edit a NIC from a profile, use addOverride.");
+    builder.error(field, "A NIC needs `network` or `nictype`.", "To edit a NIC from a profile, use addOverride.");
   }
 }

@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
 import { holdsSecret, type Json } from "../manifest/index.js";
 import { type Session, SYNTHESIZE } from "../synth/protocol.js";
-import { hasToken } from "../tokens/encoding.js";
-import { resolveValue } from "../tokens/resolve.js";
-import { checkProps, fields, fixedText, flag, satisfying } from "../validation/props.js";
+import { hasToken } from "../synth/tokens.js";
+import { resolveValue } from "../synth/values.js";
 import { Component, defaultName, snapshot } from "./component.js";
+import { checkProps, fixedText, flag, objectOf, satisfying } from "./props.js";
 import { Stack } from "./stack.js";
 
 export interface OutputProps {
@@ -27,7 +27,7 @@ export interface OutputProps {
   readonly sensitive?: boolean;
 }
 
-const PROPS = fields(
+const PROPS = objectOf(
   { name: fixedText, description: fixedText, sensitive: flag },
   { value: satisfying("a value", (value) => value !== undefined) },
 );

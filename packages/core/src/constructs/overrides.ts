@@ -1,11 +1,11 @@
 import * as z from "zod/mini";
 import { isToken, type Spec, type Text } from "../manifest/index.js";
-import { hasToken } from "../tokens/encoding.js";
-import { describeValue, isPlainObject } from "../tokens/resolve.js";
-import { checkProps, fields, fixedText } from "../validation/props.js";
+import { hasToken } from "../synth/tokens.js";
+import { describeValue, isPlainObject } from "../synth/values.js";
 import { type ApiLists, apiText, checkEntries, checkField } from "./api-fields.js";
-import { type Draft, dictionary } from "./draft.js";
+import { dictionary, type ResourceBuilder } from "./builder.js";
 import { spellNumber } from "./numbers.js";
+import { checkProps, fixedText, objectOf } from "./props.js";
 
 export interface Override {
   readonly path: readonly (string | number)[];
@@ -19,7 +19,7 @@ type DeviceEdits = Record<string, Text | null>;
 const MAX_PATH = 8;
 
 /** What synthesis itself reads of a spec, besides its config and devices. */
-const KNOWN_FIELDS = fields({
+const KNOWN_FIELDS = objectOf({
   description: apiText,
   profiles: z.array(fixedText),
 });
@@ -31,63 +31,63 @@ interface OverriddenKind {
   readonly lists?: ApiLists;
 }
 
-/** The finished spec of a draft. An instance's edits to devices that it lacks go to the draft's options. */
+/** The finished spec of a builder. An instance's edits to devices that it lacks go to the builder's options. */
 export function finishSpec(
-  draft: Draft,
+  builder: ResourceBuilder,
   overrides: readonly Override[],
   { kind, props = {}, lists = {} }: OverriddenKind,
 ): Spec {
   const declaredDevices = dictionary<Fields>();
-  for (const [name, keys] of draft.devices) declaredDevices[name] = keys.toObject();
-  let spec: Fields = { config: draft.config.toObject(), devices: declaredDevices, ...draft.spec };
+  for (const [name, keys] of builder.devices) declaredDevices[name] = keys.toObject();
+  let spec: Fields = { config: builder.config.toObject(), devices: declaredDevices, ...builder.spec };
   if (overrides.length > 0) {
-    for (const override of overrides) spec = applyOverride(spec, override, draft);
-    spec = { ...spec, ...settleKeys(spec, draft, kind === "instance") };
-    for (const field of Object.keys(spec)) checkField(draft, field, lists, Object.keys(props));
-    checkEntries(draft, spec, lists);
+    for (const override of overrides) spec = applyOverride(spec, override, builder);
+    spec = { ...spec, ...normalizeKeys(spec, builder, kind === "instance") };
+    for (const field of Object.keys(spec)) checkField(builder, field, lists, Object.keys(props));
+    checkEntries(builder, spec, lists);
     const problems = checkProps(KNOWN_FIELDS, { description: spec.description, profiles: spec.profiles });
     for (const { field, message, unusable = "" } of problems) {
-      draft.error(field, message);
+      builder.error(field, message);
       spec[unusable] = undefined;
     }
   }
   const { config, devices } = spec as Required<Spec>;
-  if (!checkKeyNames(config, "config", draft)) spec.config = undefined;
-  if (!checkKeyNames(devices, "devices", draft)) spec.devices = undefined;
-  for (const [name, device] of Object.entries(devices)) checkKeyNames(device, `devices.${name}`, draft);
+  if (!checkKeyNames(config, "config", builder)) spec.config = undefined;
+  if (!checkKeyNames(devices, "devices", builder)) spec.devices = undefined;
+  for (const [name, device] of Object.entries(devices)) checkKeyNames(device, `devices.${name}`, builder);
   if (Object.hasOwn(config, "user.lxdcdk")) {
-    draft.error("config.user.lxdcdk", "lxdcdk keeps its record of ownership in this key.", "Choose another key.");
+    builder.error("config.user.lxdcdk", "lxdcdk keeps its record of ownership in this key.", "Choose another key.");
   }
   return spec as Spec;
 }
 
 /** Returns whether there are any keys. */
-function checkKeyNames(keys: object, field: string, draft: Draft): boolean {
+function checkKeyNames(keys: object, field: string, builder: ResourceBuilder): boolean {
   const names = Object.keys(keys);
   for (const name of names) {
     if (name === "" || name === "$token" || hasToken(name))
-      draft.error(field, `A key cannot be ${describeValue(name)}.`);
+      builder.error(field, `A key cannot be ${describeValue(name)}.`);
   }
   return names.length > 0;
 }
 
-function applyOverride(spec: Fields, { path, value }: Override, draft: Draft): Fields {
+function applyOverride(spec: Fields, { path, value }: Override, builder: ResourceBuilder): Fields {
   const isStep = (step: unknown): boolean => typeof step === "string" || Number.isInteger(step);
   if (!Array.isArray(path) || path.length === 0 || !path.every(isStep)) {
     const message = `Expected a list of keys as the path, but got ${describeValue(path)}.`;
-    draft.error("addOverride", message, 'Write it as ["config", "limits.cpu"].');
+    builder.error("addOverride", message, 'Write it as ["config", "limits.cpu"].');
     return spec;
   }
   const field = path.join(".");
   if (path.some((step) => step === "$token" || hasToken(String(step)))) {
-    draft.error(field, 'The path of an override cannot hold a deploy-time value or "$token".');
+    builder.error(field, 'The path of an override cannot hold a deploy-time value or "$token".');
     return spec;
   }
   if (path.length > MAX_PATH) {
-    draft.error("addOverride", `The path has more than ${MAX_PATH} keys.`);
+    builder.error("addOverride", `The path has more than ${MAX_PATH} keys.`);
     return spec;
   }
-  const resolved = draft.value(value, field);
+  const resolved = builder.value(value, field);
   // A null among the devices is kept for now, since it may be meant for a device from a profile.
   const replacement = resolved === null && path[0] !== "devices" ? undefined : resolved;
 
@@ -105,24 +105,25 @@ function applyOverride(spec: Fields, { path, value }: Override, draft: Draft): F
       const item = edit(Object.hasOwn(object, step) ? old : undefined, depth + 1);
       return item === undefined ? others : { ...others, [step]: item };
     }
-    draft.error(field, `The override cannot reach ${describeValue(step)} inside ${path.slice(0, depth).join(".")}.`);
+    builder.error(field, `The override cannot reach ${describeValue(step)} inside ${path.slice(0, depth).join(".")}.`);
     return data;
   };
   return edit(spec, 0) as Fields;
 }
 
 /** Brings `config` and `devices` back to text after overrides, which can hold numbers and nulls. */
-function settleKeys(spec: Fields, draft: Draft, inheritsDevices: boolean): Fields {
+function normalizeKeys(spec: Fields, builder: ResourceBuilder, inheritsDevices: boolean): Fields {
   const entriesOf = (data: unknown, field: string): [string, unknown][] => {
     if (isPlainObject(data) && !isToken(data)) return Object.entries(data);
-    if (data !== undefined && data !== null) draft.error(field, `Expected an object, but got ${describeValue(data)}.`);
+    if (data !== undefined && data !== null)
+      builder.error(field, `Expected an object, but got ${describeValue(data)}.`);
     return [];
   };
   const texts = (data: unknown, field: string): DeviceEdits =>
     Object.fromEntries(
       entriesOf(data, field).map(([key, value]) => {
         const at = `${field}.${key}`;
-        return [key, value === null ? null : draft.text(spellNumber(draft, key, value, at), at)];
+        return [key, value === null ? null : builder.text(spellNumber(builder, key, value, at), at)];
       }),
     );
   const withoutNulls = (keys: DeviceEdits): Fields =>
@@ -134,12 +135,12 @@ function settleKeys(spec: Fields, draft: Draft, inheritsDevices: boolean): Field
     const field = `devices.${name}`;
     const keys = device === null ? null : texts(device, field);
     if (keys?.type) devices.push([name, withoutNulls(keys)]);
-    else if (inheritsDevices && !draft.devices.has(name)) inherited.push([name, keys]);
+    else if (inheritsDevices && !builder.devices.has(name)) inherited.push([name, keys]);
     else if (keys)
-      draft.error(field, "After the overrides, this device has no type.", "Check its name, or set `type`.");
+      builder.error(field, "After the overrides, this device has no type.", "Check its name, or set `type`.");
   }
   if (inherited.length > 0) {
-    draft.options.deviceOverrides = Object.fromEntries(inherited);
+    builder.options.deviceOverrides = Object.fromEntries(inherited);
   }
   return { config: withoutNulls(texts(spec.config, "config")), devices: Object.fromEntries(devices) };
 }

@@ -1,13 +1,13 @@
 import type { Construct } from "constructs";
-import { flag } from "../validation/props.js";
+import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
-import type { Draft } from "./draft.js";
 import {
   INSTANCE_KEY_TABLE,
   INSTANCE_SETTINGS,
   type InstanceSettings,
   renderInstanceSettings,
 } from "./instance-settings.js";
+import { flag } from "./props.js";
 import { defineKind, Resource } from "./resource.js";
 
 export interface ProfileProps extends InstanceSettings {
@@ -42,8 +42,8 @@ export class Profile extends Resource<ProfileProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: ProfileProps): void {
-    renderInstanceSettings(draft, props);
-    draft.config.set("security.privileged", props.privileged, "privileged");
+  protected render(builder: ResourceBuilder, props: ProfileProps): void {
+    renderInstanceSettings(builder, props);
+    builder.config.set("security.privileged", props.privileged, "privileged");
   }
 }

@@ -1,9 +1,9 @@
 import type { Construct } from "constructs";
-import { PROJECT_KEYS } from "../keys/project.js";
-import { type ConfigOf, keyTable } from "../keys/table.js";
-import { PROJECT_NAME } from "../validation/names.js";
-import { fields, flag, scalar, shapeOf } from "../validation/props.js";
-import type { Draft } from "./draft.js";
+import { PROJECT_KEYS } from "../catalog/known-keys.js";
+import { PROJECT_NAME } from "../catalog/names.js";
+import type { ResourceBuilder } from "./builder.js";
+import { type ConfigOf, keyTable } from "./key-table.js";
+import { flag, objectOf, scalar, shapeOf } from "./props.js";
 import { defineKind, Resource, type ResourceProps } from "./resource.js";
 
 /** What a project has of its own. Where a feature is off, it shares that of the `default` project. */
@@ -125,7 +125,7 @@ const LIMITS = {
 const KIND = defineKind({
   kind: "project",
   scope: "server",
-  props: { features: fields(shapeOf(FEATURES, flag)), limits: fields(shapeOf(LIMITS, scalar)), restricted: flag },
+  props: { features: objectOf(shapeOf(FEATURES, flag)), limits: objectOf(shapeOf(LIMITS, scalar)), restricted: flag },
   names: PROJECT_NAME,
   keys: keyTable(PROJECT_KEYS),
 });
@@ -138,9 +138,9 @@ export class Project extends Resource<ProjectProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: ProjectProps): void {
-    draft.config.setMapped(FEATURES, props.features, "features", "features.");
-    draft.config.setMapped(LIMITS, props.limits, "limits", "limits.");
-    draft.config.set("restricted", props.restricted, "restricted");
+  protected render(builder: ResourceBuilder, props: ProjectProps): void {
+    builder.config.setMapped(FEATURES, props.features, "features", "features.");
+    builder.config.setMapped(LIMITS, props.limits, "limits", "limits.");
+    builder.config.set("restricted", props.restricted, "restricted");
   }
 }

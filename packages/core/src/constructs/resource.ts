@@ -1,27 +1,17 @@
 import type { Construct, IConstruct } from "constructs";
 import type * as z from "zod/mini";
-import type { ConfigValue, KeyTable } from "../keys/table.js";
+import { type NameRule, PATH_SEGMENT } from "../catalog/names.js";
 import type { Json, ResourceManifest } from "../manifest/index.js";
 import { type Declared, type Reporter, type Session, SYNTHESIZE } from "../synth/protocol.js";
-import { hasToken, tokenString } from "../tokens/encoding.js";
-import { describeValue } from "../tokens/resolve.js";
-import { type NameRule, PATH_SEGMENT } from "../validation/names.js";
-import {
-  checkProps,
-  fields,
-  fixedText,
-  keyValues,
-  type PropsProblem,
-  reference,
-  type Shape,
-  text,
-} from "../validation/props.js";
+import { hasToken, tokenString } from "../synth/tokens.js";
+import { describeValue } from "../synth/values.js";
 import type { ApiLists } from "./api-fields.js";
+import { ResourceBuilder } from "./builder.js";
 import { brand, Component, defaultName, hasBrand, noteIfLate, snapshot } from "./component.js";
-import { Draft } from "./draft.js";
-import { checkIgnored } from "./ignored.js";
-import { LIFECYCLE_PROPS, type LifecycleProps, lowerLifecycle } from "./lifecycle.js";
+import type { ConfigValue, KeyTable } from "./key-table.js";
+import { checkIgnored, LIFECYCLE_PROPS, type LifecycleProps, lowerLifecycle } from "./lifecycle.js";
 import { finishSpec, type Override } from "./overrides.js";
+import { checkProps, fixedText, keyValues, objectOf, type PropsProblem, reference, type Shape, text } from "./props.js";
 import { nameOf, type Ref } from "./reference.js";
 import { Stack } from "./stack.js";
 
@@ -86,7 +76,7 @@ export function defineKind(definition: KindDefinition): Kind {
   };
   if (definition.scope !== "server") common.project = reference("project");
   for (const property of definition.without ?? []) delete common[property];
-  return { ...definition, schema: fields({ ...common, ...definition.props }, definition.required) };
+  return { ...definition, schema: objectOf({ ...common, ...definition.props }, definition.required) };
 }
 
 const SILENT: Reporter = { error() {}, warn() {}, addAsset: () => "" };
@@ -114,7 +104,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   readonly #definition: Kind;
   readonly #props: Props;
   readonly #overrides: Override[] = [];
-  readonly #contributions: { readonly author: IConstruct; readonly edit: (draft: Draft) => void }[] = [];
+  readonly #contributions: { readonly author: IConstruct; readonly edit: (builder: ResourceBuilder) => void }[] = [];
   #preview?: ResourceManifest;
   #propsProblems?: readonly PropsProblem[];
   #earlyReads?: { readonly read: (resource: ResourceManifest) => unknown; readonly value: string }[];
@@ -149,12 +139,12 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
    * Lets a child construct edit this resource at synthesis: after its properties, and before its overrides.
    * @internal
    */
-  _contribute(author: IConstruct, edit: (draft: Draft) => void): void {
+  _contribute(author: IConstruct, edit: (builder: ResourceBuilder) => void): void {
     this.#contributions.push({ author, edit });
   }
 
   /** Lowers the properties that are particular to the kind. They have the right shape by now. */
-  protected abstract render(draft: Draft, props: Props): void;
+  protected abstract render(builder: ResourceBuilder, props: Props): void;
 
   /** A token for something that only the server knows. */
   protected attribute(attribute: string, key?: string): string {
@@ -192,38 +182,38 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
 
   #lower(reporter: Reporter, withContributions: boolean): Declared {
     const { kind, scope, names = PATH_SEGMENT, keys, removalPolicy } = this.#definition;
-    const draft = new Draft(reporter, this, this.name, keys);
+    const builder = new ResourceBuilder(reporter, this, this.name, keys);
     const { props, complete } = this.#usableProps(reporter);
     const project = scope === "server" ? undefined : props.project;
-    if (props.description !== undefined) draft.spec.description = draft.text(props.description, "description");
-    draft.config.setAll(props.config, "config");
-    if (complete) this.render(draft, props);
+    if (props.description !== undefined) builder.spec.description = builder.text(props.description, "description");
+    builder.config.setAll(props.config, "config");
+    if (complete) this.render(builder, props);
     // A `name` of the wrong shape has been reported already.
-    if (complete && props.name === this.#props.name) checkName(draft, draft.nameRule ?? names);
+    if (complete && props.name === this.#props.name) checkName(builder, builder.nameRule ?? names);
     for (const { author, edit } of withContributions ? this.#contributions : []) {
       if (author.node.scope?.node.tryFindChild(author.node.id) !== author) continue;
-      draft.author = author;
-      edit(draft);
+      builder.author = author;
+      edit(builder);
     }
-    draft.author = this;
-    checkIgnored(draft, props.ignoreChanges);
+    builder.author = this;
+    checkIgnored(builder, props.ignoreChanges);
 
-    const projectName = project && draft.refer("project", project, "project");
-    const spec = finishSpec(draft, this.#overrides, this.#definition);
+    const projectName = project && builder.refer("project", project, "project");
+    const spec = finishSpec(builder, this.#overrides, this.#definition);
     const manifest: ResourceManifest = {
       path: this.node.path,
       kind,
-      name: draft.name,
+      name: builder.name,
       project: projectName === this.stack.project ? undefined : projectName,
-      pool: draft.pool,
-      parent: draft.parent,
-      target: draft.target,
+      pool: builder.pool,
+      parent: builder.parent,
+      target: builder.target,
       spec,
-      options: unlessEmpty(draft.options),
+      options: unlessEmpty(builder.options),
       lifecycle: unlessEmpty(lowerLifecycle(props, removalPolicy)),
-      triggers: draft.triggers.size > 0 ? [...draft.triggers].sort() : undefined,
+      triggers: builder.triggers.size > 0 ? [...builder.triggers].sort() : undefined,
     };
-    return { construct: this, stack: this.stack, manifest, scope, links: draft.links };
+    return { construct: this, stack: this.stack, manifest, scope, links: builder.links };
   }
 
   /** Leaves out the properties of the wrong shape, so that the mistakes in the others are found in the same run. */
@@ -243,10 +233,10 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   }
 }
 
-function checkName(draft: Draft, { pattern, must }: NameRule): void {
-  if (hasToken(draft.name)) draft.error("name", "A name cannot hold a deploy-time value.");
-  else if (!pattern.test(draft.name)) {
-    draft.error("name", `The name ${describeValue(draft.name)} must ${must}.`, "Set `name` to one that does.");
+function checkName(builder: ResourceBuilder, { pattern, must }: NameRule): void {
+  if (hasToken(builder.name)) builder.error("name", "A name cannot hold a deploy-time value.");
+  else if (!pattern.test(builder.name)) {
+    builder.error("name", `The name ${describeValue(builder.name)} must ${must}.`, "Set `name` to one that does.");
   }
 }
 

@@ -1,11 +1,11 @@
 import type { Construct, IConstruct } from "constructs";
+import { STACK_NAME } from "../catalog/names.js";
 import { LxdcdkError } from "../manifest/index.js";
 import { type Session, SYNTHESIZE } from "../synth/protocol.js";
 import { sourceOf } from "../synth/source.js";
-import { STACK_NAME } from "../validation/names.js";
-import { checkProps, fields, fixedText, reference } from "../validation/props.js";
 import { App } from "./app.js";
 import { brand, Component, hasBrand } from "./component.js";
+import { checkProps, fixedText, objectOf, reference } from "./props.js";
 import { nameOf, type Ref } from "./reference.js";
 
 export interface StackProps {
@@ -21,7 +21,7 @@ export interface StackProps {
   readonly project?: Ref<"project">;
 }
 
-const PROPS = fields({ remote: fixedText, project: reference("project") });
+const PROPS = objectOf({ remote: fixedText, project: reference("project") });
 
 /** Resources that are deployed and destroyed together, on one server. */
 export class Stack extends Component {

@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
-import { POOL_KEYS, VOLUME_KEYS } from "../keys/storage.js";
-import { type ConfigOf, keyTable, prefixed } from "../keys/table.js";
-import { SINGLE_WORD } from "../validation/names.js";
-import { fixedText, scalar, text } from "../validation/props.js";
-import type { Draft } from "./draft.js";
+import { POOL_KEYS, VOLUME_KEYS } from "../catalog/known-keys.js";
+import { SINGLE_WORD } from "../catalog/names.js";
+import type { ResourceBuilder } from "./builder.js";
+import { type ConfigOf, keyTable, prefixed } from "./key-table.js";
 import { MEMBER_CONFIG_SCHEMA, type MemberConfigProps, renderMemberConfig } from "./member-config.js";
+import { fixedText, scalar, text } from "./props.js";
 import { defineKind, Resource, type ResourceProps } from "./resource.js";
 
 const VOLUME_DEFAULTS = prefixed("volume.", VOLUME_KEYS);
@@ -44,9 +44,9 @@ export class StoragePool extends Resource<StoragePoolProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: StoragePoolProps): void {
-    draft.spec.driver = props.driver;
-    draft.config.setMapped({ source: "source", size: "size" }, props);
-    renderMemberConfig(draft, props, KEYS);
+  protected render(builder: ResourceBuilder, props: StoragePoolProps): void {
+    builder.spec.driver = props.driver;
+    builder.config.setMapped({ source: "source", size: "size" }, props);
+    renderMemberConfig(builder, props, KEYS);
   }
 }

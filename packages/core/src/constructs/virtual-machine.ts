@@ -1,6 +1,6 @@
 import type { Construct } from "constructs";
+import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
-import type { Draft } from "./draft.js";
 import { defineInstanceKind, Instance, type InstanceProps } from "./instance.js";
 
 export interface VirtualMachineProps extends InstanceProps {}
@@ -22,8 +22,8 @@ export class VirtualMachine extends Instance<VirtualMachineProps> {
     super(scope, id, props, KIND);
   }
 
-  protected override render(draft: Draft, props: VirtualMachineProps): void {
-    super.render(draft, props);
-    draft.spec.type = "virtual-machine";
+  protected override render(builder: ResourceBuilder, props: VirtualMachineProps): void {
+    super.render(builder, props);
+    builder.spec.type = "virtual-machine";
   }
 }

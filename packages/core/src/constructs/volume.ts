@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { VOLUME_KEYS } from "../keys/storage.js";
-import { type ConfigOf, keyTable } from "../keys/table.js";
-import { fixedText, reference, scalar } from "../validation/props.js";
+import { VOLUME_KEYS } from "../catalog/known-keys.js";
+import type { ResourceBuilder } from "./builder.js";
 import { type CopyOf, copyOfSchema, renderCopyOf } from "./copy-of.js";
-import type { Draft } from "./draft.js";
+import { type ConfigOf, keyTable } from "./key-table.js";
+import { fixedText, reference, scalar } from "./props.js";
 import { type Named, nameOf, type Ref } from "./reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "./resource.js";
 
@@ -77,11 +77,11 @@ export class Volume extends Resource<VolumeProps> implements IVolume {
     this.pool = nameOf(props?.pool);
   }
 
-  protected render(draft: Draft, props: VolumeProps): void {
-    draft.pool = draft.refer("storage-pool", props.pool, "pool");
-    draft.target = props.target;
-    draft.spec.content_type = props.contentType;
-    draft.config.set("size", props.size, "size");
-    if (props.copyOf) renderCopyOf(draft, this, props.copyOf);
+  protected render(builder: ResourceBuilder, props: VolumeProps): void {
+    builder.pool = builder.refer("storage-pool", props.pool, "pool");
+    builder.target = props.target;
+    builder.spec.content_type = props.contentType;
+    builder.config.set("size", props.size, "size");
+    if (props.copyOf) renderCopyOf(builder, this, props.copyOf);
   }
 }

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { HealthCheck } from "../manifest/index.js";
-import { hasToken } from "../tokens/encoding.js";
-import { fields, fixedText, flag, satisfying, seconds } from "../validation/props.js";
+import { hasToken } from "../synth/tokens.js";
+import { fixedText, flag, objectOf, satisfying, seconds } from "./props.js";
 
 /** Conditions that must all hold before an instance counts as healthy, and what depends on it goes ahead. */
 export interface WaitFor {
@@ -45,7 +45,7 @@ export interface WaitFor {
 const nics = z.union([flag, z.array(fixedText)]);
 const argument = satisfying("a string that is known at synthesis", (it) => typeof it === "string" && !hasToken(it));
 
-export const WAIT_FOR_SCHEMA = fields({
+export const WAIT_FOR_SCHEMA = objectOf({
   ipv4: nics,
   ipv6: nics,
   cloudInit: flag,

@@ -17,7 +17,7 @@ export function literalGlob(path: string): string {
   return path.replace(/[\\*?[\]{}()!+@|^$"]/g, "\\$&");
 }
 
-// Most tables are never consulted in a run, so they compile on first use.
+// Most lists of globs are never used in a run, so each is compiled on first use.
 function matcher(globs: readonly string[], options: picomatch.PicomatchOptions): Matcher {
   const literal = new Set(globs.map((glob) => glob.replace(/\\(.)/g, "$1")));
   const patterns = globs.filter((glob) => /[*?[{(]/.test(glob.replace(/\\./g, "")));

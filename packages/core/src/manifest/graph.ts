@@ -10,24 +10,24 @@ export function dependencyOrder<Node>(roots: Iterable<Node>, needs: (node: Node)
   const done = new Set<Node>();
   const cycles: Node[][] = [];
   const depthOf = new Map<Node, number>();
-  const trail: { node: Node; rest: Iterator<Node> }[] = [];
+  const ancestors: { node: Node; rest: Iterator<Node> }[] = [];
 
   const enter = (node: Node): void => {
     const depth = depthOf.get(node);
     if (depth !== undefined) {
-      cycles.push([...trail.slice(depth).map((visit) => visit.node), node]);
+      cycles.push([...ancestors.slice(depth).map((visit) => visit.node), node]);
     } else if (!done.has(node)) {
-      depthOf.set(node, trail.length);
-      trail.push({ node, rest: needs(node)[Symbol.iterator]() });
+      depthOf.set(node, ancestors.length);
+      ancestors.push({ node, rest: needs(node)[Symbol.iterator]() });
     }
   };
 
   for (const root of roots) {
     enter(root);
-    for (let visit = trail.at(-1); visit; visit = trail.at(-1)) {
+    for (let visit = ancestors.at(-1); visit; visit = ancestors.at(-1)) {
       const next = visit.rest.next();
       if (next.done) {
-        trail.pop();
+        ancestors.pop();
         depthOf.delete(visit.node);
         done.add(visit.node);
       } else enter(next.value);

@@ -25,7 +25,7 @@ export interface LateChange extends Pick<Problem, "path" | "source"> {
   readonly what?: string;
 }
 
-/** The last `synth()` of an app, which can be taken back until the program has ended. */
+/** The record of an app's last `synth()`. A later change to the app makes that manifest invalid. */
 export interface Receipt {
   /** Called by a construct that is being added or changed. */
   note(change: () => LateChange): void;
@@ -59,7 +59,7 @@ interface Handoff {
   readonly latecomers: Map<object, LateChange>;
 }
 
-// The app may have loaded another copy of lxdcdk than the command line did, so the two meet on the global object.
+// The app may have loaded another copy of lxdcdk than the command line did, so they share state on the global object.
 const HANDOFF = Symbol.for("lxdcdk.handoff");
 const shared = globalThis as { [HANDOFF]?: Handoff | undefined };
 
@@ -107,7 +107,7 @@ function resultOf({ results, latecomers }: Handoff): Synthesis & { readonly rece
   }
   const [app, synthesis] = result;
   const receipt = receiptOf(app);
-  // What the manifest lacks would be deleted from the server, so this cannot pass in silence.
+  // A construct that is missing from the manifest would be deleted from the server, so a late change is an error.
   const late = latecomers.get(app) ?? receipt?.lateChange();
   if (late) throw new LxdcdkError(lateProblem(late));
   return { ...synthesis, receipt };

@@ -49,12 +49,12 @@ function networkingReferences(keys: NonNullable<Spec["config"]>, field: readonly
     const value = keys[key];
     if (kind === undefined || typeof value !== "string") continue;
     // Whatever the project of a network or a NIC, a parent or an uplink is in the default one.
-    const isBeneath = key === "parent" || (key === "network" && field[0] === "config");
+    const isInDefault = key === "parent" || (key === "network" && field[0] === "config");
     const common = {
       kind,
       field: [...field, key],
       optional: key === "parent",
-      ...(isBeneath && { project: "default" }),
+      ...(isInDefault && { project: "default" }),
     };
     for (const name of splitList(value)) found.push({ ...common, name });
   }

@@ -74,7 +74,7 @@ export const valueSchema: z.ZodMiniType<Value> = z.lazy(() =>
     z.null(),
     z.array(valueSchema),
     tokenSchema,
-    // Piped, so that a broken token is not searched a second time at every level.
+    // A pipe keeps zod from checking an invalid token again at every level.
     z.pipe(
       z.custom((value) => !isToken(value)),
       z.record(z.string(), valueSchema),

@@ -1,9 +1,9 @@
 import type { IConstruct } from "constructs";
 import { sortKeys } from "../manifest/index.js";
-import type { Directory } from "./directory.js";
+import type { NameIndex } from "./name-index.js";
 import { type AppliedAspect, type CheckedResource, type Declared, METADATA } from "./protocol.js";
 
-/** The pass that may change the tree. It reaches what an aspect adds under the construct that it is visiting. */
+/** Calls each aspect's `visit`, also on constructs that an aspect adds under the one that it is visiting. */
 export function visitAspects(app: IConstruct): void {
   walk(app, [], (construct, { aspect, visited }) => {
     if (!aspect.visit || visited.has(construct)) return;
@@ -12,15 +12,15 @@ export function visitAspects(app: IConstruct): void {
   });
 }
 
-/** The pass that sees the rendered resources. */
+/** Calls each aspect's `check` with the rendered resources. */
 export function checkAspects(
   app: IConstruct,
   resources: ReadonlyMap<IConstruct, Declared>,
-  directory: Directory,
+  nameIndex: NameIndex,
 ): void {
   walk(app, [], (construct, { aspect }) => {
     const resource = resources.get(construct);
-    aspect.check?.(construct, resource && withMergedConfig(resource, directory));
+    aspect.check?.(construct, resource && withMergedConfig(resource, nameIndex));
   });
 }
 
@@ -35,10 +35,10 @@ function walk(
   for (const child of construct.node.children) walk(child, aspects, apply);
 }
 
-function withMergedConfig(resource: Declared, directory: Directory): CheckedResource {
+function withMergedConfig(resource: Declared, nameIndex: NameIndex): CheckedResource {
   const profiles = (resource.manifest.spec.profiles ?? []) as readonly string[];
-  const layers = [...profiles.flatMap((name) => directory.find(resource, { kind: "profile", name })), resource];
-  // An empty value is never stored, so it hides nothing.
+  const layers = [...profiles.flatMap((name) => nameIndex.find(resource, { kind: "profile", name })), resource];
+  // The server does not store an empty value, so it does not override a profile's value.
   const entries = layers.flatMap(({ manifest }) => Object.entries(manifest.spec.config ?? {}));
   const mergedConfig = Object.fromEntries(entries.filter(([, value]) => value !== ""));
   // A copy, so that a check cannot change the manifest.

@@ -1,11 +1,12 @@
+import { createHash } from "node:crypto";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { IConstruct } from "constructs";
 import type { Manifest, OutputManifest, Problem, ResourceManifest } from "../manifest/index.js";
 import { MANIFEST_VERSION } from "../manifest/index.js";
-import { hideTokens } from "../tokens/encoding.js";
-import { hashFile } from "./assets.js";
 import type { Declared, Session, StackPlace } from "./protocol.js";
 import { sourceOf } from "./source.js";
+import { hideTokens } from "./tokens.js";
 
 interface CollectedStack extends StackPlace {
   readonly outputs: Map<string, { readonly construct: IConstruct; readonly output: OutputManifest }>;
@@ -16,7 +17,7 @@ export class Collector implements Session {
   readonly stacks = new Map<string, CollectedStack>();
   readonly resources = new Map<IConstruct, Declared>();
   readonly assets = new Map<string, string>();
-  // Keyed by their text, so that nothing is said twice.
+  // Problems are keyed by their text, so that each is reported once.
   readonly errors = new Map<string, Problem>();
   readonly warnings = new Map<string, Problem>();
   private readonly hashes = new Map<string, string>();
@@ -81,4 +82,22 @@ function report(problems: Map<string, Problem>, construct: IConstruct, problem: 
   };
   const given = Object.entries(parts).flatMap(([key, part]) => (part ? [[key, hideTokens(part)]] : []));
   problems.set(JSON.stringify(given), Object.fromEntries(given) as Problem);
+}
+
+const chunk = Buffer.allocUnsafeSlow(256 * 1024);
+
+/** The SHA-256 of a file of any size. */
+export function hashFile(file: string): string {
+  // Opening a pipe would wait for ever, and a device may have no end.
+  if (!statSync(file).isFile()) throw new Error("it is not a regular file");
+  const hash = createHash("sha256");
+  const descriptor = openSync(file, "r");
+  try {
+    for (let size = readSync(descriptor, chunk); size > 0; size = readSync(descriptor, chunk)) {
+      hash.update(chunk.subarray(0, size));
+    }
+  } finally {
+    closeSync(descriptor);
+  }
+  return hash.digest("hex");
 }

@@ -2,7 +2,7 @@ import type { IConstruct } from "constructs";
 import type { Collector } from "./collector.js";
 import type { Declared } from "./protocol.js";
 
-/** A dependency between two groups is one between every pair of their resources, which grows as the square. */
+/** A dependency between two groups expands to every pair of their resources, so the number of pairs is limited. */
 const MAX_PAIRS = 1_000_000;
 
 /** Expands each `node.addDependency`, which is between any two constructs, to the resources inside them. */
@@ -28,7 +28,7 @@ export function explicitDependencies(
         continue;
       }
       let [dependents, needed] = [within(construct), within(target)];
-      // Where one encloses the other, nothing waits for itself, and the parts of a resource not for each other.
+      // If one construct contains the other, skip pairs in which a resource would wait for itself or its own parts.
       if (encloses(construct, target)) dependents = outside(target, dependents);
       else if (encloses(target, construct)) {
         const resource = collector.resources.get(target);

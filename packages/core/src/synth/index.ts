@@ -1,3 +1,3 @@
-export { parseText } from "../tokens/encoding.js";
-export { didYouMean } from "../validation/suggest.js";
+export { didYouMean } from "./suggest.js";
 export { synthesize } from "./synthesize.js";
+export { parseText } from "./tokens.js";

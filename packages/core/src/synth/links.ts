@@ -1,12 +1,12 @@
 import type { IConstruct } from "constructs";
-import { orderGuestWork } from "../guest/order.js";
 import { dependencyOrder, inputsOf, referencesIn, type Value } from "../manifest/index.js";
 import type { Collector } from "./collector.js";
-import { type Directory, type Name, projectOf } from "./directory.js";
+import { orderGuestWork } from "./guest-order.js";
+import { type Name, type NameIndex, projectOf } from "./name-index.js";
 import type { Declared, Link } from "./protocol.js";
 
 /** Reports references that cannot work, and loops of resources that wait for each other. Orders the work in guests. */
-export function checkLinks(collector: Collector, directory: Directory, dependencies: Map<Declared, Set<string>>): void {
+export function checkLinks(collector: Collector, nameIndex: NameIndex, dependencies: Map<Declared, Set<string>>): void {
   const resources = [...collector.resources.values()];
   const byPath = new Map(resources.map((resource) => [resource.manifest.path, resource]));
 
@@ -31,7 +31,7 @@ export function checkLinks(collector: Collector, directory: Directory, dependenc
     };
     const addNamed = (name: Name, reason: string): void => {
       // A macvlan or physical network may be named after the host interface that is its parent.
-      for (const target of directory.find(resource, name)) if (target !== resource) needs.set(target, reason);
+      for (const target of nameIndex.find(resource, name)) if (target !== resource) needs.set(target, reason);
     };
     for (const reference of referencesIn(spec)) addNamed(reference, reference.field.join("."));
     if (resource.scope !== "server") addNamed({ kind: "project", name: projectOf(resource) }, "project");
@@ -57,7 +57,7 @@ export function checkLinks(collector: Collector, directory: Directory, dependenc
       };
     }
     const project = link.project ?? projectOf(user);
-    if (directory.canSee(project, target)) return undefined;
+    if (nameIndex.canSee(project, target)) return undefined;
     return {
       message: `${path} is in project "${projectOf(target)}", and cannot be used from project "${project}".`,
       mend: "Put both in one project.",

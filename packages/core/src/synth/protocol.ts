@@ -5,7 +5,7 @@ import type { OutputManifest, Problem, ResourceManifest } from "../manifest/inde
 
 export const SYNTHESIZE: unique symbol = Symbol.for("lxdcdk.synthesize");
 
-/** A construct that has something to add to the manifest, or to complain about. */
+/** A construct that adds to the manifest or reports problems. */
 export interface Synthesizable extends IConstruct {
   [SYNTHESIZE](session: Session): void;
 }

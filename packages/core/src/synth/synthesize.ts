@@ -10,8 +10,8 @@ import {
 import { checkAspects, visitAspects } from "./aspects.js";
 import { Collector } from "./collector.js";
 import { explicitDependencies } from "./dependencies.js";
-import { Directory } from "./directory.js";
 import { checkLinks } from "./links.js";
+import { NameIndex } from "./name-index.js";
 import { isSynthesizable, METADATA, SYNTHESIZE } from "./protocol.js";
 import { sourceOf } from "./source.js";
 
@@ -22,12 +22,12 @@ export function synthesize(app: IConstruct): Synthesis {
   const collector = new Collector();
   for (const construct of constructs) if (isSynthesizable(construct)) construct[SYNTHESIZE](collector);
 
-  const directory = new Directory(collector.resources.values(), collector);
+  const nameIndex = new NameIndex(collector.resources.values(), collector);
   const dependencies = explicitDependencies(constructs, collector);
-  checkLinks(collector, directory, dependencies);
+  checkLinks(collector, nameIndex, dependencies);
   checkMoves(collector);
   const lasting = new Set(constructs.flatMap(({ node }) => node.metadata));
-  checkAspects(app, collector.resources, directory);
+  checkAspects(app, collector.resources, nameIndex);
   for (const construct of constructs) collectAnnotations(construct, collector, lasting);
 
   const name = app.node.metadata.find(({ type }) => type === METADATA.appName)?.data as string | undefined;
@@ -61,7 +61,7 @@ function checkMoves(collector: Collector): void {
   }
 }
 
-/** What checks reported in an earlier synthesis. They run again, but metadata cannot be removed. */
+/** The metadata that checks added in an earlier synthesis. It cannot be removed, so it is skipped when they run again. */
 const outdated = new WeakSet<MetadataEntry>();
 
 function collectAnnotations(construct: IConstruct, collector: Collector, lasting: ReadonlySet<MetadataEntry>): void {

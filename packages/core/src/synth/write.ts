@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { join, resolve } from "node:path";
 import { checkManifestSize, LxdcdkError, type Synthesis, serializeCanonical } from "../manifest/index.js";
-import { hashFile } from "./assets.js";
+import { hashFile } from "./collector.js";
 
 /**
  * Writes the assets and then the manifest, so that a reader never finds half a file or misses one. Returns the absolute

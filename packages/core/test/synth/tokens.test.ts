@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Container, Network, Output, Profile, Secret, Stack } from "../../src/index.js";
 import { evaluate, type Token } from "../../src/manifest/index.js";
-import { parseText, tokenString } from "../../src/tokens/encoding.js";
+import { parseText, tokenString } from "../../src/synth/tokens.js";
 import { errorsOf, manifestOf, reportOf, resourceOf, SEEDED } from "./support.js";
 
 describe("in a manifest", () => {

@@ -1,13 +1,13 @@
 import * as z from "zod/mini";
+import { HOST_NAME } from "../../catalog/names.js";
 import { splitList, type Text, type Value } from "../../manifest/index.js";
-import { hasToken } from "../../tokens/encoding.js";
-import { describeValue } from "../../tokens/resolve.js";
-import { HOST_NAME } from "../../validation/names.js";
-import { fields, type Shape, satisfying, text } from "../../validation/props.js";
+import { hasToken } from "../../synth/tokens.js";
+import { describeValue } from "../../synth/values.js";
+import { isAddressOrBlock } from "../addresses.js";
 import { apiCondition, apiText } from "../api-fields.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { objectOf, type Shape, satisfying, text } from "../props.js";
 import type { Named } from "../reference.js";
-import { isAddressOrBlock } from "./addresses.js";
 import { entryOf } from "./entries.js";
 import type { NetworkPeer } from "./peer.js";
 import { lowerPorts, PORTS_SCHEMA, type Ports } from "./ports.js";
@@ -81,7 +81,7 @@ const byte = satisfying(
   (value) => typeof value !== "object" && /^\d+$/.test(String(value)) && Number(value) <= 255,
 );
 
-export const RULE_SCHEMA = fields(
+export const RULE_SCHEMA = objectOf(
   {
     source: subjects,
     destination: subjects,
@@ -117,32 +117,44 @@ const PROTOCOLS = [
   ["icmpCode", ["icmp4", "icmp6"]],
 ] as const;
 
-export function lowerRule(draft: Draft, rule: AclRule, direction: "ingress" | "egress", index: number): Value {
+export function lowerRule(
+  builder: ResourceBuilder,
+  rule: AclRule,
+  direction: "ingress" | "egress",
+  index: number,
+): Value {
   const field = `${direction}.${index}`;
   for (const [condition, protocols] of PROTOCOLS) {
     if (rule[condition] === undefined || protocols.some((protocol) => protocol === rule.protocol)) continue;
-    draft.error(`${field}.${condition}`, `This needs the protocol "${protocols.join('" or "')}".`);
+    builder.error(`${field}.${condition}`, `This needs the protocol "${protocols.join('" or "')}".`);
   }
   return entryOf({
     action: rule.action,
-    source: lowerSubjects(draft, rule.source, `${field}.source`, direction === "ingress"),
-    destination: lowerSubjects(draft, rule.destination, `${field}.destination`, direction === "egress"),
+    source: lowerSubjects(builder, rule.source, `${field}.source`, direction === "ingress"),
+    destination: lowerSubjects(builder, rule.destination, `${field}.destination`, direction === "egress"),
     protocol: rule.protocol,
-    source_port: lowerPorts(draft, rule.sourcePort, `${field}.sourcePort`).text,
-    destination_port: lowerPorts(draft, rule.destinationPort, `${field}.destinationPort`).text,
+    source_port: lowerPorts(builder, rule.sourcePort, `${field}.sourcePort`).text,
+    destination_port: lowerPorts(builder, rule.destinationPort, `${field}.destinationPort`).text,
     icmp_type: rule.icmpType?.toString(),
     icmp_code: rule.icmpCode?.toString(),
-    description: rule.description && draft.text(rule.description, `${field}.description`),
+    description: rule.description && builder.text(rule.description, `${field}.description`),
     state: rule.state ?? "enabled",
   });
 }
 
 /** `isFarSide`: the subjects are the other end of the traffic, which alone may be given by name. */
-function lowerSubjects(draft: Draft, given: AclRule["source"], field: string, isFarSide: boolean): Text | undefined {
+function lowerSubjects(
+  builder: ResourceBuilder,
+  given: AclRule["source"],
+  field: string,
+  isFarSide: boolean,
+): Text | undefined {
   if (given === undefined) return undefined;
-  const items = [given].flat().flatMap((one) => (typeof one === "string" ? splitList(one) : spell(draft, one, field)));
+  const items = [given]
+    .flat()
+    .flatMap((one) => (typeof one === "string" ? splitList(one) : spell(builder, one, field)));
   if (items.length === 0) {
-    draft.error(
+    builder.error(
       field,
       "The server would take an empty list to mean every address.",
       "Leave out the rule, or this property.",
@@ -150,21 +162,21 @@ function lowerSubjects(draft: Draft, given: AclRule["source"], field: string, is
   }
   for (const item of items) {
     if (hasToken(item) || isAddressOrBlock(item) || /^\$./.test(item)) continue;
-    // A name makes no link, since ACLs may name each other. The plan orders them.
+    // An ACL that is given by name is not recorded as a dependency, since ACLs may name each other. The plan orders them.
     if (!HOST_NAME.pattern.test(item) && !/^([@#](in|ex)ternal|@[^/]+\/[^/]+)$/.test(item)) {
       const expected = 'an address, subnet or range, an ACL, "$set", "@internal", "@external" or "@network/peer"';
-      draft.error(field, `Expected ${expected}, but got ${describeValue(item)}.`);
+      builder.error(field, `Expected ${expected}, but got ${describeValue(item)}.`);
       continue;
     }
     if (isFarSide) continue;
-    draft.error(field, `"${item}" can only be the source of an ingress rule or the destination of an egress rule.`);
+    builder.error(field, `"${item}" can only be the source of an ingress rule or the destination of an egress rule.`);
   }
-  return draft.text(items.join(","), field);
+  return builder.text(items.join(","), field);
 }
 
-function spell(draft: Draft, named: Exclude<AclSubject, string>, field: string): string {
+function spell(builder: ResourceBuilder, named: Exclude<AclSubject, string>, field: string): string {
   if (named.kind === "network-peer") {
-    return `@${named.network}/${draft.refer(named.kind, named, field, { parent: named.network })}`;
+    return `@${named.network}/${builder.refer(named.kind, named, field, { parent: named.network })}`;
   }
-  return (named.kind === "network-address-set" ? "$" : "") + draft.refer(named.kind, named, field);
+  return (named.kind === "network-address-set" ? "$" : "") + builder.refer(named.kind, named, field);
 }

@@ -1,7 +1,7 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { HOST_NAME } from "../../validation/names.js";
-import type { Draft } from "../draft.js";
+import { HOST_NAME } from "../../catalog/names.js";
+import type { ResourceBuilder } from "../builder.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 import { type AclRule, API_RULE, lowerRule, RULE_SCHEMA } from "./acl-rule.js";
 import { reportRepeats } from "./entries.js";
@@ -35,11 +35,11 @@ export class NetworkAcl extends Resource<NetworkAclProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: NetworkAclProps): void {
+  protected render(builder: ResourceBuilder, props: NetworkAclProps): void {
     for (const direction of ["ingress", "egress"] as const) {
-      const rules = props[direction]?.map((rule, index) => lowerRule(draft, rule, direction, index));
-      reportRepeats(draft, rules ?? [], (index) => `${direction}.${index}`);
-      draft.spec[direction] = rules;
+      const rules = props[direction]?.map((rule, index) => lowerRule(builder, rule, direction, index));
+      reportRepeats(builder, rules ?? [], (index) => `${direction}.${index}`);
+      builder.spec[direction] = rules;
     }
   }
 }

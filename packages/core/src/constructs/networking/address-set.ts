@@ -1,11 +1,11 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { describeValue } from "../../tokens/resolve.js";
-import { HOST_NAME } from "../../validation/names.js";
-import { text } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import { HOST_NAME } from "../../catalog/names.js";
+import { describeValue } from "../../synth/values.js";
+import { isAddressOrBlock } from "../addresses.js";
+import type { ResourceBuilder } from "../builder.js";
+import { text } from "../props.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-import { isAddressOrBlock } from "./addresses.js";
 import { reportRepeats } from "./entries.js";
 
 export interface NetworkAddressSetProps extends ResourceProps, ProjectScopedProps {
@@ -31,16 +31,16 @@ export class NetworkAddressSet extends Resource<NetworkAddressSetProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: NetworkAddressSetProps): void {
+  protected render(builder: ResourceBuilder, props: NetworkAddressSetProps): void {
     const fieldAt = (index: number): string => `addresses.${index}`;
     const addresses = props.addresses?.map((given, index) => {
-      const address = draft.text(given.trim(), fieldAt(index));
+      const address = builder.text(given.trim(), fieldAt(index));
       if (typeof address === "string" && !isAddressOrBlock(address)) {
-        draft.error(fieldAt(index), `Expected an address, subnet or range, but got ${describeValue(address)}.`);
+        builder.error(fieldAt(index), `Expected an address, subnet or range, but got ${describeValue(address)}.`);
       }
       return address;
     });
-    reportRepeats(draft, addresses ?? [], fieldAt);
-    draft.spec.addresses = addresses;
+    reportRepeats(builder, addresses ?? [], fieldAt);
+    builder.spec.addresses = addresses;
   }
 }

@@ -1,11 +1,11 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { type ConfigOf, keyTable } from "../../keys/table.js";
-import { fields, fixedText, flag, text } from "../../validation/props.js";
+import { canonicalAddress, lowerTargetAddress } from "../addresses.js";
 import { apiText } from "../api-fields.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { type ConfigOf, keyTable } from "../key-table.js";
+import { fixedText, flag, objectOf, text } from "../props.js";
 import { defineKind, Resource } from "../resource.js";
-import { canonicalAddress, lowerTargetAddress } from "./addresses.js";
 import { entryOf } from "./entries.js";
 import {
   API_LISTENER_PORT,
@@ -55,7 +55,7 @@ export interface NetworkForwardProps extends ListenerProps<ConfigOf<typeof KEYS>
   readonly target?: string;
 }
 
-const PORT_SCHEMA = fields(
+const PORT_SCHEMA = objectOf(
   { ...LISTENER_PORT_PROPS, targetPort: PORTS_SCHEMA, snat: flag },
   { listenPort: PORTS_SCHEMA, targetAddress: text },
 );
@@ -81,26 +81,26 @@ export class NetworkForward extends Resource<NetworkForwardProps> {
     this.name = canonicalAddress(props?.listenAddress) ?? this.name;
   }
 
-  protected render(draft: Draft, props: NetworkForwardProps): void {
-    renderListener(draft, props);
-    draft.target = props.target;
+  protected render(builder: ResourceBuilder, props: NetworkForwardProps): void {
+    renderListener(builder, props);
+    builder.target = props.target;
     if (props.targetAddress !== undefined) {
-      draft.config.set(
+      builder.config.set(
         "target_address",
-        lowerTargetAddress(draft, props.targetAddress, "targetAddress"),
+        lowerTargetAddress(builder, props.targetAddress, "targetAddress"),
         "targetAddress",
       );
     }
     if (!props.ports) return;
-    const fallback = JSON.stringify(draft.config.get("target_address"));
-    draft.spec.ports = lowerListenerPorts(draft, props.ports).map(({ port, field, listen, common }) => {
-      const address = lowerTargetAddress(draft, port.targetAddress, `${field}.targetAddress`);
+    const fallback = JSON.stringify(builder.config.get("target_address"));
+    builder.spec.ports = lowerListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
+      const address = lowerTargetAddress(builder, port.targetAddress, `${field}.targetAddress`);
       if (JSON.stringify(address) === fallback) {
         const message = "The server refuses a port whose target is also that of the whole forward.";
-        draft.error(`${field}.targetAddress`, message, "Remove one of them.");
+        builder.error(`${field}.targetAddress`, message, "Remove one of them.");
       }
-      const target = lowerPorts(draft, port.targetPort, `${field}.targetPort`);
-      checkPortCounts(draft, listen, target, `${field}.targetPort`);
+      const target = lowerPorts(builder, port.targetPort, `${field}.targetPort`);
+      checkPortCounts(builder, listen, target, `${field}.targetPort`);
       return entryOf({ ...common, target_address: address, target_port: target.text, snat: port.snat });
     });
   }

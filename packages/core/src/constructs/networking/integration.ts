@@ -1,8 +1,8 @@
 import type { Construct } from "constructs";
-import { type ConfigOf, keyTable } from "../../keys/table.js";
-import { SINGLE_WORD } from "../../validation/names.js";
-import { fixedText, shapeOf, text } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import { SINGLE_WORD } from "../../catalog/names.js";
+import type { ResourceBuilder } from "../builder.js";
+import { type ConfigOf, keyTable } from "../key-table.js";
+import { fixedText, shapeOf, text } from "../props.js";
 import { defineKind, Resource, type ResourceProps } from "../resource.js";
 
 const MAPPING = {
@@ -70,8 +70,8 @@ export class NetworkIntegration extends Resource<NetworkIntegrationProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: NetworkIntegrationProps): void {
-    draft.spec.type = props.type ?? "ovn";
-    draft.config.setMapped(MAPPING, props);
+  protected render(builder: ResourceBuilder, props: NetworkIntegrationProps): void {
+    builder.spec.type = props.type ?? "ovn";
+    builder.config.setMapped(MAPPING, props);
   }
 }

@@ -1,12 +1,12 @@
 import * as z from "zod/mini";
 import type { Text } from "../../manifest/index.js";
-import { describeValue } from "../../tokens/resolve.js";
-import { fixedText, reference, type Shape, text } from "../../validation/props.js";
+import { describeValue } from "../../synth/values.js";
+import { canonicalAddress } from "../addresses.js";
 import { apiText } from "../api-fields.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { fixedText, reference, type Shape, text } from "../props.js";
 import type { Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { canonicalAddress } from "./addresses.js";
 import { type LoweredPorts, lowerPorts, type PortRange, type Ports } from "./ports.js";
 
 /** What forwards and load balancers have in common. Their listen address is their name. */
@@ -36,14 +36,14 @@ export const LISTENER_PROPS: Shape = { network: reference("network"), listenAddr
 export const LISTENER_PORT_PROPS: Shape = { protocol: z.enum(["tcp", "udp"]), description: text };
 export const API_LISTENER_PORT: Shape = { description: apiText, protocol: apiText, listen_port: apiText };
 
-export function renderListener(draft: Draft, { network, listenAddress }: ListenerProps<unknown>): void {
-  draft.parent = draft.refer("network", network, "network");
+export function renderListener(builder: ResourceBuilder, { network, listenAddress }: ListenerProps<unknown>): void {
+  builder.parent = builder.refer("network", network, "network");
   const address = canonicalAddress(listenAddress);
   if (address === undefined) {
-    draft.error("listenAddress", `Expected an IP address, but got ${describeValue(listenAddress)}.`);
+    builder.error("listenAddress", `Expected an IP address, but got ${describeValue(listenAddress)}.`);
   } else if (address === "0.0.0.0" || address === "::") {
     const message = "The server cannot be left to choose the address, since that is what the resource is known by.";
-    draft.error("listenAddress", message, "Give a free address.");
+    builder.error("listenAddress", message, "Give a free address.");
   }
 }
 
@@ -57,19 +57,19 @@ export interface LoweredPort<Port> {
 
 /** Lowers what all ports have, and reports any that is listened on twice. */
 export function lowerListenerPorts<Port extends ListenerPort>(
-  draft: Draft,
+  builder: ResourceBuilder,
   ports: readonly Port[],
 ): LoweredPort<Port>[] {
   const taken = { tcp: [] as Claim[], udp: [] as Claim[] };
   const lowered = ports.map((port, index) => {
     const field = `ports.${index}`;
     const { protocol = "tcp" } = port;
-    const listen = lowerPorts(draft, port.listenPort, `${field}.listenPort`);
+    const listen = lowerPorts(builder, port.listenPort, `${field}.listenPort`);
     for (const range of listen.ranges) taken[protocol].push({ range, field: `${field}.listenPort` });
-    const description = port.description && draft.text(port.description, `${field}.description`);
+    const description = port.description && builder.text(port.description, `${field}.description`);
     return { port, field, listen, common: { protocol, listen_port: listen.text, description } };
   });
-  for (const [protocol, claims] of Object.entries(taken)) reportOverlaps(draft, protocol, claims);
+  for (const [protocol, claims] of Object.entries(taken)) reportOverlaps(builder, protocol, claims);
   return lowered;
 }
 
@@ -78,12 +78,12 @@ interface Claim {
   readonly field: string;
 }
 
-function reportOverlaps(draft: Draft, protocol: string, claims: readonly Claim[]): void {
+function reportOverlaps(builder: ResourceBuilder, protocol: string, claims: readonly Claim[]): void {
   let highest: Claim | undefined;
   for (const claim of claims.toSorted((one, other) => one.range[0] - other.range[0])) {
     const [first, last] = claim.range;
     if (highest && first <= highest.range[1]) {
-      draft.error(claim.field, `The ${protocol} port ${first} is also in ${highest.field}.`);
+      builder.error(claim.field, `The ${protocol} port ${first} is also in ${highest.field}.`);
     }
     if (!highest || last > highest.range[1]) highest = claim;
   }

@@ -1,13 +1,13 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { type ConfigOf, keyTable } from "../../keys/table.js";
-import { describeValue } from "../../tokens/resolve.js";
-import { fields, fixedText, text } from "../../validation/props.js";
-import { didYouMean } from "../../validation/suggest.js";
+import { didYouMean } from "../../synth/suggest.js";
+import { describeValue } from "../../synth/values.js";
+import { canonicalAddress, lowerTargetAddress } from "../addresses.js";
 import { apiText } from "../api-fields.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { type ConfigOf, keyTable } from "../key-table.js";
+import { fixedText, objectOf, text } from "../props.js";
 import { defineKind, Resource } from "../resource.js";
-import { canonicalAddress, lowerTargetAddress } from "./addresses.js";
 import { entryOf, reportRepeats } from "./entries.js";
 import {
   API_LISTENER_PORT,
@@ -66,11 +66,14 @@ export interface NetworkLoadBalancerProps extends ListenerProps<ConfigOf<typeof 
   readonly ports?: readonly LoadBalancerPort[];
 }
 
-const BACKEND_SCHEMA = fields(
+const BACKEND_SCHEMA = objectOf(
   { targetPort: PORTS_SCHEMA, description: text },
   { name: fixedText, targetAddress: text },
 );
-const PORT_SCHEMA = fields({ ...LISTENER_PORT_PROPS, targetBackend: z.array(fixedText) }, { listenPort: PORTS_SCHEMA });
+const PORT_SCHEMA = objectOf(
+  { ...LISTENER_PORT_PROPS, targetBackend: z.array(fixedText) },
+  { listenPort: PORTS_SCHEMA },
+);
 
 const KIND = defineKind({
   kind: "network-load-balancer",
@@ -96,18 +99,18 @@ export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
     this.name = canonicalAddress(props?.listenAddress) ?? this.name;
   }
 
-  protected render(draft: Draft, props: NetworkLoadBalancerProps): void {
-    renderListener(draft, props);
-    const targets = renderBackends(draft, props.backends);
+  protected render(builder: ResourceBuilder, props: NetworkLoadBalancerProps): void {
+    renderListener(builder, props);
+    const targets = renderBackends(builder, props.backends);
     if (!props.ports) return;
-    draft.spec.ports = lowerListenerPorts(draft, props.ports).map(({ port, field, listen, common }) => {
+    builder.spec.ports = lowerListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
       const names = port.targetBackend ?? [...targets.keys()];
       for (const name of names) {
         const target = targets.get(name);
-        if (target) checkPortCounts(draft, listen, target, `${field}.listenPort`);
+        if (target) checkPortCounts(builder, listen, target, `${field}.listenPort`);
         else {
           const message = `There is no backend called ${describeValue(name)}.`;
-          draft.error(`${field}.targetBackend`, message, didYouMean(name, targets.keys()));
+          builder.error(`${field}.targetBackend`, message, didYouMean(name, targets.keys()));
         }
       }
       return entryOf({ ...common, target_backend: names.length > 0 ? names : undefined });
@@ -116,20 +119,23 @@ export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
 }
 
 /** Gives the target ports of each backend, by its name. */
-function renderBackends(draft: Draft, backends: NetworkLoadBalancerProps["backends"]): Map<string, LoweredPorts> {
+function renderBackends(
+  builder: ResourceBuilder,
+  backends: NetworkLoadBalancerProps["backends"],
+): Map<string, LoweredPorts> {
   const targets = new Map<string, LoweredPorts>();
-  draft.spec.backends = backends?.map(({ name, targetAddress, targetPort, description }, index) => {
+  builder.spec.backends = backends?.map(({ name, targetAddress, targetPort, description }, index) => {
     const field = `backends.${index}`;
-    if (/\s/.test(name)) draft.error(`${field}.name`, "A backend's name cannot hold spaces.");
-    const ports = lowerPorts(draft, targetPort, `${field}.targetPort`);
+    if (/\s/.test(name)) builder.error(`${field}.name`, "A backend's name cannot hold spaces.");
+    const ports = lowerPorts(builder, targetPort, `${field}.targetPort`);
     targets.set(name, ports);
     return entryOf({
       name,
-      target_address: lowerTargetAddress(draft, targetAddress, `${field}.targetAddress`),
+      target_address: lowerTargetAddress(builder, targetAddress, `${field}.targetAddress`),
       target_port: ports.text,
-      description: description && draft.text(description, `${field}.description`),
+      description: description && builder.text(description, `${field}.description`),
     });
   });
-  reportRepeats(draft, backends?.map(({ name }) => name) ?? [], (index) => `backends.${index}.name`);
+  reportRepeats(builder, backends?.map(({ name }) => name) ?? [], (index) => `backends.${index}.name`);
   return targets;
 }

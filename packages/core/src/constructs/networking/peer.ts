@@ -1,7 +1,7 @@
 import type { Construct } from "constructs";
-import { HOST_NAME, type NameRule } from "../../validation/names.js";
-import { reference } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import { HOST_NAME, type NameRule } from "../../catalog/names.js";
+import type { ResourceBuilder } from "../builder.js";
+import { reference } from "../props.js";
 import { nameOf, type Ref } from "../reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 import { inProjectOf } from "./parent.js";
@@ -54,21 +54,24 @@ export class NetworkPeer extends Resource<NetworkPeerProps> {
     this.network = nameOf(props?.network);
   }
 
-  protected render(draft: Draft, { network, targetNetwork, targetProject, targetIntegration }: NetworkPeerProps): void {
-    draft.parent = draft.refer("network", network, "network");
+  protected render(
+    builder: ResourceBuilder,
+    { network, targetNetwork, targetProject, targetIntegration }: NetworkPeerProps,
+  ): void {
+    builder.parent = builder.refer("network", network, "network");
     if (targetIntegration && (targetNetwork || targetProject)) {
-      draft.error("targetIntegration", "A peer leads to a network or to an integration, not to both.");
+      builder.error("targetIntegration", "A peer leads to a network or to an integration, not to both.");
     } else if (targetIntegration) {
-      draft.spec.type = "remote";
-      draft.spec.target_integration = draft.refer("network-integration", targetIntegration, "targetIntegration");
+      builder.spec.type = "remote";
+      builder.spec.target_integration = builder.refer("network-integration", targetIntegration, "targetIntegration");
     } else if (targetNetwork) {
       const project = nameOf(targetProject) ?? this.otherProjectOf(targetNetwork);
-      draft.spec.target_project = project;
-      draft.spec.target_network = draft.refer("network", targetNetwork, "targetNetwork", { project });
-      if (draft.spec.target_network === draft.parent && (project ?? this.project) === this.project) {
-        draft.error("targetNetwork", "A network cannot be its own peer.");
+      builder.spec.target_project = project;
+      builder.spec.target_network = builder.refer("network", targetNetwork, "targetNetwork", { project });
+      if (builder.spec.target_network === builder.parent && (project ?? this.project) === this.project) {
+        builder.error("targetNetwork", "A network cannot be its own peer.");
       }
-    } else draft.error(undefined, "A peer needs `targetNetwork` or `targetIntegration`.");
+    } else builder.error(undefined, "A peer needs `targetNetwork` or `targetIntegration`.");
   }
 
   private otherProjectOf(network: Ref<"network">): string | undefined {

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { splitList, type Text } from "../../manifest/index.js";
-import { describeValue } from "../../tokens/resolve.js";
-import type { Draft } from "../draft.js";
+import { describeValue } from "../../synth/values.js";
+import type { ResourceBuilder } from "../builder.js";
 
 /** A port, a range such as `"8000-8010"`, or several of them in a list or with commas between. */
 export type Ports = number | string | readonly (number | string)[];
@@ -17,15 +17,15 @@ export interface LoweredPorts {
   readonly ranges: readonly PortRange[];
 }
 
-export function lowerPorts(draft: Draft, given: Ports | undefined, field: string): LoweredPorts {
+export function lowerPorts(builder: ResourceBuilder, given: Ports | undefined, field: string): LoweredPorts {
   if (given === undefined) return { ranges: [] };
   const items = splitList([given].flat().join(","));
-  const text = draft.text(items.join(","), field);
+  const text = builder.text(items.join(","), field);
   if (typeof text !== "string") return { text, ranges: [] };
   const ranges = items.map(rangeOf);
   if (ranges.length > 0 && ranges.every((range) => range !== undefined)) return { text, ranges };
   const wrong = describeValue(items[ranges.indexOf(undefined)] ?? "");
-  draft.error(field, `Expected a port up to 65535 or a range such as "8000-8010", but got ${wrong}.`);
+  builder.error(field, `Expected a port up to 65535 or a range such as "8000-8010", but got ${wrong}.`);
   return { text, ranges: [] };
 }
 
@@ -35,11 +35,16 @@ function rangeOf(item: string): PortRange | undefined {
 }
 
 /** Traffic goes to the port it came to, all to one port, or to as many ports as are listened on. */
-export function checkPortCounts(draft: Draft, listen: LoweredPorts, target: LoweredPorts, field: string): void {
+export function checkPortCounts(
+  builder: ResourceBuilder,
+  listen: LoweredPorts,
+  target: LoweredPorts,
+  field: string,
+): void {
   const [listening, targeted] = [countOf(listen), countOf(target)];
   if (listening === 0 || targeted <= 1 || targeted === listening) return;
   const message = `There are ${targeted} target ports for ${listening} listen ${listening === 1 ? "port" : "ports"}.`;
-  draft.error(field, message, "Give one target port, or one for each listen port.");
+  builder.error(field, message, "Give one target port, or one for each listen port.");
 }
 
 function countOf({ ranges }: LoweredPorts): number {

@@ -1,9 +1,9 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { SINGLE_WORD } from "../../validation/names.js";
-import { fields, fixedText, reference, satisfying, text } from "../../validation/props.js";
+import { SINGLE_WORD } from "../../catalog/names.js";
 import { apiText } from "../api-fields.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { fixedText, objectOf, reference, satisfying, text } from "../props.js";
 import type { Ref } from "../reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 import { entryOf, reportRepeats } from "./entries.js";
@@ -38,7 +38,7 @@ const KIND = defineKind({
   kind: "network-zone-record",
   scope: "project",
   required: { zone: reference("network-zone") },
-  props: { entries: z.array(fields({ ttl }, { type: fixedText, value: text })) },
+  props: { entries: z.array(objectOf({ ttl }, { type: fixedText, value: text })) },
   lists: { entries: { type: apiText, ttl, value: apiText } },
   names: SINGLE_WORD,
 });
@@ -51,11 +51,11 @@ export class NetworkZoneRecord extends Resource<NetworkZoneRecordProps> {
     super(scope, id, inProjectOf(props?.zone, props), KIND);
   }
 
-  protected render(draft: Draft, { zone, entries }: NetworkZoneRecordProps): void {
-    draft.parent = draft.refer("network-zone", zone, "zone");
-    draft.spec.entries = entries?.map(({ type, value, ttl }, index) =>
-      entryOf({ type, ttl, value: draft.text(value, `entries.${index}.value`) }),
+  protected render(builder: ResourceBuilder, { zone, entries }: NetworkZoneRecordProps): void {
+    builder.parent = builder.refer("network-zone", zone, "zone");
+    builder.spec.entries = entries?.map(({ type, value, ttl }, index) =>
+      entryOf({ type, ttl, value: builder.text(value, `entries.${index}.value`) }),
     );
-    reportRepeats(draft, entries?.map(({ type, value }) => [type, value]) ?? [], (index) => `entries.${index}`);
+    reportRepeats(builder, entries?.map(({ type, value }) => [type, value]) ?? [], (index) => `entries.${index}`);
   }
 }

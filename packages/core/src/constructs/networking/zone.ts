@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { type ConfigOf, keyTable } from "../../keys/table.js";
-import { SINGLE_WORD } from "../../validation/names.js";
-import { fields, flag, recordOf, text } from "../../validation/props.js";
+import { SINGLE_WORD } from "../../catalog/names.js";
+import type { ResourceBuilder } from "../builder.js";
 import { givenEntries } from "../devices.js";
-import type { Draft } from "../draft.js";
+import { type ConfigOf, keyTable } from "../key-table.js";
+import { flag, objectOf, recordOf, text } from "../props.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 
 const KEYS = { boolean: ["network.nat"], text: ["dns.contact", "dns.nameservers"] } as const;
@@ -44,7 +44,7 @@ export interface NetworkZoneProps extends ResourceProps<ConfigOf<typeof KEYS>>, 
 const KIND = defineKind({
   kind: "network-zone",
   scope: "project",
-  props: { nameservers: z.array(text), nat: flag, peers: recordOf(z.optional(fields({ address: text, key: text }))) },
+  props: { nameservers: z.array(text), nat: flag, peers: recordOf(z.optional(objectOf({ address: text, key: text }))) },
   names: SINGLE_WORD,
   keys: keyTable(KEYS),
 });
@@ -57,11 +57,11 @@ export class NetworkZone extends Resource<NetworkZoneProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: NetworkZoneProps): void {
-    draft.config.setMapped({ nameservers: "dns.nameservers", nat: "network.nat" }, props);
+  protected render(builder: ResourceBuilder, props: NetworkZoneProps): void {
+    builder.config.setMapped({ nameservers: "dns.nameservers", nat: "network.nat" }, props);
     for (const [name, peer] of givenEntries(props.peers)) {
-      if (!/^[^.]+$/.test(name)) draft.error(`peers.${name}`, "A peer's name cannot be empty or hold a dot.");
-      draft.config.setAll(peer, `peers.${name}`, `peers.${name}.`);
+      if (!/^[^.]+$/.test(name)) builder.error(`peers.${name}`, "A peer's name cannot be empty or hold a dot.");
+      builder.config.setAll(peer, `peers.${name}`, `peers.${name}.`);
     }
   }
 }

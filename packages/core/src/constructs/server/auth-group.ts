@@ -1,8 +1,8 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { fields, fixedText, satisfying } from "../../validation/props.js";
 import { apiText } from "../api-fields.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { fixedText, objectOf, satisfying } from "../props.js";
 import type { Named } from "../reference.js";
 import { defineKind, Resource, type ResourceProps } from "../resource.js";
 
@@ -41,13 +41,13 @@ const construct = satisfying(
   "a project, pool, instance, profile, network, ACL or zone",
   (value) => Resource.is(value) && Object.hasOwn(ENTITIES, value.kind),
 );
-const entity = z.union([construct, fields({}, { type: fixedText, url: apiUrl })]);
+const entity = z.union([construct, objectOf({}, { type: fixedText, url: apiUrl })]);
 
 const KIND = defineKind({
   kind: "auth-group",
   scope: "server",
   without: ["config"],
-  props: { permissions: z.array(fields({ on: entity }, { entitlement: fixedText })) },
+  props: { permissions: z.array(objectOf({ on: entity }, { entitlement: fixedText })) },
   lists: { permissions: { entity_type: apiText, url: apiText, entitlement: apiText } },
   names: { pattern: /^(?!\.\.?$)[^/:\p{Cc}]+$/u, must: 'have no "/" or ":", and not be "." or ".."' },
 });
@@ -60,20 +60,20 @@ export class AuthGroup extends Resource<AuthGroupProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, { permissions }: AuthGroupProps): void {
+  protected render(builder: ResourceBuilder, { permissions }: AuthGroupProps): void {
     if (!permissions) return;
-    const lowered = permissions.map(({ entitlement, on }) => ({ ...entityOf(draft, on), entitlement }));
+    const lowered = permissions.map(({ entitlement, on }) => ({ ...entityOf(builder, on), entitlement }));
     const byText = new Map(lowered.map((permission) => [JSON.stringify(permission), permission]));
-    draft.spec.permissions = [...byText].sort(([one], [other]) => (one < other ? -1 : 1)).map(([, item]) => item);
+    builder.spec.permissions = [...byText].sort(([one], [other]) => (one < other ? -1 : 1)).map(([, item]) => item);
   }
 }
 
-function entityOf(draft: Draft, on: Permission["on"]): { entity_type: string; url: string } {
+function entityOf(builder: ResourceBuilder, on: Permission["on"]): { entity_type: string; url: string } {
   if (!on) return { entity_type: "server", url: "/1.0" };
   if (!("kind" in on)) return { entity_type: on.type, url: on.url };
   const [list, isInProject] = ENTITIES[on.kind];
   const project = (Resource.is(on) && on.project) || "default";
-  const name = draft.refer(on.kind, on, "permissions", { project });
+  const name = builder.refer(on.kind, on, "permissions", { project });
   const query = isInProject ? `?${new URLSearchParams({ project })}` : "";
   return { entity_type: on.kind.replace("-", "_"), url: `/1.0/${list}/${encodeURIComponent(name)}${query}` };
 }

@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { fixedText, reference } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { fixedText, reference } from "../props.js";
 import type { Ref } from "../reference.js";
 import { defineKind, Resource, type ResourceProps } from "../resource.js";
-import { nameSet, parseCertificate } from "./lowering.js";
+import { nameSet, parseCertificate } from "./trusted-certificate.js";
 
 export interface AuthIdentityProps extends Omit<ResourceProps, "config" | "description"> {
   /**
@@ -46,14 +46,14 @@ export class AuthIdentity extends Resource<AuthIdentityProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, { method = "tls", certificate, groups = [] }: AuthIdentityProps): void {
+  protected render(builder: ResourceBuilder, { method = "tls", certificate, groups = [] }: AuthIdentityProps): void {
     if ((method === "tls") !== (certificate !== undefined)) {
-      draft.error("certificate", 'An identity needs a certificate if its method is "tls", and takes none otherwise.');
-    } else if (certificate) draft.spec.tls_certificate = parseCertificate(draft, certificate)?.toString();
+      builder.error("certificate", 'An identity needs a certificate if its method is "tls", and takes none otherwise.');
+    } else if (certificate) builder.spec.tls_certificate = parseCertificate(builder, certificate)?.toString();
     const isBearer = method === "bearer" || method === "devlxd";
     // The server keeps one list of identities for each method.
-    draft.parent = isBearer ? "bearer" : method;
-    draft.spec.type = isBearer ? BEARER_TYPES[method] : undefined;
-    draft.spec.groups = nameSet(draft, "auth-group", groups, "groups");
+    builder.parent = isBearer ? "bearer" : method;
+    builder.spec.type = isBearer ? BEARER_TYPES[method] : undefined;
+    builder.spec.groups = nameSet(builder, "auth-group", groups, "groups");
   }
 }

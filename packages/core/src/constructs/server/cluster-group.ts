@@ -1,7 +1,7 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { fixedText } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { fixedText } from "../props.js";
 import { defineKind, Resource, type ResourceProps } from "../resource.js";
 
 export interface ClusterGroupProps extends ResourceProps {
@@ -35,7 +35,7 @@ export class ClusterGroup extends Resource<ClusterGroupProps> {
     return `@${this.name}`;
   }
 
-  protected render(draft: Draft, { members }: ClusterGroupProps): void {
-    draft.spec.members = members && [...new Set(members)].sort();
+  protected render(builder: ResourceBuilder, { members }: ClusterGroupProps): void {
+    builder.spec.members = members && [...new Set(members)].sort();
   }
 }

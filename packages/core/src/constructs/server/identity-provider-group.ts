@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { reference } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { reference } from "../props.js";
 import type { Ref } from "../reference.js";
 import { defineKind, Resource, type ResourceProps } from "../resource.js";
-import { nameSet } from "./lowering.js";
+import { nameSet } from "./trusted-certificate.js";
 
 export interface IdentityProviderGroupProps extends Omit<ResourceProps, "config" | "description"> {
   /** The groups whose permissions its members get. */
@@ -26,7 +26,7 @@ export class IdentityProviderGroup extends Resource<IdentityProviderGroupProps> 
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, { groups }: IdentityProviderGroupProps): void {
-    draft.spec.groups = nameSet(draft, "auth-group", groups, "groups");
+  protected render(builder: ResourceBuilder, { groups }: IdentityProviderGroupProps): void {
+    builder.spec.groups = nameSet(builder, "auth-group", groups, "groups");
   }
 }

@@ -1,8 +1,8 @@
 import type { Construct } from "constructs";
-import type { ConfigValue } from "../../keys/table.js";
-import { fixedText, keyValues } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import type { ConfigValue } from "../key-table.js";
 import type { LifecycleProps } from "../lifecycle.js";
+import { fixedText, keyValues } from "../props.js";
 import { defineKind, Resource } from "../resource.js";
 
 export interface ServerConfigProps extends Omit<LifecycleProps, "drift"> {
@@ -38,9 +38,9 @@ export class ServerConfig extends Resource<ServerConfigProps> {
     super(scope, id, { ...props, name: props?.name ?? path.replaceAll("/", "-") }, KIND);
   }
 
-  protected render(draft: Draft, { target }: ServerConfigProps): void {
-    if (target?.startsWith("@")) draft.error("target", "Server settings belong to one member, not to a group.");
+  protected render(builder: ResourceBuilder, { target }: ServerConfigProps): void {
+    if (target?.startsWith("@")) builder.error("target", "Server settings belong to one member, not to a group.");
     // Another member has other keys, so the member is part of the address.
-    draft.parent = target;
+    builder.parent = target;
   }
 }

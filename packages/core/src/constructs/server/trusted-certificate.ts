@@ -1,10 +1,10 @@
+import { X509Certificate } from "node:crypto";
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { fixedText, reference } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { fixedText, reference } from "../props.js";
 import type { Ref } from "../reference.js";
 import { defineKind, Resource, type ResourceProps } from "../resource.js";
-import { nameSet, parseCertificate } from "./lowering.js";
 
 export interface TrustedCertificateProps extends Omit<ResourceProps, "config"> {
   /** The certificate, as PEM text. */
@@ -37,14 +37,41 @@ export class TrustedCertificate extends Resource<TrustedCertificateProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(draft: Draft, props: TrustedCertificateProps): void {
-    const certificate = parseCertificate(draft, props.certificate);
+  protected render(builder: ResourceBuilder, props: TrustedCertificateProps): void {
+    const certificate = parseCertificate(builder, props.certificate);
     if (!certificate) return;
-    draft.spec.name = draft.name;
-    draft.name = certificate.fingerprint256.replaceAll(":", "").toLowerCase();
-    draft.spec.certificate = certificate.toString();
-    draft.spec.type = props.type ?? "client";
-    draft.spec.restricted = props.projects !== undefined;
-    draft.spec.projects = nameSet(draft, "project", props.projects ?? [], "projects");
+    builder.spec.name = builder.name;
+    builder.name = certificate.fingerprint256.replaceAll(":", "").toLowerCase();
+    builder.spec.certificate = certificate.toString();
+    builder.spec.type = props.type ?? "client";
+    builder.spec.restricted = props.projects !== undefined;
+    builder.spec.projects = nameSet(builder, "project", props.projects ?? [], "projects");
+  }
+}
+
+/** The names of resources whose order means nothing. */
+export function nameSet(
+  builder: ResourceBuilder,
+  kind: string,
+  refs: readonly Ref<string>[] | undefined,
+  field: string,
+): string[] | undefined {
+  return refs && [...new Set(refs.map((ref) => builder.refer(kind, ref, field)))].sort();
+}
+
+/** The first certificate in PEM text. Nothing else in the text, such as a private key, goes any further. */
+export function parseCertificate(builder: ResourceBuilder, pem: string): X509Certificate | undefined {
+  try {
+    // Editors add byte-order marks, and template strings indent.
+    return new X509Certificate(
+      pem
+        .split("\n")
+        .map((line) => line.trim())
+        .join("\n"),
+    );
+  } catch {
+    const mend = 'Give the text that starts with "-----BEGIN CERTIFICATE-----", as in readFileSync(file, "utf8").';
+    builder.error("certificate", "This is not a PEM certificate.", mend);
+    return undefined;
   }
 }

@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
+import { SINGLE_WORD } from "../../catalog/names.js";
 import { holdsSecret } from "../../manifest/index.js";
-import { SINGLE_WORD } from "../../validation/names.js";
-import { text } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
 import { inProjectOf } from "../networking/parent.js";
+import { text } from "../props.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 import type { IStorageBucket } from "./bucket.js";
 import { placeIn, pooled } from "./in-pool.js";
@@ -51,16 +51,20 @@ export class StorageBucketKey extends Resource<StorageBucketKeyProps> {
     return this.attribute("access-key");
   }
 
-  protected render(draft: Draft, { bucket, role = "read-only", accessKey, secretKey }: StorageBucketKeyProps): void {
-    placeIn(draft, bucket, "bucket");
-    if (draft.name === "admin") {
-      draft.error("name", 'The server makes a key "admin" with every bucket.', "Choose another name.");
+  protected render(
+    builder: ResourceBuilder,
+    { bucket, role = "read-only", accessKey, secretKey }: StorageBucketKeyProps,
+  ): void {
+    placeIn(builder, bucket, "bucket");
+    if (builder.name === "admin") {
+      builder.error("name", 'The server makes a key "admin" with every bucket.', "Choose another name.");
     }
-    draft.spec.role = role;
-    if (accessKey !== undefined) draft.spec["access-key"] = draft.text(accessKey, "accessKey");
+    builder.spec.role = role;
+    if (accessKey !== undefined) builder.spec["access-key"] = builder.text(accessKey, "accessKey");
     if (secretKey === undefined) return;
-    const secret = draft.text(secretKey, "secretKey");
-    if (holdsSecret(secret)) draft.spec["secret-key"] = secret;
-    else draft.error("secretKey", "This would be written into the manifest.", "Use Secret.fromEnv or Secret.fromFile.");
+    const secret = builder.text(secretKey, "secretKey");
+    if (holdsSecret(secret)) builder.spec["secret-key"] = secret;
+    else
+      builder.error("secretKey", "This would be written into the manifest.", "Use Secret.fromEnv or Secret.fromFile.");
   }
 }

@@ -1,8 +1,8 @@
 import type { Construct } from "constructs";
-import { VOLUME_KEYS } from "../../keys/storage.js";
-import { type ConfigOf, keyTable } from "../../keys/table.js";
-import { fixedText, reference, scalar } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import { VOLUME_KEYS } from "../../catalog/known-keys.js";
+import type { ResourceBuilder } from "../builder.js";
+import { type ConfigOf, keyTable } from "../key-table.js";
+import { fixedText, reference, scalar } from "../props.js";
 import { type Named, nameOf, type Ref } from "../reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 
@@ -61,9 +61,9 @@ export class StorageBucket extends Resource<StorageBucketProps> implements IStor
     return this.attribute("url");
   }
 
-  protected render(draft: Draft, props: StorageBucketProps): void {
-    draft.pool = draft.refer("storage-pool", props.pool, "pool");
-    draft.target = props.target;
-    draft.config.set("size", props.size, "size");
+  protected render(builder: ResourceBuilder, props: StorageBucketProps): void {
+    builder.pool = builder.refer("storage-pool", props.pool, "pool");
+    builder.target = props.target;
+    builder.config.set("size", props.size, "size");
   }
 }

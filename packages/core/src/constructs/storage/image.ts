@@ -1,11 +1,11 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { absolutePath, localPath } from "../../guest/source.js";
-import type { ConfigValue } from "../../keys/table.js";
+import type { NameRule } from "../../catalog/names.js";
 import type { Value } from "../../manifest/index.js";
-import type { NameRule } from "../../validation/names.js";
-import { fixedText, flag, keyValues, reference } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import type { ConfigValue } from "../key-table.js";
+import { absolutePath, localPath } from "../local-files.js";
+import { fixedText, flag, keyValues, reference } from "../props.js";
 import type { Named, Ref } from "../reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 import type { InstanceSnapshot } from "./instance-snapshot.js";
@@ -96,44 +96,47 @@ export class Image extends Resource<ImageProps> {
     return this.attribute("fingerprint");
   }
 
-  protected render(draft: Draft, props: ImageProps): void {
-    if (this.#sourceCount !== 1) draft.error(undefined, "An image needs exactly one of `from`, `file` and `instance`.");
-    if (props.rootfs && !props.file) draft.error("rootfs", "This needs `file`, with the image's metadata.");
-    if (props.type && !props.from && !props.rootfs) draft.error("type", "This goes only with `from` or `rootfs`.");
-    if (props.autoUpdate && !props.from) draft.error("autoUpdate", "Only an image from a remote can follow it.");
+  protected render(builder: ResourceBuilder, props: ImageProps): void {
+    if (this.#sourceCount !== 1)
+      builder.error(undefined, "An image needs exactly one of `from`, `file` and `instance`.");
+    if (props.rootfs && !props.file) builder.error("rootfs", "This needs `file`, with the image's metadata.");
+    if (props.type && !props.from && !props.rootfs) builder.error("type", "This goes only with `from` or `rootfs`.");
+    if (props.autoUpdate && !props.from) builder.error("autoUpdate", "Only an image from a remote can follow it.");
     for (const alias of props.aliases ?? []) {
-      if (!ALIAS.pattern.test(alias)) draft.error("aliases", `The alias ${JSON.stringify(alias)} must ${ALIAS.must}.`);
+      if (!ALIAS.pattern.test(alias))
+        builder.error("aliases", `The alias ${JSON.stringify(alias)} must ${ALIAS.must}.`);
     }
-    const aliases = [...new Set(props.aliases)].filter((alias) => alias !== draft.name).sort();
-    draft.spec.source = sourceOf(draft, props);
-    draft.spec.aliases = aliases.length > 0 ? aliases : undefined;
-    draft.spec.public = props.public || undefined;
-    draft.spec.auto_update = props.autoUpdate || undefined;
+    const aliases = [...new Set(props.aliases)].filter((alias) => alias !== builder.name).sort();
+    builder.spec.source = sourceOf(builder, props);
+    builder.spec.aliases = aliases.length > 0 ? aliases : undefined;
+    builder.spec.public = props.public || undefined;
+    builder.spec.auto_update = props.autoUpdate || undefined;
     const { description, ...properties } = props.properties ?? {};
-    if (description !== undefined) draft.error("properties.description", "Give this as the image's `description`.");
-    draft.config.setAll(properties, "properties");
+    if (description !== undefined) builder.error("properties.description", "Give this as the image's `description`.");
+    builder.config.setAll(properties, "properties");
   }
 }
 
-function sourceOf(draft: Draft, { from, file, rootfs, instance, type }: ImageProps): Value | undefined {
+function sourceOf(builder: ResourceBuilder, { from, file, rootfs, instance, type }: ImageProps): Value | undefined {
   const ofType: Record<string, string> = type === "virtual-machine" ? { type } : {};
   if (from) {
-    if (!/^[^:/]+:(?!\/\/)/.test(from)) draft.error("from", 'This must start with a remote, as in "images:debian/12".');
+    if (!/^[^:/]+:(?!\/\/)/.test(from))
+      builder.error("from", 'This must start with a remote, as in "images:debian/12".');
     return { image: from, ...ofType };
   }
   if (file) {
-    const asset = draft.asset(absolutePath(file), "file");
-    return rootfs ? { asset, rootfs: draft.asset(absolutePath(rootfs), "rootfs"), ...ofType } : { asset };
+    const asset = builder.asset(absolutePath(file), "file");
+    return rootfs ? { asset, rootfs: builder.asset(absolutePath(rootfs), "rootfs"), ...ofType } : { asset };
   }
-  return instance && publishedFrom(draft, instance);
+  return instance && publishedFrom(builder, instance);
 }
 
-function publishedFrom(draft: Draft, given: string | Named<"instance"> | InstanceSnapshot): Value {
+function publishedFrom(builder: ResourceBuilder, given: string | Named<"instance"> | InstanceSnapshot): Value {
   if (typeof given === "object" && given.kind === "instance-snapshot") {
-    const snapshot = draft.refer(given.kind, given, "instance", { parent: given.instance });
+    const snapshot = builder.refer(given.kind, given, "instance", { parent: given.instance });
     return { instance: given.instance, snapshot };
   }
-  if (typeof given === "object") return { instance: draft.refer("instance", given, "instance") };
+  if (typeof given === "object") return { instance: builder.refer("instance", given, "instance") };
   const [name = "", snapshot] = given.split(/\/(.*)/);
-  return { instance: draft.refer("instance", name, "instance"), ...(snapshot && { snapshot }) };
+  return { instance: builder.refer("instance", name, "instance"), ...(snapshot && { snapshot }) };
 }

@@ -1,6 +1,6 @@
 import type * as z from "zod/mini";
-import { satisfying } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import type { ResourceBuilder } from "../builder.js";
+import { satisfying } from "../props.js";
 import type { Named } from "../reference.js";
 
 /** A construct, or what its `fromName` gave. A bare name would not say which pool is meant. */
@@ -12,7 +12,11 @@ export function pooled(kind: string, fromName: string): z.ZodMiniType {
 }
 
 /** Puts a resource into a volume or a bucket. */
-export function placeIn(draft: Draft, parent: Named<string> & { readonly pool: string }, field: string): void {
-  draft.pool = parent.pool;
-  draft.parent = draft.refer(parent.kind, parent, field, { pool: parent.pool });
+export function placeIn(
+  builder: ResourceBuilder,
+  parent: Named<string> & { readonly pool: string },
+  field: string,
+): void {
+  builder.pool = parent.pool;
+  builder.parent = builder.refer(parent.kind, parent, field, { pool: parent.pool });
 }

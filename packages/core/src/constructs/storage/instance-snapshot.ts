@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
-import { flag, reference } from "../../validation/props.js";
-import type { Draft } from "../draft.js";
+import { SNAPSHOT_NAME } from "../../catalog/names.js";
+import type { ResourceBuilder } from "../builder.js";
 import { inProjectOf } from "../networking/parent.js";
+import { flag, reference } from "../props.js";
 import { nameOf, type Ref } from "../reference.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-import { SNAPSHOT_NAME } from "./snapshot-name.js";
 
 export interface InstanceSnapshotProps extends Omit<ResourceProps, "config" | "description">, ProjectScopedProps {
   /** The instance to take it of. */
@@ -36,8 +36,8 @@ export class InstanceSnapshot extends Resource<InstanceSnapshotProps> {
     this.instance = nameOf(props?.instance);
   }
 
-  protected render(draft: Draft, { instance, stateful }: InstanceSnapshotProps): void {
-    draft.parent = draft.refer("instance", instance, "instance");
-    draft.spec.stateful = stateful || undefined;
+  protected render(builder: ResourceBuilder, { instance, stateful }: InstanceSnapshotProps): void {
+    builder.parent = builder.refer("instance", instance, "instance");
+    builder.spec.stateful = stateful || undefined;
   }
 }

@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
-import type { Draft } from "../draft.js";
+import { SNAPSHOT_NAME } from "../../catalog/names.js";
+import type { ResourceBuilder } from "../builder.js";
 import { inProjectOf } from "../networking/parent.js";
 import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
 import type { IVolume } from "../volume.js";
 import { placeIn, pooled } from "./in-pool.js";
-import { SNAPSHOT_NAME } from "./snapshot-name.js";
 
 export interface VolumeSnapshotProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
   /** The volume to take it of. */
@@ -27,7 +27,7 @@ export class VolumeSnapshot extends Resource<VolumeSnapshotProps> {
     super(scope, id, inProjectOf(props?.volume, props), KIND);
   }
 
-  protected render(draft: Draft, { volume }: VolumeSnapshotProps): void {
-    placeIn(draft, volume, "volume");
+  protected render(builder: ResourceBuilder, { volume }: VolumeSnapshotProps): void {
+    placeIn(builder, volume, "volume");
   }
 }

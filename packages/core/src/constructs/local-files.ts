@@ -4,10 +4,10 @@ import { closeSync, mkdtempSync, openSync, readFileSync, readSync, rmSync, statS
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Draft } from "../constructs/draft.js";
 import { LxdcdkError } from "../manifest/index.js";
-import { hasToken } from "../tokens/encoding.js";
-import { satisfying } from "../validation/props.js";
+import { hasToken } from "../synth/tokens.js";
+import type { ResourceBuilder } from "./builder.js";
+import { satisfying } from "./props.js";
 
 export const localPath = satisfying("a path or a file: URL", (path) =>
   path instanceof URL ? path.protocol === "file:" : typeof path === "string" && path !== "" && !hasToken(path),
@@ -19,11 +19,16 @@ export function absolutePath(path: string | URL): string {
 }
 
 /** Runs `read`, and reports its failure as one to read the file. */
-export function reading<Result>(draft: Draft, field: string, file: string, read: () => Result): Result | undefined {
+export function reading<Result>(
+  builder: ResourceBuilder,
+  field: string,
+  file: string,
+  read: () => Result,
+): Result | undefined {
   try {
     return read();
   } catch (error) {
-    draft.error(field, `Cannot read ${file}: ${(error as Error).message}.`);
+    builder.error(field, `Cannot read ${file}: ${(error as Error).message}.`);
     return undefined;
   }
 }

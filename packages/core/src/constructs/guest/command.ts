@@ -1,17 +1,16 @@
 import { Construct, type IConstruct } from "constructs";
 import * as z from "zod/mini";
-import { numericId } from "../guest/attributes.js";
-import { defineGuestKind, GuestResource } from "../guest/guest-resource.js";
-import { hostOf } from "../guest/host.js";
-import type { ConfigValue } from "../keys/table.js";
-import { holdsSecret, type Json, type Value } from "../manifest/index.js";
-import { hasToken } from "../tokens/encoding.js";
-import { describeValue } from "../tokens/resolve.js";
-import { keyValues, satisfying, seconds } from "../validation/props.js";
-import { hasBrand } from "./component.js";
-import type { Draft } from "./draft.js";
-import type { LifecycleProps } from "./lifecycle.js";
-import { Resource } from "./resource.js";
+import { holdsSecret, type Json, type Value } from "../../manifest/index.js";
+import { hasToken } from "../../synth/tokens.js";
+import { describeValue } from "../../synth/values.js";
+import type { ResourceBuilder } from "../builder.js";
+import { hasBrand } from "../component.js";
+import type { ConfigValue } from "../key-table.js";
+import type { LifecycleProps } from "../lifecycle.js";
+import { keyValues, satisfying, seconds } from "../props.js";
+import { Resource } from "../resource.js";
+import { numericId } from "./attributes.js";
+import { defineGuestKind, GuestResource, hostOf } from "./resource.js";
 
 export interface GuestCommandProps extends Omit<LifecycleProps, "drift"> {
   /** The program and its arguments. No shell reads them: for a script, say `["sh", "-c", script]`. */
@@ -71,45 +70,49 @@ export class GuestCommand extends GuestResource<GuestCommandProps> {
     super(scope, id, props, KIND, name);
   }
 
-  protected override renderSpec(draft: Draft, props: GuestCommandProps): void {
-    const command = props.command.map((word) => draft.text(word, "command"));
-    if (command[0] === "") draft.error("command", "The name of the program is empty.");
+  protected override renderSpec(builder: ResourceBuilder, props: GuestCommandProps): void {
+    const command = props.command.map((word) => builder.text(word, "command"));
+    if (command[0] === "") builder.error("command", "The name of the program is empty.");
     if (holdsSecret(command)) {
-      draft.warn("command", "Every process in the guest can read a secret in arguments.", "Pass it in `environment`.");
+      builder.warn(
+        "command",
+        "Every process in the guest can read a secret in arguments.",
+        "Pass it in `environment`.",
+      );
     }
     for (const [name, value] of Object.entries(props.environment ?? {})) {
-      if (!/^[^=\0]+$/.test(name)) draft.error("environment", `A variable cannot be named ${describeValue(name)}.`);
-      draft.config.set(`environment.${name}`, value, `environment.${name}`);
+      if (!/^[^=\0]+$/.test(name)) builder.error("environment", `A variable cannot be named ${describeValue(name)}.`);
+      builder.config.set(`environment.${name}`, value, `environment.${name}`);
     }
-    const values = (props.triggers ?? []).flatMap((trigger) => this.#lowerTrigger(draft, trigger));
-    draft.spec.command = command;
-    draft.spec.values = values.length > 0 ? values : undefined;
-    draft.spec.cwd = props.cwd === undefined ? undefined : draft.text(props.cwd, "cwd");
-    draft.spec.uid = props.uid || undefined;
-    draft.spec.gid = props.gid || undefined;
-    draft.spec.timeout = props.timeout;
+    const values = (props.triggers ?? []).flatMap((trigger) => this.#lowerTrigger(builder, trigger));
+    builder.spec.command = command;
+    builder.spec.values = values.length > 0 ? values : undefined;
+    builder.spec.cwd = props.cwd === undefined ? undefined : builder.text(props.cwd, "cwd");
+    builder.spec.uid = props.uid || undefined;
+    builder.spec.gid = props.gid || undefined;
+    builder.spec.timeout = props.timeout;
   }
 
-  /** Records a construct among the draft's triggers, and returns any other value. */
-  #lowerTrigger(draft: Draft, trigger: IConstruct | Json): Value[] {
+  /** Records a construct among the builder's triggers, and returns any other value. */
+  #lowerTrigger(builder: ResourceBuilder, trigger: IConstruct | Json): Value[] {
     if (!Construct.isConstruct(trigger)) {
-      const value = draft.value(trigger, "triggers");
+      const value = builder.value(trigger, "triggers");
       if (holdsSecret(value)) {
         const message = "A secret cannot be a trigger, since nothing is stored from which to tell that it changed.";
-        draft.error("triggers", message, "Put it in a GuestFile, and make that the trigger.");
+        builder.error("triggers", message, "Put it in a GuestFile, and make that the trigger.");
       }
       return [value];
     }
     const resources = resourcesOf(trigger).filter((resource) => resource !== this);
-    if (trigger.node.root !== this.node.root) draft.error("triggers", `${trigger.node.path} is in another app.`);
-    for (const { node } of resources) draft.triggers.add(node.path);
-    // A file that leaves a directory is a change too, and by then it is no trigger.
+    if (trigger.node.root !== this.node.root) builder.error("triggers", `${trigger.node.path} is in another app.`);
+    for (const { node } of resources) builder.triggers.add(node.path);
+    // A removed file is no longer a trigger, so the list of names is stored to make its removal rerun the command.
     const members = resources.filter(({ node }) => node.scope?.node.scopes.includes(trigger)).map(({ name }) => name);
     return members.length > 0 ? [members.sort()] : [];
   }
 }
 
-/** A resource stands for itself, a CloudInit for what it is on, and anything else for the resources in it. */
+/** The resources that a trigger means: a resource itself, a CloudInit's instance or profile, or else those inside it. */
 function resourcesOf(trigger: IConstruct): Resource[] {
   if (hasBrand(trigger, "CloudInit")) return [hostOf(trigger, "", ["instance", "profile"])];
   if (Resource.is(trigger) && trigger.kind !== "guest-directory") return [trigger];

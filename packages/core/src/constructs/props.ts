@@ -1,25 +1,25 @@
 import { Construct } from "constructs";
 import * as z from "zod/mini";
 import type { Problem } from "../manifest/index.js";
-import { hasToken } from "../tokens/encoding.js";
-import { describeValue, isPlainObject } from "../tokens/resolve.js";
-import { didYouMean } from "./suggest.js";
+import { didYouMean } from "../synth/suggest.js";
+import { hasToken } from "../synth/tokens.js";
+import { describeValue, isPlainObject } from "../synth/values.js";
 
 /** The schema of each property. */
 export type Shape = Readonly<Record<string, z.ZodMiniType>>;
 
-/** The required properties of each schema that `fields` made. */
+/** The required properties of each schema that `objectOf` made. */
 const REQUIRED = new WeakMap<z.ZodMiniType, readonly string[]>();
 
 /** An object with the given properties and no others. Those in `required` must be present. */
-export function fields(optional: Shape, required: Shape = {}): z.ZodMiniType {
+export function objectOf(optional: Shape, required: Shape = {}): z.ZodMiniType {
   const shape = Object.fromEntries(Object.entries(optional).map(([key, schema]) => [key, z.optional(schema)]));
   const schema = z.strictObject({ ...shape, ...required });
   REQUIRED.set(schema, Object.keys(required));
   return schema;
 }
 
-/** Whatever passes a test. `expected` completes "Expected …". */
+/** A schema for any value that passes a test. `expected` completes "Expected …". */
 export function satisfying(expected: string, test: (value: unknown) => boolean): z.ZodMiniType {
   return z.custom(test, { params: { expected } });
 }
@@ -30,7 +30,7 @@ export function shapeOf(keys: object, schema: z.ZodMiniType): Shape {
 }
 
 export function recordOf(schema: z.ZodMiniType): z.ZodMiniType {
-  // zod passes over this key.
+  // zod does not check the key "__proto__".
   const fitsUnderProto = (value: unknown): boolean => {
     const own = isPlainObject(value) && Object.getOwnPropertyDescriptor(value, "__proto__");
     return !own || z.validate(schema, own.value);
@@ -74,7 +74,7 @@ export interface PropsProblem extends Problem {
 /** Everything that is wrong with the shape of a construct's properties. */
 export function checkProps(schema: z.ZodMiniType, props: unknown): PropsProblem[] {
   if (fits(schema, props)) return [];
-  // Only while an issue is raw does it say which schema found it.
+  // zod says which schema found an issue only in the error callback, so the known keys are collected there.
   const knownKeys = new Map<string[], string[]>();
   const error = (issue: z.core.$ZodRawIssue): undefined => {
     if (issue.code === "unrecognized_keys")
@@ -91,7 +91,7 @@ export function checkProps(schema: z.ZodMiniType, props: unknown): PropsProblem[
         mend: didYouMean(key, known) ?? `The properties here are ${known.toSorted().join(", ")}.`,
       }));
     }
-    // Of several forms, the one that went wrong only on the inside is the one that was meant.
+    // The alternative of a union that failed only in nested properties is the one that the user meant.
     const meant = issue.code === "invalid_union" && issue.errors.find((issues) => issues.every(isInside));
     if (meant) return meant.flatMap((inner) => describe(inner, path));
     const message =

@@ -1,9 +1,9 @@
 import { posix } from "node:path";
-import type { Draft } from "../constructs/draft.js";
-import { hasToken } from "../tokens/encoding.js";
-import { satisfying } from "../validation/props.js";
+import { hasToken } from "../../synth/tokens.js";
+import type { ResourceBuilder } from "../builder.js";
+import { satisfying } from "../props.js";
 
-/** A path in the guest in its one spelling, or `undefined` if it is none that a resource can have. */
+/** The normalized form of a path in the guest, or `undefined` if no file or directory can be declared there. */
 export function normalPath(path: unknown): string | undefined {
   if (typeof path !== "string" || !path.startsWith("/") || path.includes("\0") || hasToken(path)) return undefined;
   return posix.resolve(path) === "/" ? undefined : posix.resolve(path);
@@ -33,12 +33,12 @@ export function modeText(mode: number | string): string {
 }
 
 /** Reports a number such as 644, whose decimal digits were probably meant as octal ones. */
-export function checkMode(draft: Draft, mode: number | string | undefined, field: string): void {
+export function checkMode(builder: ResourceBuilder, mode: number | string | undefined, field: string): void {
   if (typeof mode !== "number" || !isAmbiguous(mode)) return;
   const mend = /^[0-7]{3,4}$/.test(String(mode))
     ? `Write the mode as a string, such as "${String(mode).padStart(4, "0")}".`
     : 'Write the mode as a string, such as "0644".';
-  draft.error(field, `The number ${mode} is ${modeText(mode)} in octal, which is unlikely to be meant.`, mend);
+  builder.error(field, `The number ${mode} is ${modeText(mode)} in octal, which is unlikely to be meant.`, mend);
 }
 
 export function isAmbiguous(mode: number): boolean {

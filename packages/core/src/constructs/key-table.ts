@@ -1,7 +1,7 @@
 import type { Text } from "../manifest/index.js";
-import { describeValue } from "../tokens/resolve.js";
-import { isAddressList, isGatewayCidr } from "../validation/addresses.js";
-import { didYouMean } from "../validation/suggest.js";
+import { didYouMean } from "../synth/suggest.js";
+import { describeValue } from "../synth/values.js";
+import { isAddressList, isGatewayCidr } from "./addresses.js";
 
 /** The value of one of LXD's keys. Numbers and booleans become strings. */
 export type ConfigValue = string | number | boolean;
@@ -84,7 +84,7 @@ export interface Finding {
 /** Families of keys whose names are free. */
 const OPEN_FAMILY = /^(user|environment|image|volatile|linux\.sysctl|limits\.kernel)\./;
 
-/** Too few for any memory or disk. The server takes them, and then fails to start the instance without saying why. */
+/** A byte count too small for any memory or disk. The server accepts it, and then fails to start the instance without saying why. */
 const FEW_BYTES = /^[1-9]\d{0,5}$/;
 
 /** A known key's value must fit its type. An unknown key may just be newer than the table. */

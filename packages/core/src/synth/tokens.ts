@@ -1,8 +1,8 @@
 import { crc32 } from "node:zlib";
 import { isToken, type Text, type Token } from "../manifest/index.js";
 
-// A token carries its whole meaning, so any copy of lxdcdk can read it. It holds the separators that people split
-// addresses on, with the mark on both sides of each, so that a piece of one is noticed instead of deployed.
+// A token's string encodes the whole token, so any copy of lxdcdk can read it. The string contains ".", "/" and ":",
+// with MARK at both ends, so a program that splits it like an address gets an error instead of deploying a piece.
 const MARK = "lxdcdk~token";
 const WHOLE = /\$\{lxdcdk~token\.([\w-]+)\/(\d+):lxdcdk~token\}/g;
 

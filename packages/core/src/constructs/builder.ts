@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { Construct, type IConstruct } from "constructs";
-import { checkKey, type KeyTable } from "../keys/table.js";
+import type { NameRule } from "../catalog/names.js";
 import type { ResourceOptions, Text, Value } from "../manifest/index.js";
 import type { Link, Reporter } from "../synth/protocol.js";
-import { describeValue, resolveText, resolveValue } from "../tokens/resolve.js";
-import type { NameRule } from "../validation/names.js";
+import { describeValue, resolveText, resolveValue } from "../synth/values.js";
+import { checkKey, type KeyTable } from "./key-table.js";
 import { spellNumber } from "./numbers.js";
 import { nameOf, type Ref } from "./reference.js";
 
@@ -20,7 +20,7 @@ export class Keys {
   private readonly fields = new Map<string, string>();
 
   constructor(
-    private readonly draft: Draft,
+    private readonly builder: ResourceBuilder,
     private readonly table?: KeyTable,
   ) {}
 
@@ -36,8 +36,8 @@ export class Keys {
   /** Sets a key from the property `field`, unless the value is `undefined`. A list is joined by commas. */
   set(key: string, given: unknown, field: string): void {
     if (given === undefined) return;
-    const value = this.draft.text(
-      Array.isArray(given) ? given.join(",") : spellNumber(this.draft, key, given, field),
+    const value = this.builder.text(
+      Array.isArray(given) ? given.join(",") : spellNumber(this.builder, key, given, field),
       field,
     );
     const earlier = this.values[key];
@@ -45,10 +45,10 @@ export class Keys {
       this.values[key] = value;
       this.fields.set(key, field);
       const finding = this.table && checkKey(this.table, key, value);
-      if (finding) this.draft[finding.level](field, finding.message, finding.mend);
+      if (finding) this.builder[finding.level](field, finding.message, finding.mend);
     } else if (!isDeepStrictEqual(earlier, value)) {
       const message = `"${key}" is set to ${show(value)} here, but to ${show(earlier)} by ${this.fields.get(key)}.`;
-      this.draft.error(field, message, "Keep one of them.");
+      this.builder.error(field, message, "Keep one of them.");
     }
   }
 
@@ -76,7 +76,7 @@ export class Keys {
     if (refs === undefined) return;
     this.set(
       key,
-      [refs].flat().map((ref) => this.draft.refer(kind, ref, field, place)),
+      [refs].flat().map((ref) => this.builder.refer(kind, ref, field, place)),
       field,
     );
   }
@@ -95,8 +95,8 @@ function show(value: Text): string {
   return typeof value === "string" ? describeValue(value) : "a deploy-time value";
 }
 
-/** A resource while its properties are being lowered to the manifest. Mistakes are reported, never thrown. */
-export class Draft {
+/** Collects one resource's manifest entry while its properties are rendered. Mistakes are reported, never thrown. */
+export class ResourceBuilder {
   pool?: string;
   parent?: string;
   target?: string;

@@ -3,6 +3,11 @@ import { join, posix, sep } from "node:path";
 import type { Construct } from "constructs";
 import picomatch from "picomatch";
 import * as z from "zod/mini";
+import { MOST_PER_INSTANCE } from "../../synth/guest-order.js";
+import type { ResourceBuilder } from "../builder.js";
+import type { LifecycleProps } from "../lifecycle.js";
+import { absolutePath, localPath } from "../local-files.js";
+import { fixedText, flag } from "../props.js";
 import {
   checkMode,
   fileMode,
@@ -12,14 +17,9 @@ import {
   modeText,
   normalPath,
   numericId,
-} from "../guest/attributes.js";
-import { defineGuestKind, GuestResource } from "../guest/guest-resource.js";
-import { MOST_PER_INSTANCE } from "../guest/order.js";
-import { absolutePath, localPath } from "../guest/source.js";
-import { fixedText, flag } from "../validation/props.js";
-import type { Draft } from "./draft.js";
-import { GuestFile } from "./guest-file.js";
-import type { LifecycleProps } from "./lifecycle.js";
+} from "./attributes.js";
+import { GuestFile } from "./file.js";
+import { defineGuestKind, GuestResource } from "./resource.js";
 
 export interface GuestDirectoryProps extends Omit<LifecycleProps, "drift"> {
   /** The absolute path in the guest. Missing parents are created. */
@@ -81,13 +81,13 @@ export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
     this.#addTree(absolutePath(props.source), props);
   }
 
-  protected override renderSpec(draft: Draft, props: GuestDirectoryProps): void {
-    for (const problem of this.#problems) draft.error("source", problem);
-    checkMode(draft, props.mode, "mode");
-    checkMode(draft, props.fileMode, "fileMode");
-    draft.spec.mode = modeText(props.mode ?? 0o755);
-    draft.spec.uid = props.uid ?? 0;
-    draft.spec.gid = props.gid ?? 0;
+  protected override renderSpec(builder: ResourceBuilder, props: GuestDirectoryProps): void {
+    for (const problem of this.#problems) builder.error("source", problem);
+    checkMode(builder, props.mode, "mode");
+    checkMode(builder, props.fileMode, "fileMode");
+    builder.spec.mode = modeText(props.mode ?? 0o755);
+    builder.spec.uid = props.uid ?? 0;
+    builder.spec.gid = props.gid ?? 0;
   }
 
   #addTree(source: string, props: GuestDirectoryProps): void {
@@ -98,16 +98,16 @@ export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
     const executable = plain | ((plain & 0o444) >> 2);
     let entries = 0;
 
-    /** `trail` holds the real path of each folder from the source down to this one. */
-    const addFolder = (folder: GuestDirectory, below: string, trail: readonly string[]): void => {
+    /** `ancestors` holds the real path of each folder from the source down to this one. */
+    const addFolder = (folder: GuestDirectory, below: string, ancestors: readonly string[]): void => {
       for (const name of readdirSync(join(source, below)).sort()) {
         if (++entries > MOST_PER_INSTANCE) return;
         const relative = posix.join(below, name);
         const local = join(source, relative);
         this.#attempt(local, () => {
           const real = realpathSync.native(local);
-          if (trail.includes(real)) throw new Error("it is a link to a folder that holds it");
-          if (!real.startsWith(`${trail[0]}${sep}`)) throw new Error("it is a link that leads out of the source");
+          if (ancestors.includes(real)) throw new Error("it is a link to a folder that holds it");
+          if (!real.startsWith(`${ancestors[0]}${sep}`)) throw new Error("it is a link that leads out of the source");
           const id = idOf(name);
           const common = {
             ...shared,
@@ -116,7 +116,7 @@ export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
           };
           const stats = statSync(real);
           if (stats.isDirectory()) {
-            addFolder(new GuestDirectory(folder, id, { ...common, mode }), relative, [...trail, real]);
+            addFolder(new GuestDirectory(folder, id, { ...common, mode }), relative, [...ancestors, real]);
           } else {
             const own = {
               source: local,

@@ -41,3 +41,9 @@ export const STACK_NAME: NameRule = {
   pattern: /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,127}$/u,
   must: 'be 1 to 128 letters, digits, "-", "_" and ".", with no hyphen or dot at the start',
 };
+
+// The servers accept a "%", and then cannot find the snapshot again.
+export const SNAPSHOT_NAME: NameRule = {
+  pattern: /^(?!\.\.?$)[^/?+%\s\p{Cc}]{1,255}$/u,
+  must: 'be 1 to 255 characters without spaces, "/", "?", "+" or "%", and not "." or ".."',
+};

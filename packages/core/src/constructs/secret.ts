@@ -1,6 +1,6 @@
 import { LxdcdkError, type SecretToken } from "../manifest/index.js";
-import { hasToken, tokenString } from "./encoding.js";
-import { describeValue } from "./resolve.js";
+import { hasToken, tokenString } from "../synth/tokens.js";
+import { describeValue } from "../synth/values.js";
 
 /** Values that are read when planning and deploying, and that never enter a manifest or any output. */
 export const Secret = {

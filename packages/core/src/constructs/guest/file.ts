@@ -1,7 +1,8 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { checkMode, fileMode, guestPath, modeText, normalPath, numericId } from "../guest/attributes.js";
-import { defineGuestKind, GuestResource } from "../guest/guest-resource.js";
+import { holdsSecret } from "../../manifest/index.js";
+import type { ResourceBuilder } from "../builder.js";
+import type { LifecycleProps } from "../lifecycle.js";
 import {
   absolutePath,
   decodeText,
@@ -11,11 +12,10 @@ import {
   reading,
   readText,
   sizeOf,
-} from "../guest/source.js";
-import { holdsSecret } from "../manifest/index.js";
-import { flag, satisfying, text } from "../validation/props.js";
-import type { Draft } from "./draft.js";
-import type { LifecycleProps } from "./lifecycle.js";
+} from "../local-files.js";
+import { flag, satisfying, text } from "../props.js";
+import { checkMode, fileMode, guestPath, modeText, normalPath, numericId } from "./attributes.js";
+import { defineGuestKind, GuestResource } from "./resource.js";
 
 export interface GuestFileProps extends Omit<LifecycleProps, "drift"> {
   /** The absolute path in the guest. Missing parents are created. */
@@ -78,46 +78,46 @@ export class GuestFile extends GuestResource<GuestFileProps> {
     this.#givesContent = content !== undefined || props?.source !== undefined;
   }
 
-  protected override renderSpec(draft: Draft, props: GuestFileProps): void {
+  protected override renderSpec(builder: ResourceBuilder, props: GuestFileProps): void {
     const { content, source } = props;
     if (!this.#givesContent || (content !== undefined && source !== undefined)) {
-      draft.error("content", "A file needs either `content` or `source`, and not both.");
+      builder.error("content", "A file needs either `content` or `source`, and not both.");
     } else if (content !== undefined && Buffer.byteLength(content) > MAX_CONTENT_BYTES) {
       const message = `This is ${Buffer.byteLength(content)} bytes, and the limit is ${MAX_CONTENT_BYTES / 2 ** 20} MiB.`;
-      draft.error("content", message, "Save it in a file, and give that as `source`.");
-    } else if (typeof content === "string") lowerString(draft, content, props);
-    else if (content) reading(draft, "content", "the content", () => lowerBytes(draft, content, props));
+      builder.error("content", message, "Save it in a file, and give that as `source`.");
+    } else if (typeof content === "string") lowerString(builder, content, props);
+    else if (content) reading(builder, "content", "the content", () => lowerBytes(builder, content, props));
     else if (source) {
       const file = absolutePath(source);
-      reading(draft, "source", file, () => lowerSource(draft, file, props));
+      reading(builder, "source", file, () => lowerSource(builder, file, props));
     }
-    if (props.path.endsWith("/")) draft.error("path", "The path ends with a slash.", "Add the name of the file.");
-    checkMode(draft, props.mode, "mode");
-    draft.spec.mode = modeText(props.mode ?? (holdsSecret(draft.spec.content) ? 0o600 : 0o644));
-    draft.spec.uid = props.uid ?? 0;
-    draft.spec.gid = props.gid ?? 0;
+    if (props.path.endsWith("/")) builder.error("path", "The path ends with a slash.", "Add the name of the file.");
+    checkMode(builder, props.mode, "mode");
+    builder.spec.mode = modeText(props.mode ?? (holdsSecret(builder.spec.content) ? 0o600 : 0o644));
+    builder.spec.uid = props.uid ?? 0;
+    builder.spec.gid = props.gid ?? 0;
   }
 }
 
-function lowerString(draft: Draft, content: string, props: GuestFileProps): void {
-  if (props.text === undefined) checkScript(draft, content, "content");
-  draft.spec.content = draft.text(props.text ? unixText(content) : content, "content");
+function lowerString(builder: ResourceBuilder, content: string, props: GuestFileProps): void {
+  if (props.text === undefined) checkScript(builder, content, "content");
+  builder.spec.content = builder.text(props.text ? unixText(content) : content, "content");
 }
 
-function lowerBytes(draft: Draft, bytes: Uint8Array, props: GuestFileProps): void {
-  if (props.text) draft.spec.content = unixText(decodeText(bytes));
-  else lowerAsset(draft, fileHolding(bytes), "content", props);
+function lowerBytes(builder: ResourceBuilder, bytes: Uint8Array, props: GuestFileProps): void {
+  if (props.text) builder.spec.content = unixText(decodeText(bytes));
+  else lowerAsset(builder, fileHolding(bytes), "content", props);
 }
 
-function lowerSource(draft: Draft, file: string, props: GuestFileProps): void {
-  if (props.text) draft.spec.content = unixText(readText(file, MAX_CONTENT_BYTES));
-  else lowerAsset(draft, file, "source", props);
+function lowerSource(builder: ResourceBuilder, file: string, props: GuestFileProps): void {
+  if (props.text) builder.spec.content = unixText(readText(file, MAX_CONTENT_BYTES));
+  else lowerAsset(builder, file, "source", props);
 }
 
-function lowerAsset(draft: Draft, file: string, field: string, props: GuestFileProps): void {
-  draft.spec.size = sizeOf(file);
-  if (props.text === undefined) checkScript(draft, readHead(file).toString(), field);
-  draft.spec.asset = draft.asset(file, field);
+function lowerAsset(builder: ResourceBuilder, file: string, field: string, props: GuestFileProps): void {
+  builder.spec.size = sizeOf(file);
+  if (props.text === undefined) checkScript(builder, readHead(file).toString(), field);
+  builder.spec.asset = builder.asset(file, field);
 }
 
 function unixText(content: string): string {
@@ -125,12 +125,12 @@ function unixText(content: string): string {
 }
 
 /** The kernel takes the `#!` line literally. Only that line counts, since some scripts carry an archive. */
-function checkScript(draft: Draft, head: string, field: string): void {
+function checkScript(builder: ResourceBuilder, head: string, field: string): void {
   const causes = [
     head.startsWith("\ufeff#!") && "a byte-order mark",
     /^\ufeff?#![^\n]*\r\n/.test(head) && "CRLF line endings",
   ].filter(Boolean);
   if (causes.length === 0) return;
   const mend = "Say `text: true` to have that mended, or `text: false` to keep the bytes as they are.";
-  draft.error(field, `This script has ${causes.join(" and ")}, so it would not run.`, mend);
+  builder.error(field, `This script has ${causes.join(" and ")}, so it would not run.`, mend);
 }

@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { dependencyOrder } from "../manifest/index.js";
-import type { Declared, Reporter } from "../synth/protocol.js";
+import type { Declared, Reporter } from "./protocol.js";
 
-/** Each has a marker in the instance's config, and Incus takes no request over 1 MiB. */
+/** Each file, directory and command has a marker in its instance's config, and Incus refuses requests over 1 MiB. */
 export const MOST_PER_INSTANCE = 1000;
 
 /** What each resource waits for, with the reason. */
@@ -10,7 +10,7 @@ type Needs = ReadonlyMap<Declared, Map<Declared, string>>;
 
 /**
  * Makes the work in each instance read like a script: a command waits for all that is declared before it, and all that
- * follows waits for the command. What the app itself orders comes first. Adds to `needs` and to `dependencies`.
+ * follows waits for the command. The app's own dependencies take priority. Adds to `needs` and to `dependencies`.
  */
 export function orderGuestWork(needs: Needs, dependencies: Map<Declared, Set<string>>, reporter: Reporter): void {
   const wait = (resource: Declared, target: Declared | undefined, reason: string): void => {
@@ -22,7 +22,7 @@ export function orderGuestWork(needs: Needs, dependencies: Map<Declared, Set<str
   for (const work of byInstance(needs.keys())) {
     checkCount(work, reporter);
     const places = placesOf(work, reporter);
-    for (const resource of places.values()) wait(resource, enclosing(resource, places, reporter), "path");
+    for (const resource of places.values()) wait(resource, parentDirectory(resource, places, reporter), "path");
     if (!work.some(isCommand)) continue;
 
     const { order, cycles } = dependencyOrder(work, (resource) => needs.get(resource)?.keys() ?? []);
@@ -84,7 +84,7 @@ function placesOf(work: readonly Declared[], reporter: Reporter): Map<string, De
 }
 
 /** The nearest declared directory around a file or a directory. */
-function enclosing(
+function parentDirectory(
   resource: Declared,
   places: ReadonlyMap<string, Declared>,
   reporter: Reporter,

@@ -15,27 +15,27 @@ const FEATURES: ReadonlyMap<string, readonly [key: string, onByDefault: boolean]
 export type Name = Omit<Link, "field" | "construct">;
 
 /** Finds declared resources by the names that others know them by. */
-export class Directory {
+export class NameIndex {
   private readonly byAddress = new Map<string, Declared[]>();
-  /** Most names that are looked up are not declared at all, which this tells at once. */
+  /** Every declared name. Most names that are looked up are not declared, and this set answers those quickly. */
   private readonly names = new Set<string>();
 
-  /** Reports resources that would be one and the same on the server. */
+  /** Reports an error for each resource that has the same address on the server as another. */
   constructor(resources: Iterable<Declared>, reporter: Reporter) {
     // Projects come first, since their features decide where the others end up.
     const isProject = ({ manifest }: Declared): number => Number(manifest.kind === "project");
     for (const resource of [...resources].sort((a, b) => isProject(b) - isProject(a))) {
       const { kind, name, target } = resource.manifest;
-      const [home = ""] = resource.scope === "server" ? [] : this.homes(resource, kind, projectOf(resource));
+      const [home = ""] = resource.scope === "server" ? [] : this.storingProjects(resource, kind, projectOf(resource));
       const key = address(resource, resource.manifest, home);
       this.names.add(name);
       const others = this.byAddress.get(key);
-      const twin = others?.find((other) => resource.scope !== "member" || other.manifest.target === target);
-      if (twin) {
-        const source = sourceOf(twin.construct);
+      const duplicate = others?.find((other) => resource.scope !== "member" || other.manifest.target === target);
+      if (duplicate) {
+        const source = sourceOf(duplicate.construct);
         reporter.error(resource.construct, {
           field: "name",
-          message: `The ${kind} "${name}" is also declared by ${twin.manifest.path}${source ? ` (${source})` : ""}.`,
+          message: `The ${kind} "${name}" is also declared by ${duplicate.manifest.path}${source ? ` (${source})` : ""}.`,
           mend: "Give one of them another name.",
         });
       } else if (others) others.push(resource);
@@ -43,10 +43,10 @@ export class Directory {
     }
   }
 
-  /** What a name means to the resource that uses it. Several, if each cluster member has one. */
+  /** The declared resources that `user` refers to by this name: several, if each cluster member has its own. */
   find(user: Declared, name: Name): readonly Declared[] {
     if (!this.names.has(name.name)) return [];
-    for (const project of ["", ...this.homes(user, name.kind, name.project ?? projectOf(user))]) {
+    for (const project of ["", ...this.storingProjects(user, name.kind, name.project ?? projectOf(user))]) {
       const found = this.byAddress.get(address(user, name, project));
       if (found) return found;
     }
@@ -57,12 +57,12 @@ export class Directory {
   canSee(project: string, target: Declared): boolean {
     if (target.scope === "server" || project === projectOf(target)) return true;
     const { kind } = target.manifest;
-    const visible = this.homes(target, kind, project);
-    return this.homes(target, kind, projectOf(target)).some((home) => visible.includes(home));
+    const visible = this.storingProjects(target, kind, project);
+    return this.storingProjects(target, kind, projectOf(target)).some((home) => visible.includes(home));
   }
 
-  /** The projects in which something sent to `project` may end up. */
-  private homes(user: Declared, kind: string, project: string): string[] {
+  /** The projects in which the server may store a resource of this kind that is created in `project`. */
+  private storingProjects(user: Declared, kind: string, project: string): string[] {
     const feature = FEATURES.get(kind);
     if (!feature || project === "default") return [project];
     const [declared] = this.byAddress.get(address(user, { kind: "project", name: project }, "")) ?? [];
