@@ -1,11 +1,14 @@
+import { SINGLE_WORD } from "@lxdcdk/core/catalog";
 import { expect, it } from "vitest";
 import type { Client, ServerInfo } from "../packages/lxd/src/client/index.js";
-import { FORMS } from "../packages/lxd/src/import/forms/index.js";
+import { FORMS, importOrder } from "../packages/lxd/src/import/forms/index.js";
 import { importApp } from "../packages/lxd/src/import/index.js";
 import { KINDS } from "../packages/lxd/src/kinds/index.js";
 import type { Address } from "../packages/lxd/src/model/address.js";
 import { conclude, draftAll } from "../packages/lxd/src/plan/planner.js";
+import { Registry } from "../packages/lxd/src/provider/kind.js";
 import { liveOf } from "../packages/lxd/src/provider/markers.js";
+import { restKind } from "../packages/lxd/src/provider/rest.js";
 import { expectToTypeCheck, manifestOf } from "./support/importing.js";
 
 // What the daemons of the other tests cannot run, as newer servers would list it.
@@ -17,14 +20,18 @@ const SERVER: ServerInfo = {
   extensions: new Set(KINDS.all.flatMap(({ facts: { extensions = [] } }) => extensions)),
 };
 
-/** Imports a listing, and plans the result against it. */
-async function imported(...listed: Listed[]) {
+function stateOf(kinds: Registry, listed: Listed[]) {
   const resources = [["project", "default", { config: {} }] as Listed, ...listed].map(([kind, name, body, place]) => {
-    const project = KINDS.get(kind).facts.scope === "project" ? "default" : undefined;
-    return liveOf(KINDS.get(kind), { kind, name, project, ...place }, body);
+    const project = kinds.get(kind).facts.scope === "project" ? "default" : undefined;
+    return liveOf(kinds.get(kind), { kind, name, project, ...place }, body);
   });
   const client = { server: SERVER, defaultProject: "default", get: async () => [] } as unknown as Client;
-  const state = { remote: "local", server: SERVER, resources, client, query: () => undefined, asset: String };
+  return { remote: "local", server: SERVER, resources, client, query: () => undefined, asset: String };
+}
+
+/** Imports a listing, and plans the result against it. */
+async function imported(...listed: Listed[]) {
+  const state = stateOf(KINDS, listed);
   const app = await importApp(state, KINDS, {}, {});
   const stacks = manifestOf(app.source).stacks.map((manifest) => ({
     manifest,
@@ -44,9 +51,42 @@ const POOL: Listed = [
   { driver: "zfs", config: { source: "/var/lib/lxd/disks/tank.img", "zfs.pool_name": "tank" } },
 ];
 
-it("has a form for every kind that a server lists", () => {
+it("imports every kind that a server lists, and has forms for no others", () => {
   const listed = KINDS.all.filter(({ api }) => api).map(({ name }) => name);
-  expect([...FORMS.keys()].sort()).toEqual(listed.sort());
+  expect(importOrder(KINDS.all).sort()).toEqual(listed.sort());
+  expect(listed).toEqual(expect.arrayContaining([...FORMS.keys()]));
+});
+
+it("imports a kind that has only an entry in the catalog", async () => {
+  const share = restKind({
+    ...{ name: "share", noun: "share", construct: "Share", scope: "project", inPool: true, collection: "shares" },
+    names: SINGLE_WORD,
+    fields: ["type"],
+    properties: {
+      protocol: { field: "type", default: "nfs" },
+      readOnly: { key: "readonly", type: "flag" },
+      limits: { prefix: "limits.", properties: { clients: { key: "clients", type: "number" } } },
+    },
+  });
+  const kinds = new Registry([...KINDS.all, share]);
+  const config = { readonly: "true", "limits.clients": "8", "user.note": "hi" };
+  const state = stateOf(kinds, [
+    POOL,
+    ["share", "docs", { type: "nfs", config }, { pool: "tank" }],
+    ["share", "media", { type: "smb" }, { pool: "tank" }],
+    ["share", "two words", { type: "nfs" }, { pool: "tank" }],
+  ]);
+  const { source, notices } = await importApp(state, kinds, {}, {});
+  expect(source).toContain(`new Share(stack, "docs", {
+  pool: tankPool,
+  readOnly: true,
+  limits: { clients: 8 },
+  config: { "user.note": "hi" },
+});`);
+  expect(source).toContain('new Share(stack, "media", { pool: tankPool, protocol: "smb" });');
+  expect(notices).toEqual([
+    { message: 'The share "two words" is left out, because a name with " " in it cannot be declared.' },
+  ]);
 });
 
 it("writes virtual machines, buckets, address sets and identities", async () => {

@@ -1,9 +1,15 @@
+import type { KeyLists } from "./known-keys.js";
+import type { NameRule } from "./names.js";
+import type { Properties } from "./properties.js";
+
 /** What is true of a kind of resource on every server. Constructs, the planner and the importer all read it. */
 export interface KindFacts<Field extends string = string> {
   /** The kind in the manifest. */
   readonly name: string;
   /** What messages call it. */
   readonly noun: string;
+  /** The name of its class, as `lxdcdk` exports it. */
+  readonly construct: string;
   readonly scope: "server" | "project";
   /** The project key without which the kind lands in the default project. */
   readonly feature?: string;
@@ -11,13 +17,26 @@ export interface KindFacts<Field extends string = string> {
   readonly formerFeature?: { readonly key: string; readonly until: string };
   /** Its names are unique on the server, so a reference finds it in any project. */
   readonly namedServerWide?: true;
+  /** It lives in a storage pool. Unless it has a parent, its construct takes `pool`. */
   readonly inPool?: true;
+  /** Each cluster member can have its own resource of one name, so its construct takes `target`. */
+  readonly perMember?: true;
   /** The kind that it lives in. */
   readonly parentKind?: string;
+  /** The construct's property that takes the parent. */
+  readonly parentProperty?: string;
   /** The path of its list in the REST API, below its parent or pool. Absent: the server has no list of them. */
   readonly collection?: string;
   /** The field of the body that names it. @default "name" */
   readonly nameField?: string;
+  /** The required property that its construct takes in place of `name`. */
+  readonly nameProperty?: string;
+  /** The names that the servers accept. @default one segment of a URL */
+  readonly names?: NameRule;
+  /** The config keys that lxdcdk knows, and checks the values of. */
+  readonly keys?: readonly KeyLists[];
+  /** The construct's typed properties, each with the key or field that it sets. */
+  readonly properties?: Properties;
   /** Its top-level fields, besides description, config and devices. */
   readonly fields?: readonly Field[];
   /** The API extensions of which a server needs one. */

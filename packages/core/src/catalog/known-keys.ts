@@ -1,5 +1,11 @@
 // The names and types of the keys that LXD or Incus knows.
 
+export type KeyType =
+  "boolean" | "integer" | "size" | "memory" | "cpus" | "rate" | "ipv4" | "ipv6" | "subnet4" | "subnet6" | "text";
+
+/** The names of known keys, by type. */
+export type KeyLists = { readonly [Type in KeyType]?: readonly string[] };
+
 // biome-ignore format: a list of names
 export const INSTANCE_KEYS = {
   boolean: [
@@ -218,3 +224,28 @@ export const VOLUME_KEYS = {
     "snapshots.expiry.manual", "snapshots.pattern", "snapshots.schedule", "truenas.blocksize", "zfs.blocksize",
   ],
 } as const;
+
+/** The keys of a pool that its new volumes inherit. */
+export const VOLUME_DEFAULTS = prefixed("volume.", VOLUME_KEYS);
+
+export const ZONE_KEYS = { boolean: ["network.nat"], text: ["dns.contact", "dns.nameservers"] } as const;
+
+export const FORWARD_KEYS = { text: ["target_address"] } as const;
+
+export const LOAD_BALANCER_KEYS = {
+  boolean: ["healthcheck"],
+  integer: ["healthcheck.failure_count", "healthcheck.interval", "healthcheck.success_count", "healthcheck.timeout"],
+} as const;
+
+type Prefixed<Prefix extends string, Lists extends KeyLists> = {
+  readonly [Type in keyof Lists & KeyType]: readonly `${Prefix}${NonNullable<Lists[Type]>[number]}`[];
+};
+
+/** The same keys, each behind a prefix. */
+function prefixed<Prefix extends string, Lists extends KeyLists>(
+  prefix: Prefix,
+  lists: Lists,
+): Prefixed<Prefix, Lists> {
+  const entries = Object.entries(lists as KeyLists).map(([type, keys]) => [type, keys.map((key) => prefix + key)]);
+  return Object.fromEntries(entries) as Prefixed<Prefix, Lists>;
+}

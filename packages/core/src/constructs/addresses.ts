@@ -1,9 +1,6 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
-import type { Text } from "../manifest/index.js";
 import { splitList } from "../manifest/index.js";
-import { describeValue } from "../synth/values.js";
-import type { ResourceBuilder } from "./builder.js";
 
 type Family = 4 | 6;
 
@@ -40,7 +37,7 @@ export function canonicalAddress(text: unknown): string | undefined {
   return isValid ? ipaddr.process(address).toString() : undefined;
 }
 
-function familyOf(text: string): string | undefined {
+export function familyOf(text: string): string | undefined {
   const address = canonicalAddress(text);
   return address && (address.includes(":") ? "IPv6" : "IPv4");
 }
@@ -51,16 +48,4 @@ export function isAddressOrBlock(text: string): boolean {
   if (!familyOf(first) || more.length > 0) return false;
   if (last === undefined) return true;
   return text.includes("/") ? ipaddr.isValidCIDR(text) : familyOf(first) === familyOf(last);
-}
-
-/** Where a forward or a load balancer sends traffic. The builder's name is the address that it listens on. */
-export function lowerTargetAddress(builder: ResourceBuilder, given: string, field: string): Text {
-  const text = builder.text(given, field);
-  if (typeof text !== "string") return text;
-  const [family, listenFamily] = [familyOf(text), familyOf(builder.name)];
-  if (!family) builder.error(field, `Expected an IP address, but got ${describeValue(text)}.`);
-  else if (listenFamily && family !== listenFamily) {
-    builder.error(field, `This is an ${family} address, but listenAddress is an ${listenFamily} one.`);
-  }
-  return canonicalAddress(text) ?? text;
 }

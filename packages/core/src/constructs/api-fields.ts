@@ -3,7 +3,8 @@ import { isToken } from "../manifest/index.js";
 import { didYouMean } from "../synth/suggest.js";
 import { isPlainObject } from "../synth/values.js";
 import type { ResourceBuilder } from "./builder.js";
-import { checkProps, objectOf, type Shape, satisfying } from "./props.js";
+import type { Shape } from "./props.js";
+import { checkProps, objectOf, satisfying } from "./props.js";
 
 /** The fields of the entries of each list in a spec, as the servers' API has them. */
 export type ApiLists = Readonly<Record<string, Shape>>;

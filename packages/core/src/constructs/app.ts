@@ -1,6 +1,7 @@
 import { Construct } from "constructs";
-import { STACK_NAME } from "../catalog/names.js";
-import { currentHandoff, LxdcdkError, type Manifest } from "../manifest/index.js";
+import { STACK_NAME } from "../catalog/index.js";
+import type { Manifest } from "../manifest/index.js";
+import { currentHandoff, LxdcdkError } from "../manifest/index.js";
 import { watchDirectRun } from "../synth/direct-run.js";
 import { METADATA } from "../synth/protocol.js";
 import { issueReceipt } from "../synth/receipt.js";

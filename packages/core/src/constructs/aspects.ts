@@ -1,6 +1,8 @@
 import type { IConstruct } from "constructs";
-import { LxdcdkError, type Problem } from "../manifest/index.js";
-import { type AppliedAspect, type Aspect, METADATA } from "../synth/protocol.js";
+import type { Problem } from "../manifest/index.js";
+import { LxdcdkError } from "../manifest/index.js";
+import type { AppliedAspect, Aspect } from "../synth/protocol.js";
+import { METADATA } from "../synth/protocol.js";
 import { captureTrace, sourceLine, sourceOf } from "../synth/source.js";
 import { describeValue } from "../synth/values.js";
 

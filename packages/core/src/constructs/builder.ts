@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { Construct, type IConstruct } from "constructs";
-import type { NameRule } from "../catalog/names.js";
+import type { KeyProperties, KeyProperty, KindFacts, NameRule } from "../catalog/index.js";
 import type { ResourceOptions, Text, Value } from "../manifest/index.js";
 import type { Link, Reporter } from "../synth/protocol.js";
 import { describeValue, resolveText, resolveValue } from "../synth/values.js";
-import { checkKey, type KeyTable } from "./key-table.js";
+import type { KeyTable } from "./key-table.js";
+import { checkKey } from "./key-table.js";
 import { spellNumber } from "./numbers.js";
-import { nameOf, type Ref } from "./reference.js";
-
-/** The LXD key of each typed property. */
-export type KeyMapping = Readonly<Record<string, string>>;
+import type { Ref } from "./reference.js";
+import { nameOf } from "./reference.js";
 
 type Place = Pick<Link, "pool" | "parent" | "project">;
 
@@ -21,7 +20,7 @@ export class Keys {
 
   constructor(
     private readonly builder: ResourceBuilder,
-    private readonly table?: KeyTable,
+    readonly table?: KeyTable,
   ) {}
 
   get(key: string): Text | undefined {
@@ -57,28 +56,20 @@ export class Keys {
     for (const [key, value] of Object.entries(values ?? {})) this.set(prefix + key, value, `${field}.${key}`);
   }
 
-  /** Sets the key of each typed property in the mapping. `field` is the property that holds them, if one does. */
-  setMapped(mapping: KeyMapping, props: object | undefined, field?: string, prefix = ""): void {
-    for (const [property, value] of Object.entries(props ?? {})) {
-      if (!Object.hasOwn(mapping, property)) continue;
-      this.set(prefix + mapping[property], value, field ? `${field}.${property}` : property);
+  /** Sets the key of each typed property. `field` is the property that holds them. */
+  setMapped(properties: KeyProperties, props: object, field: string, prefix = ""): void {
+    for (const [name, given] of Object.entries(props)) {
+      const property = Object.hasOwn(properties, name) && properties[name];
+      if (property) this.setProperty(property, given, `${field}.${name}`, prefix);
     }
   }
 
-  /** Sets a key to the name of a resource of the given kind, or to the names of several. */
-  setReference(
-    key: string,
-    kind: string,
-    refs: Ref<string> | readonly Ref<string>[] | undefined,
-    field: string,
-    place?: Place,
-  ): void {
-    if (refs === undefined) return;
-    this.set(
-      key,
-      [refs].flat().map((ref) => this.builder.refer(kind, ref, field, place)),
-      field,
-    );
+  setProperty({ key, refersTo, inDefaultProject }: KeyProperty, given: unknown, field: string, prefix = ""): void {
+    if (given === undefined) return;
+    const place = inDefaultProject && { project: "default" };
+    const names =
+      refersTo && [given].flat().map((ref) => this.builder.refer(refersTo, ref as Ref<string>, field, place));
+    this.set(prefix + key, names || given, field);
   }
 
   toObject(): Record<string, Text> {
@@ -116,6 +107,7 @@ export class ResourceBuilder {
     /** The construct that problems are reported on: the resource, or a child while that is contributing. */
     public author: IConstruct,
     public name: string,
+    readonly facts: KindFacts,
     keys?: KeyTable,
   ) {
     this.config = new Keys(this, keys);
@@ -144,6 +136,17 @@ export class ResourceBuilder {
     const name = nameOf(ref);
     this.links.push({ kind, name, field, ...place, construct: Construct.isConstruct(ref) ? ref : undefined });
     return name;
+  }
+
+  /** Reports each item that equals an earlier one, since the servers refuse a list with repeats. */
+  reportRepeats(items: readonly unknown[], fieldAt: (index: number) => string): void {
+    const seen = new Map<string, number>();
+    for (const [index, item] of items.entries()) {
+      const key = JSON.stringify(item);
+      const earlier = seen.get(key);
+      if (earlier === undefined) seen.set(key, index);
+      else this.error(fieldAt(index), `This is the same as ${fieldAt(earlier)}.`);
+    }
   }
 
   /** The SHA-256 of a file on this machine, which is then copied beside the manifest. */

@@ -1,16 +1,9 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import {
-  type CloudConfig,
-  type CloudNetworkConfig,
-  compose,
-  MAX_BYTES,
-  type Mapping,
-  type Part,
-  readPart,
-  type Section,
-} from "../cloud-init/index.js";
-import { LxdcdkError, type Text } from "../manifest/index.js";
+import type { CloudConfig, CloudNetworkConfig, Mapping, Part, Section } from "../cloud-init/index.js";
+import { compose, MAX_BYTES, readPart } from "../cloud-init/index.js";
+import type { Text } from "../manifest/index.js";
+import { LxdcdkError } from "../manifest/index.js";
 import { isPlainObject } from "../synth/values.js";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, Component, snapshot } from "./component.js";

@@ -1,6 +1,7 @@
 import { Construct, type IConstruct } from "constructs";
 import { currentHandoff, LxdcdkError, MANIFEST_LIMITS, receiptOf } from "../manifest/index.js";
-import { captureTrace, sourceLine, sourceOf, TRACE, type Trace } from "../synth/source.js";
+import type { Trace } from "../synth/source.js";
+import { captureTrace, sourceLine, sourceOf, TRACE } from "../synth/source.js";
 import { hasToken } from "../synth/tokens.js";
 import { describeValue, isPlainObject } from "../synth/values.js";
 

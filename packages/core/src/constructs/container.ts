@@ -1,9 +1,9 @@
 import type { Construct } from "constructs";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
-import { givenEntries } from "./devices.js";
-import { defineInstanceKind, Instance, type InstanceProps } from "./instance.js";
-import { flag } from "./props.js";
+import type { InstanceProps } from "./instance.js";
+import { defineInstanceKind, Instance } from "./instance.js";
+import { givenEntries } from "./props.js";
 
 export interface ContainerProps extends InstanceProps {
   /**
@@ -13,7 +13,7 @@ export interface ContainerProps extends InstanceProps {
   readonly privileged?: boolean;
 }
 
-const KIND = defineInstanceKind({ privileged: flag });
+const KIND = defineInstanceKind();
 
 /** A system container. */
 export class Container extends Instance<ContainerProps> {
@@ -33,7 +33,6 @@ export class Container extends Instance<ContainerProps> {
   protected override render(builder: ResourceBuilder, props: ContainerProps): void {
     super.render(builder, props);
     builder.spec.type = "container";
-    builder.config.set("security.privileged", props.privileged, "privileged");
     for (const [name] of givenEntries(props.mounts)) {
       if (!builder.devices.get(name)?.get("path"))
         builder.error(`mounts.${name}.path`, "A container's mount needs a path.");

@@ -1,7 +1,9 @@
 import * as z from "zod/mini";
 import type { ResourceBuilder } from "./builder.js";
-import { fixedText, objectOf, reference, type Shape } from "./props.js";
-import { type Named, nameOf, type Ref } from "./reference.js";
+import type { Shape } from "./props.js";
+import { fixedText, objectOf, reference } from "./props.js";
+import type { Named, Ref } from "./reference.js";
+import { nameOf } from "./reference.js";
 
 /** What to copy, in full. */
 export interface CopyOf<Source> {

@@ -1,24 +1,37 @@
 import * as z from "zod/mini";
-import * as known from "../catalog/known-keys.js";
-import { DEVICE_NAME } from "../catalog/names.js";
+import type { KeyLists } from "../catalog/index.js";
+import {
+  DEVICE_NAME,
+  DISK_KEYS,
+  GPU_KEYS,
+  INFINIBAND_KEYS,
+  NIC_KEYS,
+  PCI_KEYS,
+  PROXY_KEYS,
+  TPM_KEYS,
+  UNIX_KEYS,
+  USB_KEYS,
+} from "../catalog/index.js";
 import { didYouMean } from "../synth/suggest.js";
-import { Keys, type ResourceBuilder } from "./builder.js";
-import { type ConfigOf, type ConfigValue, type KeyLists, keyTable } from "./key-table.js";
+import type { ResourceBuilder } from "./builder.js";
+import { Keys } from "./builder.js";
+import type { ConfigOf, ConfigValue } from "./key-table.js";
+import { keyTable } from "./key-table.js";
 import { fixedText, recordOf, scalar } from "./props.js";
 
 const KEYS_BY_TYPE = {
-  disk: known.DISK_KEYS,
-  gpu: known.GPU_KEYS,
-  infiniband: known.INFINIBAND_KEYS,
-  nic: known.NIC_KEYS,
+  disk: DISK_KEYS,
+  gpu: GPU_KEYS,
+  infiniband: INFINIBAND_KEYS,
+  nic: NIC_KEYS,
   none: {},
-  pci: known.PCI_KEYS,
-  proxy: known.PROXY_KEYS,
-  tpm: known.TPM_KEYS,
-  "unix-block": known.UNIX_KEYS,
-  "unix-char": known.UNIX_KEYS,
-  "unix-hotplug": known.UNIX_KEYS,
-  usb: known.USB_KEYS,
+  pci: PCI_KEYS,
+  proxy: PROXY_KEYS,
+  tpm: TPM_KEYS,
+  "unix-block": UNIX_KEYS,
+  "unix-char": UNIX_KEYS,
+  "unix-hotplug": UNIX_KEYS,
+  usb: USB_KEYS,
 } as const satisfies Record<string, KeyLists>;
 
 type DeviceType = keyof typeof KEYS_BY_TYPE;
@@ -52,9 +65,4 @@ export function deviceKeys(builder: ResourceBuilder, name: string, type: string,
   }
   keys.set("type", type, field);
   return keys;
-}
-
-/** The entries of an optional record, without those that are `undefined`. */
-export function givenEntries<Item>(record: Readonly<Record<string, Item | undefined>> | undefined): [string, Item][] {
-  return Object.entries(record ?? {}).filter((entry): entry is [string, Item] => entry[1] !== undefined);
 }

@@ -1,8 +1,12 @@
 import { Construct } from "constructs";
+import { MOUNT, ROOT_DISK } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import { type DeviceConfig, deviceKeys } from "./devices.js";
-import { flag, keyValues, objectOf, reference, scalar, text } from "./props.js";
-import { nameOf, type Ref } from "./reference.js";
+import type { DeviceConfig } from "./devices.js";
+import { deviceKeys } from "./devices.js";
+import { objectSchema } from "./properties.js";
+import { keyValues, reference } from "./props.js";
+import type { Ref } from "./reference.js";
+import { nameOf } from "./reference.js";
 import type { IVolume } from "./volume.js";
 
 /** The disk that an instance's root file system is on. */
@@ -60,23 +64,18 @@ export interface Mount {
   readonly config?: DeviceConfig<"disk">;
 }
 
-export const ROOT_DISK_SCHEMA = objectOf({ size: scalar, config: keyValues }, { pool: reference("storage-pool") });
+export const ROOT_DISK_SCHEMA = objectSchema(ROOT_DISK, { config: keyValues });
 
-export const MOUNT_SCHEMA = objectOf({
+export const MOUNT_SCHEMA = objectSchema(MOUNT, {
   volume: reference("volume"),
   pool: reference("storage-pool"),
-  source: text,
-  path: text,
-  readonly: flag,
-  shift: flag,
   config: keyValues,
 });
 
 export function renderRootDisk(builder: ResourceBuilder, disk: RootDisk): void {
   const keys = deviceKeys(builder, "root", "disk", "rootDisk");
   keys.set("path", "/", "rootDisk");
-  keys.setReference("pool", "storage-pool", disk.pool, "rootDisk.pool");
-  keys.set("size", disk.size, "rootDisk.size");
+  keys.setMapped(ROOT_DISK, disk, "rootDisk");
   keys.setAll(disk.config, "rootDisk.config");
 }
 
@@ -84,7 +83,7 @@ export function renderMount(builder: ResourceBuilder, name: string, mount: Mount
   const field = `mounts.${name}`;
   const keys = deviceKeys(builder, name, "disk", field);
   const { volume } = mount;
-  keys.setReference("pool", "storage-pool", mount.pool, `${field}.pool`);
+  keys.setProperty({ key: "pool", refersTo: "storage-pool" }, mount.pool, `${field}.pool`);
   if (volume !== undefined) {
     const pool = typeof volume === "string" ? nameOf(mount.pool) : volume.pool;
     if (!Construct.isConstruct(volume) && !pool) {
@@ -93,7 +92,7 @@ export function renderMount(builder: ResourceBuilder, name: string, mount: Mount
     keys.set("pool", pool, `${field}.volume`);
     keys.set("source", builder.refer("volume", volume, `${field}.volume`, { pool }), `${field}.volume`);
   }
-  keys.setMapped({ source: "source", path: "path", readonly: "readonly", shift: "shift" }, mount, field);
+  keys.setMapped(MOUNT, mount, field);
   keys.setAll(mount.config, `${field}.config`);
   if (keys.get("source") === undefined) builder.error(field, "A mount needs `volume` or `source`.");
 }

@@ -1,11 +1,16 @@
 import * as z from "zod/mini";
-import { INSTANCE_KEYS } from "../catalog/known-keys.js";
+import { type INSTANCE_KEYS, PROXY } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import { DEVICES_SCHEMA, type Device, type DeviceConfig, deviceKeys, givenEntries } from "./devices.js";
-import { MOUNT_SCHEMA, type Mount, ROOT_DISK_SCHEMA, type RootDisk, renderMount, renderRootDisk } from "./disks.js";
-import { type ConfigOf, type ConfigValue, keyTable } from "./key-table.js";
-import { NIC_SCHEMA, type Nic, renderNic } from "./nic.js";
-import { flag, keyValues, objectOf, recordOf, type Shape, scalar, text } from "./props.js";
+import type { Device, DeviceConfig } from "./devices.js";
+import { DEVICES_SCHEMA, deviceKeys } from "./devices.js";
+import type { Mount, RootDisk } from "./disks.js";
+import { MOUNT_SCHEMA, ROOT_DISK_SCHEMA, renderMount, renderRootDisk } from "./disks.js";
+import type { ConfigOf, ConfigValue } from "./key-table.js";
+import type { Nic } from "./nic.js";
+import { NIC_SCHEMA, renderNic } from "./nic.js";
+import { objectSchema } from "./properties.js";
+import type { Shape } from "./props.js";
+import { givenEntries, keyValues, recordOf } from "./props.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
 
 /** The config keys of instances and profiles. */
@@ -98,29 +103,15 @@ export interface InstanceSettings extends ResourceProps<InstanceConfig>, Project
   readonly devices?: ByName<Device>;
 }
 
-export const INSTANCE_KEY_TABLE = keyTable(INSTANCE_KEYS);
-
-const PROXY_SCHEMA = objectOf(
-  { bind: z.enum(["host", "instance"]), nat: flag, config: keyValues },
-  { listen: text, connect: text },
-);
-
-export const INSTANCE_SETTINGS: Shape = {
-  limits: objectOf({ cpu: scalar, cpuAllowance: text, memory: scalar, processes: scalar }),
-  environment: keyValues,
+export const DEVICE_PROPS: Shape = {
   rootDisk: ROOT_DISK_SCHEMA,
   nics: recordOf(z.optional(NIC_SCHEMA)),
   mounts: recordOf(z.optional(MOUNT_SCHEMA)),
-  proxies: recordOf(z.optional(PROXY_SCHEMA)),
+  proxies: recordOf(z.optional(objectSchema(PROXY, { config: keyValues }))),
   devices: DEVICES_SCHEMA,
 };
 
-const LIMITS = { cpu: "cpu", cpuAllowance: "cpu.allowance", memory: "memory", processes: "processes" };
-const PROXY_KEYS = { listen: "listen", connect: "connect", bind: "bind", nat: "nat" };
-
-export function renderInstanceSettings(builder: ResourceBuilder, props: InstanceSettings): void {
-  builder.config.setMapped(LIMITS, props.limits, "limits", "limits.");
-  builder.config.setAll(props.environment, "environment", "environment.");
+export function renderDevices(builder: ResourceBuilder, props: InstanceSettings): void {
   for (const [name, device] of givenEntries(props.devices)) {
     deviceKeys(builder, name, device.type, `devices.${name}`).setAll(device, `devices.${name}`);
   }
@@ -129,7 +120,7 @@ export function renderInstanceSettings(builder: ResourceBuilder, props: Instance
   for (const [name, mount] of givenEntries(props.mounts)) renderMount(builder, name, mount);
   for (const [name, proxy] of givenEntries(props.proxies)) {
     const keys = deviceKeys(builder, name, "proxy", `proxies.${name}`);
-    keys.setMapped(PROXY_KEYS, proxy, `proxies.${name}`);
+    keys.setMapped(PROXY, proxy, `proxies.${name}`);
     keys.setAll(proxy.config, `proxies.${name}.config`);
   }
 }

@@ -1,22 +1,22 @@
 import { isIP } from "node:net";
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { HOST_NAME } from "../catalog/names.js";
+import { CATALOG } from "../catalog/index.js";
 import type { ResourceManifest, Text } from "../manifest/index.js";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
-import { type CopyOf, copyOfSchema, renderCopyOf } from "./copy-of.js";
-import {
-  INSTANCE_KEY_TABLE,
-  INSTANCE_SETTINGS,
-  type InstanceSettings,
-  renderInstanceSettings,
-} from "./instance-settings.js";
+import type { CopyOf } from "./copy-of.js";
+import { copyOfSchema, renderCopyOf } from "./copy-of.js";
+import type { InstanceSettings } from "./instance-settings.js";
+import { DEVICE_PROPS, renderDevices } from "./instance-settings.js";
 import { Profile } from "./profile.js";
-import { fixedText, flag, reference, type Shape, seconds } from "./props.js";
+import { fixedText, reference, seconds } from "./props.js";
 import type { Named, Ref } from "./reference.js";
-import { defineKind, type Kind, Resource } from "./resource.js";
-import { lowerWaitFor, WAIT_FOR_SCHEMA, type WaitFor } from "./wait-for.js";
+import { nameOf } from "./reference.js";
+import type { Definition } from "./resource.js";
+import { defineKind, Resource } from "./resource.js";
+import type { WaitFor } from "./wait-for.js";
+import { lowerWaitFor, WAIT_FOR_SCHEMA } from "./wait-for.js";
 
 export interface InstanceProps extends InstanceSettings {
   /**
@@ -61,24 +61,18 @@ export interface InstanceProps extends InstanceSettings {
   readonly stopTimeout?: number;
 }
 
-/** The kind of a class of instances, with the properties that only it has. */
-export function defineInstanceKind(props: Shape = {}): Kind {
-  return defineKind({
-    kind: "instance",
-    scope: "project",
-    names: HOST_NAME,
-    keys: INSTANCE_KEY_TABLE,
+/** The definition of a class of instances, `without` the properties that only the other class has. */
+export function defineInstanceKind(without: readonly string[] = []): Definition {
+  return defineKind(CATALOG.instance, {
+    without,
     props: {
-      ...INSTANCE_SETTINGS,
+      ...DEVICE_PROPS,
       image: reference("image"),
       copyOf: copyOfSchema("instance"),
-      profiles: z.array(reference("profile")),
-      ephemeral: flag,
       running: z.literal([true, false, "unmanaged"]),
       target: fixedText,
       waitFor: WAIT_FOR_SCHEMA,
       stopTimeout: seconds,
-      ...props,
     },
   });
 }
@@ -97,8 +91,8 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
   declare readonly kind: "instance";
   private readonly profiles: readonly Ref<"profile">[];
 
-  protected constructor(scope: Construct, id: string, props: Props, kind: Kind) {
-    super(scope, id, props, kind);
+  protected constructor(scope: Construct, id: string, props: Props, definition: Definition) {
+    super(scope, id, props, definition);
     this.profiles = Array.isArray(props?.profiles) ? [...props.profiles] : ["default"];
   }
 
@@ -132,18 +126,18 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
     return this.declared((resource) => deviceKey(resource, nic, "hwaddr")) ?? this.attribute("hwaddr", nic);
   }
 
-  protected render(builder: ResourceBuilder, props: Props): void {
-    renderInstanceSettings(builder, props);
-    const profiles = (props.profiles ?? ["default"]).map((profile) => builder.refer("profile", profile, "profiles"));
-    const repeated = profiles.find((name, index) => profiles.indexOf(name) !== index);
+  protected override render(builder: ResourceBuilder, props: Props): void {
+    const { profiles = ["default"] } = props;
+    super.render(builder, { ...props, profiles });
+    renderDevices(builder, props);
+    const names = profiles.map((profile) => nameOf(profile));
+    const repeated = names.find((name, index) => names.indexOf(name) !== index);
     if (repeated) builder.error("profiles", `The profile "${repeated}" is listed twice.`);
     if (props.image && props.copyOf)
       builder.error("copyOf", "An instance starts from `image` or from `copyOf`, not both.");
     if (/^\d/.test(builder.name)) builder.warn("name", "LXD 5.0 refuses an instance name that starts with a digit.");
     if (props.copyOf) renderCopyOf(builder, this, props.copyOf);
     builder.target = props.target;
-    builder.spec.profiles = profiles;
-    builder.spec.ephemeral = props.ephemeral;
     builder.options.image = props.image && builder.refer("image", props.image, "image");
     builder.options.running = props.running ?? Boolean(props.image ?? props.copyOf);
     builder.options.waitFor = props.waitFor && lowerWaitFor(props.waitFor);

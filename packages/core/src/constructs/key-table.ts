@@ -1,3 +1,4 @@
+import type { KeyLists, KeyType } from "../catalog/index.js";
 import type { Text } from "../manifest/index.js";
 import { didYouMean } from "../synth/suggest.js";
 import { describeValue } from "../synth/values.js";
@@ -31,11 +32,6 @@ const TYPES = {
   },
 } as const;
 
-type KeyType = keyof typeof TYPES | "text";
-
-/** The names of known keys, by type. */
-export type KeyLists = { readonly [Type in KeyType]?: readonly string[] };
-
 interface ValueTypes {
   boolean: boolean | string;
   integer: number | string;
@@ -60,19 +56,6 @@ export type KeyTable = ReadonlyMap<string, KeyType>;
 export function keyTable(...lists: readonly KeyLists[]): KeyTable {
   const entries = lists.flatMap((list) => Object.entries(list) as [KeyType, readonly string[]][]);
   return new Map(entries.flatMap(([type, keys]) => keys.map((key) => [key, type] as const)));
-}
-
-type Prefixed<Prefix extends string, Lists extends KeyLists> = {
-  readonly [Type in keyof Lists & KeyType]: readonly `${Prefix}${NonNullable<Lists[Type]>[number]}`[];
-};
-
-/** The same keys, each behind a prefix. */
-export function prefixed<Prefix extends string, Lists extends KeyLists>(
-  prefix: Prefix,
-  lists: Lists,
-): Prefixed<Prefix, Lists> {
-  const entries = Object.entries(lists as KeyLists).map(([type, keys]) => [type, keys.map((key) => prefix + key)]);
-  return Object.fromEntries(entries) as Prefixed<Prefix, Lists>;
 }
 
 export interface Finding {

@@ -3,7 +3,8 @@ import type { Lifecycle } from "../manifest/index.js";
 import { keyMatcher } from "../manifest/index.js";
 import { hasToken } from "../synth/tokens.js";
 import type { ResourceBuilder } from "./builder.js";
-import { fixedText, flag, type Shape, satisfying } from "./props.js";
+import type { Shape } from "./props.js";
+import { fixedText, flag, satisfying } from "./props.js";
 
 export interface LifecycleProps {
   /**

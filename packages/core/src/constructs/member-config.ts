@@ -1,8 +1,7 @@
 import * as z from "zod/mini";
-import { Keys, type ResourceBuilder } from "./builder.js";
-import { givenEntries } from "./devices.js";
-import type { KeyTable } from "./key-table.js";
-import { keyValues, recordOf } from "./props.js";
+import type { ResourceBuilder } from "./builder.js";
+import { Keys } from "./builder.js";
+import { givenEntries, keyValues, recordOf } from "./props.js";
 
 export interface MemberConfigProps<Config> {
   /**
@@ -14,9 +13,9 @@ export interface MemberConfigProps<Config> {
 
 export const MEMBER_CONFIG_SCHEMA = recordOf(z.optional(keyValues));
 
-export function renderMemberConfig(builder: ResourceBuilder, props: MemberConfigProps<object>, table: KeyTable): void {
+export function renderMemberConfig(builder: ResourceBuilder, props: MemberConfigProps<object>): void {
   const members = givenEntries(props.memberConfig).map(([member, config]) => {
-    const keys = new Keys(builder, table);
+    const keys = new Keys(builder, builder.config.table);
     keys.setAll(config, `memberConfig.${member}`);
     return [member, keys.toObject()] as const;
   });

@@ -1,6 +1,4 @@
-import * as z from "zod/mini";
 import type { ResourceBuilder } from "./builder.js";
-import { flag, objectOf, scalar, text } from "./props.js";
 
 /** The addresses of a network, for IPv4 or for IPv6. */
 export interface IpSettings {
@@ -82,42 +80,18 @@ export interface Tunnel {
   readonly ttl?: number;
 }
 
-const list = z.array(text);
-
-export const IP_SCHEMA = z.union([
-  z.enum(["auto", "none"]),
-  objectOf({ address: text, nat: flag, dhcp: flag, dhcpRanges: list, routes: list, gateway: text, ovnRanges: list }),
-]);
-
-const IP_KEYS = {
-  address: "address",
-  nat: "nat",
-  dhcp: "dhcp",
-  dhcpRanges: "dhcp.ranges",
-  routes: "routes",
-  gateway: "gateway",
-  ovnRanges: "ovn.ranges",
-};
-
-export function renderIp(
+export function checkIp(
   builder: ResourceBuilder,
   family: "ipv4" | "ipv6",
   settings: string | IpSettings | undefined,
 ): void {
-  if (typeof settings === "string") builder.config.set(`${family}.address`, settings, family);
-  else builder.config.setMapped(IP_KEYS, settings, family, `${family}.`);
   if (typeof settings === "object" && settings.dhcpRanges?.length === 0 && settings.dhcp !== false) {
     const message = "The server takes an empty list to mean the whole subnet.";
     builder.warn(`${family}.dhcpRanges`, message, "Leave it out if that is meant, or say `dhcp: false`.");
   }
 }
 
-export const TUNNEL_SCHEMA = objectOf(
-  { local: text, remote: text, id: scalar, port: scalar, group: text, interface: text, ttl: scalar },
-  { protocol: z.enum(["vxlan", "gre"]) },
-);
-
-export function renderTunnel(builder: ResourceBuilder, name: string, tunnel: Tunnel): void {
+export function checkTunnel(builder: ResourceBuilder, name: string, tunnel: Tunnel): void {
   const field = `tunnels.${name}`;
   if (!/^[\w-]+$/.test(name) || `${builder.name}-${name}`.length > 15) {
     const message = `The tunnel's interface, "${builder.name}-${name}", must be at most 15 letters, digits, "-" and "_".`;
@@ -126,5 +100,4 @@ export function renderTunnel(builder: ResourceBuilder, name: string, tunnel: Tun
   if (tunnel.protocol === "gre" && (!tunnel.local || !tunnel.remote)) {
     builder.error(field, "A GRE tunnel needs `local` and `remote`.");
   }
-  builder.config.setAll(tunnel, field, `tunnel.${name}.`);
 }

@@ -1,17 +1,18 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { NETWORK_KEYS } from "../catalog/known-keys.js";
-import { INTERFACE_NAME, SINGLE_WORD } from "../catalog/names.js";
+import { CATALOG, INTERFACE_NAME, type NETWORK_KEYS } from "../catalog/index.js";
 import { tokenString } from "../synth/tokens.js";
 import { isCidr, subnetOf } from "./addresses.js";
 import type { ResourceBuilder } from "./builder.js";
-import { givenEntries } from "./devices.js";
-import { type ConfigOf, keyTable } from "./key-table.js";
-import { MEMBER_CONFIG_SCHEMA, type MemberConfigProps, renderMemberConfig } from "./member-config.js";
-import { IP_SCHEMA, type IpSettings, renderIp, renderTunnel, TUNNEL_SCHEMA, type Tunnel } from "./network-settings.js";
-import { fixedText, recordOf, reference, scalar, text } from "./props.js";
-import { type Named, nameOf, type Ref } from "./reference.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "./resource.js";
+import type { ConfigOf } from "./key-table.js";
+import type { MemberConfigProps } from "./member-config.js";
+import { MEMBER_CONFIG_SCHEMA, renderMemberConfig } from "./member-config.js";
+import type { IpSettings, Tunnel } from "./network-settings.js";
+import { checkIp, checkTunnel } from "./network-settings.js";
+import { givenEntries } from "./props.js";
+import type { Named, Ref } from "./reference.js";
+import { nameOf } from "./reference.js";
+import type { ProjectScopedProps, ResourceProps } from "./resource.js";
+import { defineKind, Resource } from "./resource.js";
 import { Stack } from "./stack.js";
 
 /** A network, whether or not the app declares it. What only the server knows is a deploy-time value. */
@@ -85,26 +86,7 @@ export interface NetworkProps
   readonly uplink?: Ref<"network">;
 }
 
-const KEYS = keyTable(NETWORK_KEYS);
-
-const KIND = defineKind({
-  kind: "network",
-  scope: "project",
-  props: {
-    type: fixedText,
-    ipv4: IP_SCHEMA,
-    ipv6: IP_SCHEMA,
-    dnsDomain: text,
-    acls: z.array(reference("network-acl")),
-    tunnels: recordOf(z.optional(TUNNEL_SCHEMA)),
-    parent: reference("network"),
-    vlan: scalar,
-    uplink: reference("network"),
-    memberConfig: MEMBER_CONFIG_SCHEMA,
-  },
-  names: SINGLE_WORD,
-  keys: KEYS,
-});
+const KIND = defineKind(CATALOG.network, { props: { memberConfig: MEMBER_CONFIG_SCHEMA } });
 
 /** A managed network. */
 export class Network extends Resource<NetworkProps> implements INetwork {
@@ -159,17 +141,12 @@ export class Network extends Resource<NetworkProps> implements INetwork {
     return this.attribute("managed");
   }
 
-  protected render(builder: ResourceBuilder, props: NetworkProps): void {
-    builder.spec.type = props.type;
-    renderIp(builder, "ipv4", props.ipv4);
-    renderIp(builder, "ipv6", props.ipv6);
-    builder.config.setMapped({ dnsDomain: "dns.domain", vlan: "vlan" }, props);
-    builder.config.setReference("security.acls", "network-acl", props.acls, "acls");
-    // Whatever the project of a network, those beneath it are in the default one.
-    builder.config.setReference("parent", "network", props.parent, "parent", { project: "default" });
-    builder.config.setReference("network", "network", props.uplink, "uplink", { project: "default" });
-    for (const [name, tunnel] of givenEntries(props.tunnels)) renderTunnel(builder, name, tunnel);
-    renderMemberConfig(builder, props, KEYS);
+  protected override render(builder: ResourceBuilder, props: NetworkProps): void {
+    super.render(builder, props);
+    checkIp(builder, "ipv4", props.ipv4);
+    checkIp(builder, "ipv6", props.ipv6);
+    for (const [name, tunnel] of givenEntries(props.tunnels)) checkTunnel(builder, name, tunnel);
+    renderMemberConfig(builder, props);
     if (props.type === "bridge" || (!props.type && !builder.config.get("network"))) builder.nameRule = INTERFACE_NAME;
   }
 

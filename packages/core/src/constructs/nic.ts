@@ -1,7 +1,9 @@
-import * as z from "zod/mini";
+import { NIC } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import { type DeviceConfig, deviceKeys } from "./devices.js";
-import { keyValues, objectOf, reference, scalar, text } from "./props.js";
+import type { DeviceConfig } from "./devices.js";
+import { deviceKeys } from "./devices.js";
+import { objectSchema } from "./properties.js";
+import { keyValues } from "./props.js";
 import type { Ref } from "./reference.js";
 
 /** A network interface. It needs either `network`, or `nictype` and usually `parent`. */
@@ -58,35 +60,12 @@ export interface Nic {
   readonly config?: DeviceConfig<"nic">;
 }
 
-export const NIC_SCHEMA = objectOf({
-  network: reference("network"),
-  nictype: text,
-  parent: reference("network"),
-  name: text,
-  hwaddr: text,
-  ipv4Address: text,
-  ipv6Address: text,
-  vlan: scalar,
-  acls: z.array(reference("network-acl")),
-  config: keyValues,
-});
-
-const KEYS = {
-  nictype: "nictype",
-  name: "name",
-  hwaddr: "hwaddr",
-  ipv4Address: "ipv4.address",
-  ipv6Address: "ipv6.address",
-  vlan: "vlan",
-};
+export const NIC_SCHEMA = objectSchema(NIC, { config: keyValues });
 
 export function renderNic(builder: ResourceBuilder, name: string, nic: Nic): void {
   const field = `nics.${name}`;
   const keys = deviceKeys(builder, name, "nic", field);
-  keys.setReference("network", "network", nic.network, `${field}.network`);
-  keys.setReference("parent", "network", nic.parent, `${field}.parent`);
-  keys.setReference("security.acls", "network-acl", nic.acls, `${field}.acls`);
-  keys.setMapped(KEYS, nic, field);
+  keys.setMapped(NIC, nic, field);
   keys.setAll(nic.config, `${field}.config`);
   if (!keys.get("network") && !keys.get("nictype")) {
     builder.error(field, "A NIC needs `network` or `nictype`.", "To edit a NIC from a profile, use addOverride.");

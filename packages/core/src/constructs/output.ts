@@ -1,6 +1,8 @@
 import type { Construct } from "constructs";
-import { holdsSecret, type Json } from "../manifest/index.js";
-import { type Session, SYNTHESIZE } from "../synth/protocol.js";
+import type { Json } from "../manifest/index.js";
+import { holdsSecret } from "../manifest/index.js";
+import type { Session } from "../synth/protocol.js";
+import { SYNTHESIZE } from "../synth/protocol.js";
 import { hasToken } from "../synth/tokens.js";
 import { resolveValue } from "../synth/values.js";
 import { Component, defaultName, snapshot } from "./component.js";

@@ -1,9 +1,12 @@
 import * as z from "zod/mini";
-import { isToken, type Spec, type Text } from "../manifest/index.js";
+import type { Spec, Text } from "../manifest/index.js";
+import { isToken } from "../manifest/index.js";
 import { hasToken } from "../synth/tokens.js";
 import { describeValue, isPlainObject } from "../synth/values.js";
-import { type ApiLists, apiText, checkEntries, checkField } from "./api-fields.js";
-import { dictionary, type ResourceBuilder } from "./builder.js";
+import type { ApiLists } from "./api-fields.js";
+import { apiText, checkEntries, checkField } from "./api-fields.js";
+import type { ResourceBuilder } from "./builder.js";
+import { dictionary } from "./builder.js";
 import { spellNumber } from "./numbers.js";
 import { checkProps, fixedText, objectOf } from "./props.js";
 
@@ -24,26 +27,20 @@ const KNOWN_FIELDS = objectOf({
   profiles: z.array(fixedText),
 });
 
-/** What overrides need to know of a kind. */
-interface OverriddenKind {
-  readonly kind: string;
-  readonly props?: object;
-  readonly lists?: ApiLists;
-}
-
 /** The finished spec of a builder. An instance's edits to devices that it lacks go to the builder's options. */
 export function finishSpec(
   builder: ResourceBuilder,
   overrides: readonly Override[],
-  { kind, props = {}, lists = {} }: OverriddenKind,
+  lists: ApiLists,
+  properties: readonly string[],
 ): Spec {
   const declaredDevices = dictionary<Fields>();
   for (const [name, keys] of builder.devices) declaredDevices[name] = keys.toObject();
   let spec: Fields = { config: builder.config.toObject(), devices: declaredDevices, ...builder.spec };
   if (overrides.length > 0) {
     for (const override of overrides) spec = applyOverride(spec, override, builder);
-    spec = { ...spec, ...normalizeKeys(spec, builder, kind === "instance") };
-    for (const field of Object.keys(spec)) checkField(builder, field, lists, Object.keys(props));
+    spec = { ...spec, ...normalizeKeys(spec, builder, builder.facts.name === "instance") };
+    for (const field of Object.keys(spec)) checkField(builder, field, lists, properties);
     checkEntries(builder, spec, lists);
     const problems = checkProps(KNOWN_FIELDS, { description: spec.description, profiles: spec.profiles });
     for (const { field, message, unusable = "" } of problems) {

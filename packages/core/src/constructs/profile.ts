@@ -1,13 +1,9 @@
 import type { Construct } from "constructs";
+import { CATALOG } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
-import {
-  INSTANCE_KEY_TABLE,
-  INSTANCE_SETTINGS,
-  type InstanceSettings,
-  renderInstanceSettings,
-} from "./instance-settings.js";
-import { flag } from "./props.js";
+import type { InstanceSettings } from "./instance-settings.js";
+import { DEVICE_PROPS, renderDevices } from "./instance-settings.js";
 import { defineKind, Resource } from "./resource.js";
 
 export interface ProfileProps extends InstanceSettings {
@@ -18,12 +14,7 @@ export interface ProfileProps extends InstanceSettings {
   readonly privileged?: boolean;
 }
 
-const KIND = defineKind({
-  kind: "profile",
-  scope: "project",
-  props: { ...INSTANCE_SETTINGS, privileged: flag },
-  keys: INSTANCE_KEY_TABLE,
-});
+const KIND = defineKind(CATALOG.profile, { props: DEVICE_PROPS });
 
 /** Config and devices that instances share. One named `default` edits the profile that every project has. */
 export class Profile extends Resource<ProfileProps> {
@@ -42,8 +33,8 @@ export class Profile extends Resource<ProfileProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, props: ProfileProps): void {
-    renderInstanceSettings(builder, props);
-    builder.config.set("security.privileged", props.privileged, "privileged");
+  protected override render(builder: ResourceBuilder, props: ProfileProps): void {
+    super.render(builder, props);
+    renderDevices(builder, props);
   }
 }

@@ -1,10 +1,8 @@
 import type { Construct } from "constructs";
-import { PROJECT_KEYS } from "../catalog/known-keys.js";
-import { PROJECT_NAME } from "../catalog/names.js";
-import type { ResourceBuilder } from "./builder.js";
-import { type ConfigOf, keyTable } from "./key-table.js";
-import { flag, objectOf, scalar, shapeOf } from "./props.js";
-import { defineKind, Resource, type ResourceProps } from "./resource.js";
+import { CATALOG, type PROJECT_KEYS } from "../catalog/index.js";
+import type { ConfigOf } from "./key-table.js";
+import type { ResourceProps } from "./resource.js";
+import { defineKind, Resource } from "./resource.js";
 
 /** What a project has of its own. Where a feature is off, it shares that of the `default` project. */
 export interface ProjectFeatures {
@@ -102,33 +100,7 @@ export interface ProjectProps extends ResourceProps<ConfigOf<typeof PROJECT_KEYS
   readonly restricted?: boolean;
 }
 
-const FEATURES = {
-  images: "images",
-  profiles: "profiles",
-  storageVolumes: "storage.volumes",
-  storageBuckets: "storage.buckets",
-  networks: "networks",
-  networkZones: "networks.zones",
-};
-
-const LIMITS = {
-  instances: "instances",
-  containers: "containers",
-  virtualMachines: "virtual-machines",
-  networks: "networks",
-  cpu: "cpu",
-  memory: "memory",
-  disk: "disk",
-  processes: "processes",
-};
-
-const KIND = defineKind({
-  kind: "project",
-  scope: "server",
-  props: { features: objectOf(shapeOf(FEATURES, flag)), limits: objectOf(shapeOf(LIMITS, scalar)), restricted: flag },
-  names: PROJECT_NAME,
-  keys: keyTable(PROJECT_KEYS),
-});
+const KIND = defineKind(CATALOG.project);
 
 /** A project, which keeps instances and what they use apart from others. */
 export class Project extends Resource<ProjectProps> {
@@ -136,11 +108,5 @@ export class Project extends Resource<ProjectProps> {
 
   constructor(scope: Construct, id: string, props: ProjectProps = {}) {
     super(scope, id, props, KIND);
-  }
-
-  protected render(builder: ResourceBuilder, props: ProjectProps): void {
-    builder.config.setMapped(FEATURES, props.features, "features", "features.");
-    builder.config.setMapped(LIMITS, props.limits, "limits", "limits.");
-    builder.config.set("restricted", props.restricted, "restricted");
   }
 }

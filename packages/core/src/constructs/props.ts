@@ -24,11 +24,6 @@ export function satisfying(expected: string, test: (value: unknown) => boolean):
   return z.custom(test, { params: { expected } });
 }
 
-/** The same schema for each key of an object. */
-export function shapeOf(keys: object, schema: z.ZodMiniType): Shape {
-  return Object.fromEntries(Object.keys(keys).map((key) => [key, schema]));
-}
-
 export function recordOf(schema: z.ZodMiniType): z.ZodMiniType {
   // zod does not check the key "__proto__".
   const fitsUnderProto = (value: unknown): boolean => {
@@ -36,6 +31,11 @@ export function recordOf(schema: z.ZodMiniType): z.ZodMiniType {
     return !own || z.validate(schema, own.value);
   };
   return z.pipe(satisfying('another value for "__proto__"', fitsUnderProto), z.record(z.string(), schema));
+}
+
+/** The entries of an optional record, without those that are `undefined`. */
+export function givenEntries<Item>(record: Readonly<Record<string, Item | undefined>> | undefined): [string, Item][] {
+  return Object.entries(record ?? {}).filter((entry): entry is [string, Item] => entry[1] !== undefined);
 }
 
 const isScalar = (value: unknown): boolean =>

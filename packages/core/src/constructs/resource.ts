@@ -1,18 +1,27 @@
 import type { Construct, IConstruct } from "constructs";
 import type * as z from "zod/mini";
-import { type NameRule, PATH_SEGMENT } from "../catalog/names.js";
+import type { KindFacts, NameRule } from "../catalog/index.js";
+import { PATH_SEGMENT } from "../catalog/index.js";
 import type { Json, ResourceManifest } from "../manifest/index.js";
-import { type Declared, type Reporter, type Session, SYNTHESIZE } from "../synth/protocol.js";
+import type { Declared, Reporter, Session } from "../synth/protocol.js";
+import { SYNTHESIZE } from "../synth/protocol.js";
 import { hasToken, tokenString } from "../synth/tokens.js";
 import { describeValue } from "../synth/values.js";
 import type { ApiLists } from "./api-fields.js";
 import { ResourceBuilder } from "./builder.js";
 import { brand, Component, defaultName, hasBrand, noteIfLate, snapshot } from "./component.js";
 import type { ConfigValue, KeyTable } from "./key-table.js";
-import { checkIgnored, LIFECYCLE_PROPS, type LifecycleProps, lowerLifecycle } from "./lifecycle.js";
-import { finishSpec, type Override } from "./overrides.js";
-import { checkProps, fixedText, keyValues, objectOf, type PropsProblem, reference, type Shape, text } from "./props.js";
-import { nameOf, type Ref } from "./reference.js";
+import { keyTable } from "./key-table.js";
+import type { LifecycleProps } from "./lifecycle.js";
+import { checkIgnored, LIFECYCLE_PROPS, lowerLifecycle } from "./lifecycle.js";
+import type { Override } from "./overrides.js";
+import { finishSpec } from "./overrides.js";
+import type { Shapes } from "./properties.js";
+import { apiListsOf, renderPlace, renderProperties, shapesOf } from "./properties.js";
+import type { PropsProblem, Shape } from "./props.js";
+import { checkProps, fixedText, keyValues, objectOf, reference, text } from "./props.js";
+import type { Ref } from "./reference.js";
+import { nameOf } from "./reference.js";
 import { Stack } from "./stack.js";
 
 export interface ResourceProps<Config = Readonly<Record<string, ConfigValue | undefined>>> extends LifecycleProps {
@@ -43,40 +52,52 @@ export interface ProjectScopedProps {
 
 type CommonProps = ResourceProps<object> & ProjectScopedProps;
 
-/** What is the same for every resource of one class. */
-export interface KindDefinition {
-  /** The kind in the manifest. */
-  readonly kind: string;
-  /** Where names are unique. All but `"server"` take a `project` property. */
-  readonly scope: Declared["scope"];
-  /** The optional properties, beyond those of every resource. */
+/** What a class of resources has beyond its kind's entry in the catalog. */
+export interface DefinitionOptions {
+  /** Optional properties that the class renders itself. */
   readonly props?: Shape;
+  /** Required properties that the class renders itself. */
   readonly required?: Shape;
-  /** Properties of every resource that this kind lacks. */
-  readonly without?: readonly (keyof CommonProps)[];
-  /** @default one segment of a URL */
-  readonly names?: NameRule;
-  /** The known config keys. */
-  readonly keys?: KeyTable;
-  /** The fields that overrides may give the entries of its lists. */
-  readonly lists?: ApiLists;
+  /** Properties of every resource, or of its kind, that the class lacks. */
+  readonly without?: readonly string[];
+  /** Fields of list entries that have no typed property, but that overrides may set. */
+  readonly untypedEntryFields?: ApiLists;
   readonly removalPolicy?: "retain";
 }
 
-export interface Kind extends KindDefinition {
+/** What is the same for every resource of one class. */
+export interface Definition extends Shapes {
+  readonly facts: KindFacts;
   readonly schema: z.ZodMiniType;
+  readonly keys?: KeyTable;
+  /** The fields that overrides may give the entries of its lists. */
+  readonly lists: ApiLists;
+  readonly removalPolicy?: "retain";
 }
 
-export function defineKind(definition: KindDefinition): Kind {
-  const common: Record<string, z.ZodMiniType> = {
-    name: fixedText,
+export function defineKind(facts: KindFacts, options: DefinitionOptions = {}): Definition {
+  const { without = [], untypedEntryFields, removalPolicy } = options;
+  const kept = (shape: Shape): Shape =>
+    Object.fromEntries(Object.entries(shape).filter(([name]) => !without.includes(name)));
+  const common = kept({
+    ...(!facts.nameProperty && { name: fixedText }),
     description: text,
     config: keyValues,
     ...LIFECYCLE_PROPS,
+    ...(facts.scope !== "server" && { project: reference("project") }),
+  });
+  const typed = shapesOf(facts);
+  const optional = kept({ ...typed.optional, ...options.props });
+  const required = { ...typed.required, ...options.required };
+  return {
+    facts,
+    optional,
+    required,
+    schema: objectOf({ ...common, ...optional }, required),
+    keys: facts.keys && keyTable(...facts.keys),
+    lists: apiListsOf(facts, untypedEntryFields),
+    removalPolicy,
   };
-  if (definition.scope !== "server") common.project = reference("project");
-  for (const property of definition.without ?? []) delete common[property];
-  return { ...definition, schema: objectOf({ ...common, ...definition.props }, definition.required) };
 }
 
 const SILENT: Reporter = { error() {}, warn() {}, addAsset: () => "" };
@@ -101,7 +122,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   /** The name of its project, unless that is the remote's default or it lives in none. */
   readonly project: string | undefined;
 
-  readonly #definition: Kind;
+  readonly #definition: Definition;
   readonly #props: Props;
   readonly #overrides: Override[] = [];
   readonly #contributions: { readonly author: IConstruct; readonly edit: (builder: ResourceBuilder) => void }[] = [];
@@ -109,14 +130,15 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   #propsProblems?: readonly PropsProblem[];
   #earlyReads?: { readonly read: (resource: ResourceManifest) => unknown; readonly value: string }[];
 
-  protected constructor(scope: Construct, id: string, props: Props, definition: Kind) {
+  protected constructor(scope: Construct, id: string, props: Props, definition: Definition) {
     super(scope, id);
     this.#definition = definition;
-    this.#props = snapshot(props ?? ({} as Props));
-    this.kind = definition.kind;
+    this.#props = snapshot(inProjectOfParent(definition.facts, props ?? ({} as Props)));
+    this.kind = definition.facts.name;
     this.name = typeof this.#props.name === "string" ? this.#props.name : defaultName(this);
     this.stack = Stack.of(this);
-    this.project = definition.scope === "server" ? undefined : (nameOf(this.#props.project) ?? this.stack.project);
+    this.project =
+      definition.facts.scope === "server" ? undefined : (nameOf(this.#props.project) ?? this.stack.project);
   }
 
   /**
@@ -143,8 +165,10 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     this.#contributions.push({ author, edit });
   }
 
-  /** Lowers the properties that are particular to the kind. They have the right shape by now. */
-  protected abstract render(builder: ResourceBuilder, props: Props): void;
+  /** Renders the typed properties of the catalog. A class overrides this to check them, or to render others. */
+  protected render(builder: ResourceBuilder, props: Props): void {
+    renderProperties(builder, props);
+  }
 
   /** A token for something that only the server knows. */
   protected attribute(attribute: string, key?: string): string {
@@ -181,13 +205,18 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   }
 
   #lower(reporter: Reporter, withContributions: boolean): Declared {
-    const { kind, scope, names = PATH_SEGMENT, keys, removalPolicy } = this.#definition;
-    const builder = new ResourceBuilder(reporter, this, this.name, keys);
+    const { facts, keys, lists, optional, removalPolicy } = this.#definition;
+    const { name: kind, names = PATH_SEGMENT } = facts;
+    const scope = facts.perMember ? "member" : facts.scope;
+    const builder = new ResourceBuilder(reporter, this, this.name, facts, keys);
     const { props, complete } = this.#usableProps(reporter);
     const project = scope === "server" ? undefined : props.project;
     if (props.description !== undefined) builder.spec.description = builder.text(props.description, "description");
     builder.config.setAll(props.config, "config");
-    if (complete) this.render(builder, props);
+    if (complete) {
+      renderPlace(builder, props);
+      this.render(builder, props);
+    }
     // A `name` of the wrong shape has been reported already.
     if (complete && props.name === this.#props.name) checkName(builder, builder.nameRule ?? names);
     for (const { author, edit } of withContributions ? this.#contributions : []) {
@@ -199,7 +228,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     checkIgnored(builder, props.ignoreChanges);
 
     const projectName = project && builder.refer("project", project, "project");
-    const spec = finishSpec(builder, this.#overrides, this.#definition);
+    const spec = finishSpec(builder, this.#overrides, lists, Object.keys(optional));
     const manifest: ResourceManifest = {
       path: this.node.path,
       kind,
@@ -228,9 +257,15 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     for (const key in props) if (!Object.hasOwn(known, key) || unusable.has(key)) delete props[key];
     return {
       props,
-      complete: !unusable.has("") && !Object.keys(this.#definition.required ?? {}).some((key) => unusable.has(key)),
+      complete: !unusable.has("") && !Object.keys(this.#definition.required).some((key) => unusable.has(key)),
     };
   }
+}
+
+/** A resource whose parent is a construct is in that construct's project, unless it names another. */
+function inProjectOfParent<Props extends CommonProps>({ parentProperty }: KindFacts, props: Props): Props {
+  const parent = parentProperty && props[parentProperty as keyof Props];
+  return Resource.is(parent) ? { ...props, project: props.project ?? parent.project } : props;
 }
 
 function checkName(builder: ResourceBuilder, { pattern, must }: NameRule): void {

@@ -1,4 +1,5 @@
-import { LxdcdkError, type SecretToken } from "../manifest/index.js";
+import type { SecretToken } from "../manifest/index.js";
+import { LxdcdkError } from "../manifest/index.js";
 import { hasToken, tokenString } from "../synth/tokens.js";
 import { describeValue } from "../synth/values.js";
 

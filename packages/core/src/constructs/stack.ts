@@ -1,12 +1,14 @@
 import type { Construct, IConstruct } from "constructs";
-import { STACK_NAME } from "../catalog/names.js";
+import { STACK_NAME } from "../catalog/index.js";
 import { LxdcdkError } from "../manifest/index.js";
-import { type Session, SYNTHESIZE } from "../synth/protocol.js";
+import type { Session } from "../synth/protocol.js";
+import { SYNTHESIZE } from "../synth/protocol.js";
 import { sourceOf } from "../synth/source.js";
 import { App } from "./app.js";
 import { brand, Component, hasBrand } from "./component.js";
 import { checkProps, fixedText, objectOf, reference } from "./props.js";
-import { nameOf, type Ref } from "./reference.js";
+import type { Ref } from "./reference.js";
+import { nameOf } from "./reference.js";
 
 export interface StackProps {
   /**

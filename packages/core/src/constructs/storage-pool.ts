@@ -1,14 +1,11 @@
 import type { Construct } from "constructs";
-import { POOL_KEYS, VOLUME_KEYS } from "../catalog/known-keys.js";
-import { SINGLE_WORD } from "../catalog/names.js";
+import { CATALOG, type POOL_KEYS, type VOLUME_DEFAULTS } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import { type ConfigOf, keyTable, prefixed } from "./key-table.js";
-import { MEMBER_CONFIG_SCHEMA, type MemberConfigProps, renderMemberConfig } from "./member-config.js";
-import { fixedText, scalar, text } from "./props.js";
-import { defineKind, Resource, type ResourceProps } from "./resource.js";
-
-const VOLUME_DEFAULTS = prefixed("volume.", VOLUME_KEYS);
-const KEYS = keyTable(POOL_KEYS, VOLUME_DEFAULTS);
+import type { ConfigOf } from "./key-table.js";
+import type { MemberConfigProps } from "./member-config.js";
+import { MEMBER_CONFIG_SCHEMA, renderMemberConfig } from "./member-config.js";
+import type { ResourceProps } from "./resource.js";
+import { defineKind, Resource } from "./resource.js";
 
 type PoolConfig = ConfigOf<typeof POOL_KEYS> & ConfigOf<typeof VOLUME_DEFAULTS>;
 
@@ -27,14 +24,7 @@ export interface StoragePoolProps extends ResourceProps<PoolConfig>, MemberConfi
   readonly size?: string | number;
 }
 
-const KIND = defineKind({
-  kind: "storage-pool",
-  scope: "server",
-  required: { driver: fixedText },
-  props: { source: text, size: scalar, memberConfig: MEMBER_CONFIG_SCHEMA },
-  names: SINGLE_WORD,
-  keys: KEYS,
-});
+const KIND = defineKind(CATALOG["storage-pool"], { props: { memberConfig: MEMBER_CONFIG_SCHEMA } });
 
 /** A storage pool. Its `volume.*` keys are handed down to new volumes. */
 export class StoragePool extends Resource<StoragePoolProps> {
@@ -44,9 +34,8 @@ export class StoragePool extends Resource<StoragePoolProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, props: StoragePoolProps): void {
-    builder.spec.driver = props.driver;
-    builder.config.setMapped({ source: "source", size: "size" }, props);
-    renderMemberConfig(builder, props, KEYS);
+  protected override render(builder: ResourceBuilder, props: StoragePoolProps): void {
+    super.render(builder, props);
+    renderMemberConfig(builder, props);
   }
 }

@@ -1,11 +1,12 @@
 import type { Construct } from "constructs";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, hasBrand } from "./component.js";
-import { defineInstanceKind, Instance, type InstanceProps } from "./instance.js";
+import type { InstanceProps } from "./instance.js";
+import { defineInstanceKind, Instance } from "./instance.js";
 
 export interface VirtualMachineProps extends InstanceProps {}
 
-const KIND = defineInstanceKind();
+const KIND = defineInstanceKind(["privileged"]);
 
 /** A virtual machine. */
 export class VirtualMachine extends Instance<VirtualMachineProps> {

@@ -1,12 +1,14 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { VOLUME_KEYS } from "../catalog/known-keys.js";
+import { CATALOG, type VOLUME_KEYS } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import { type CopyOf, copyOfSchema, renderCopyOf } from "./copy-of.js";
-import { type ConfigOf, keyTable } from "./key-table.js";
-import { fixedText, reference, scalar } from "./props.js";
-import { type Named, nameOf, type Ref } from "./reference.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "./resource.js";
+import type { CopyOf } from "./copy-of.js";
+import { copyOfSchema, renderCopyOf } from "./copy-of.js";
+import type { ConfigOf } from "./key-table.js";
+import { reference } from "./props.js";
+import type { Named, Ref } from "./reference.js";
+import { nameOf } from "./reference.js";
+import type { ProjectScopedProps, ResourceProps } from "./resource.js";
+import { defineKind, Resource } from "./resource.js";
 
 /** A custom volume, whether or not the app declares it. */
 export interface IVolume extends Named<"volume"> {
@@ -47,17 +49,8 @@ export interface VolumeProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS>>
   readonly copyOf?: string | IVolume | VolumeCopyOf;
 }
 
-const KIND = defineKind({
-  kind: "volume",
-  scope: "member",
-  required: { pool: reference("storage-pool") },
-  props: {
-    size: scalar,
-    contentType: z.enum(["filesystem", "block"]),
-    target: fixedText,
-    copyOf: copyOfSchema("volume", { pool: reference("storage-pool") }),
-  },
-  keys: keyTable(VOLUME_KEYS),
+const KIND = defineKind(CATALOG.volume, {
+  props: { copyOf: copyOfSchema("volume", { pool: reference("storage-pool") }) },
   removalPolicy: "retain",
 });
 
@@ -77,11 +70,8 @@ export class Volume extends Resource<VolumeProps> implements IVolume {
     this.pool = nameOf(props?.pool);
   }
 
-  protected render(builder: ResourceBuilder, props: VolumeProps): void {
-    builder.pool = builder.refer("storage-pool", props.pool, "pool");
-    builder.target = props.target;
-    builder.spec.content_type = props.contentType;
-    builder.config.set("size", props.size, "size");
+  protected override render(builder: ResourceBuilder, props: VolumeProps): void {
+    super.render(builder, props);
     if (props.copyOf) renderCopyOf(builder, this, props.copyOf);
   }
 }

@@ -1,16 +1,6 @@
+import { DEFAULT_FEATURES, factsOf } from "../catalog/index.js";
 import type { Declared, Link, Reporter } from "./protocol.js";
 import { sourceOf } from "./source.js";
-
-/** The project feature without which a kind lives in `default`, and whether a new project has it. */
-const FEATURES: ReadonlyMap<string, readonly [key: string, onByDefault: boolean]> = new Map([
-  ["profile", ["features.profiles", true]],
-  ["volume", ["features.storage.volumes", true]],
-  ["image", ["features.images", true]],
-  ["network", ["features.networks", false]],
-  ["network-acl", ["features.networks", false]],
-  ["network-address-set", ["features.networks", false]],
-  ["network-zone", ["features.networks.zones", false]],
-]);
 
 export type Name = Omit<Link, "field" | "construct">;
 
@@ -63,10 +53,10 @@ export class NameIndex {
 
   /** The projects in which the server may store a resource of this kind that is created in `project`. */
   private storingProjects(user: Declared, kind: string, project: string): string[] {
-    const feature = FEATURES.get(kind);
+    const feature = factsOf(kind)?.feature;
     if (!feature || project === "default") return [project];
     const [declared] = this.byAddress.get(address(user, { kind: "project", name: project }, "")) ?? [];
-    const value = declared?.manifest.spec.config?.[feature[0]] ?? String(feature[1]);
+    const value = declared?.manifest.spec.config?.[feature] ?? String(DEFAULT_FEATURES.includes(feature));
     if (!declared || typeof value !== "string") return [project, "default"];
     return [isTrue(value) ? project : "default"];
   }

@@ -5,14 +5,15 @@ import { type Fields, isServerKey, labelOf, sameValue, withoutMember } from "../
 import type { ServerState } from "../model/live.js";
 import { isBuiltIn, isImplicit } from "../provider/kind.js";
 import { type Resource, targetsOf, titleOf, titlesOf } from "../provider/resource.js";
-import { type Form, type ImageRemotes, namesWithout } from "./form.js";
-import { FORMS } from "./forms/index.js";
+import type { Form } from "./form.js";
+import { FORMS, importOrder } from "./forms/index.js";
+import type { ImageRemotes } from "./reader.js";
 
 /** A resource that the app declares. */
 export interface Chosen {
   readonly resource: Resource;
   readonly form: Form;
-  /** What someone set. */
+  /** The fields that a user set, without those that the server filled in. */
   readonly fields: Fields;
 }
 
@@ -44,16 +45,20 @@ export function choose(resources: readonly Resource[], remotes: ImageRemotes): C
   const notices: Problem[] = [];
   for (const resource of inOrder(resources)) {
     const { kind, address, live } = resource;
-    const form = FORMS.get(kind.name);
-    if (!form || !live || live.gone) continue;
+    const form = FORMS.get(kind.name) ?? {};
+    if (!kind.api || !live || live.gone) continue;
     if (live.marker) {
       owned.push(resource);
       continue;
     }
-    const fields = setByPeople(resource, form);
+    const fields = userSetFields(resource, form);
     const isUntouched = isBuiltIn(kind, address) ? fields.size === 0 : !form.unlisted && isImplicit(kind, live);
-    if (isUntouched || form.isNoise?.(resource)) continue;
-    const obstacle = live.unreadable ?? namesWithout(/\p{Cc}/u)(resource) ?? form.obstacle?.(resource, remotes);
+    if (isUntouched || form.skips?.(resource)) continue;
+    const obstacle =
+      live.unreadable ??
+      forbiddenIn(address.name, /\p{Cc}/u) ??
+      form.obstacle?.(resource, remotes) ??
+      forbiddenIn(address.name, kind.facts.names?.forbidden);
     if (obstacle) notices.push({ message: `The ${titleOf(resource)} is left out, because ${obstacle}.` });
     else chosen.push({ resource, form, fields });
   }
@@ -63,20 +68,25 @@ export function choose(resources: readonly Resource[], remotes: ImageRemotes): C
   return { chosen, notices };
 }
 
-function setByPeople(resource: Resource, form: Form): Fields {
+function forbiddenIn(name: string, characters: RegExp | undefined): string | undefined {
+  const found = characters?.exec(name)?.[0];
+  return found && `a name with ${JSON.stringify(found)} in it cannot be declared`;
+}
+
+function userSetFields(resource: Resource, form: Form): Fields {
   const { kind, address, before = new Map() } = resource;
-  const handedDown = kind.schema.inherited?.(resource).fields;
-  const said = [...before].filter(([id, value]) => {
-    // What a cluster's members have for themselves counts as inherited only so that a new member is no drift.
-    const isInherited = id === withoutMember(id) && sameValue(handedDown?.get(id), value);
+  const inherited = kind.schema.inherited?.(resource).fields;
+  const kept = [...before].filter(([id, value]) => {
+    // A cluster member's own keys are imported. They count as inherited only so that a new member is not drift.
+    const isInherited = id === withoutMember(id) && sameValue(inherited?.get(id), value);
     const isStock = id === "description" && isBuiltIn(kind, address) && /^Default (LXD|Incus|cluster) /.test(value);
-    return !isServerKey(id) && !isInherited && !isStock && !form.isUnsaid?.(labelOf(id), value, resource);
+    return !isServerKey(id) && !isInherited && !isStock && !form.omits?.(labelOf(id), value, resource);
   });
-  return new Map(said.map(([id, value]) => [id, form.asGiven?.(id, before) ?? value]));
+  return new Map(kept.map(([id, value]) => [id, form.asGiven?.(id, before) ?? value]));
 }
 
 function inOrder(resources: readonly Resource[]): Resource[] {
-  const kinds = [...FORMS.keys()];
+  const kinds = importOrder(resources[0]?.graph.kinds.all ?? []);
   const { compare } = new Intl.Collator("en", { numeric: true });
   // The other projects may use what the default one has.
   const projectOf = ({ address: { project = "" } }: Resource): string => (project === DEFAULT_PROJECT ? "" : project);

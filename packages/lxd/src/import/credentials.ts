@@ -6,10 +6,10 @@ const ABOUT_ONE =
   /(^|[._-])pub(lic)?[._-]?key|[._-](file|path|dir|url|uri|expiry|ttl|length|name|type|authentication)$/i;
 /** Switches, YAML's block indicators, and public keys. */
 const HARMLESS = /^((true|false|yes|no|on|off|none|null|random|[01]|[|>][+-]?)$|(ssh|ecdsa)-)/i;
-/** In a script, this only says where the credential is. */
+/** A shell's variable or command substitution, which refers to a credential but is not one. */
 const SUBSTITUTION = /^\$[{(A-Z_]/;
 
-/** What is a credential wherever it stands. */
+/** Patterns that are credentials under any key. */
 const SHAPES = [
   /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^-]*(?:-[^-]+)*?-----END [A-Z ]+-----/g,
   /(?<=:\/\/[^\s:/@]*:)[^\s/]+(?=@)/g,

@@ -1,5 +1,7 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import type { Client } from "../client/index.js";
+import type { Client, ServerInfo } from "../client/index.js";
+import { ClientDirectory } from "../client/remotes/directory.js";
+import { BUILT_IN, builtInServer } from "../client/remotes/image-source.js";
 import { keyOf } from "../model/address.js";
 import type { Live, ServerState } from "../model/live.js";
 import { survey } from "../plan/context.js";
@@ -7,8 +9,8 @@ import type { Registry } from "../provider/kind.js";
 import { liveOf } from "../provider/markers.js";
 import { choose, reachOf } from "./choose.js";
 import { FORMS } from "./forms/index.js";
-import { imageRemotes } from "./image-remotes.js";
 import { AppWriter } from "./program.js";
+import type { ImageRemotes } from "./reader.js";
 import type { ImportedApp, ImportOptions } from "./types.js";
 
 /** Writes an app that declares what no stack owns yet. It only reads. */
@@ -19,7 +21,7 @@ export async function importApp(
   env: NodeJS.ProcessEnv,
 ): Promise<ImportedApp> {
   const { client } = state;
-  // A list that leaves out what no stack owns may still show some of it, which is for the form to judge.
+  // For a kind with `unlisted`, only that method decides which resources without an owner are imported.
   const resources = state.resources.filter(({ marker, address }) => marker || !FORMS.get(address.kind)?.unlisted);
   const home = project ?? client.defaultProject;
   if (project !== undefined) refuseUnknownProject(state, project);
@@ -31,7 +33,9 @@ export async function importApp(
     choose(survey({ ...state, resources: all }, kinds).resources.filter(isInReach), remotes);
   const listed = chooseFrom(resources).chosen.map(({ resource }) => resource);
   const known = new Set(resources.map(({ address }) => keyOf(address)));
-  const unlisted = (await Promise.all([...FORMS.values()].map((form) => form.unlisted?.(client, listed) ?? [])))
+  const unlisted = (
+    await Promise.all(kinds.all.map((kind) => FORMS.get(kind.name)?.unlisted?.(kind, client, listed) ?? []))
+  )
     .flat()
     .filter(({ address }) => !known.has(keyOf(address)))
     .map(({ address, body }) => liveOf(kinds.get(address.kind), address, body));
@@ -39,6 +43,19 @@ export async function importApp(
   const { chosen, notices } = chooseFrom([...resources, ...unlisted]);
   const app = new AppWriter({ appName: name, name: stack, home, props: { remote, project } }, remotes).write(chosen);
   return { ...app, notices: [...notices, ...app.notices] };
+}
+
+/** An image records the address that it came from, and an app needs the remote's name. No remote is contacted. */
+async function imageRemotes({ flavor }: ServerInfo, env: NodeJS.ProcessEnv): Promise<ImageRemotes> {
+  const { remotes } = await new ClientDirectory(env).config(flavor);
+  const bare = (address = ""): string => address.replace(/\/+$/, "");
+  const names = [...BUILT_IN[flavor].keys(), ...remotes.keys()];
+  return (server) =>
+    names.find((name) =>
+      (remotes.get(name)?.addresses ?? [builtInServer(flavor, name)]).some(
+        (address) => address && bare(address) === bare(server),
+      ),
+    );
 }
 
 function refuseUnknownProject({ resources }: ServerState, project: string): void {

@@ -1,41 +1,40 @@
+import type { GroupProperty, KeyProperties, KeyProperty, ValueFacts, ValueType } from "@lxdcdk/core/catalog";
 import { splitList } from "@lxdcdk/core/manifest";
 import { type Expression, type Props, unlessEmpty } from "./syntax.js";
 
-/** A value as a typed property takes it. `undefined`: the property could not say it exactly. */
-export type Convert = (text: string) => Expression | undefined;
+/** Converts a key's value for a typed property. `undefined`: the property cannot express the value exactly. */
+type Convert = (text: string) => Expression | undefined;
 
-/** The key behind each typed property, with its type unless that is text. */
-export type Mapping = Readonly<Record<string, string | readonly [key: string, convert: Convert]>>;
-
-export const asText: Convert = (text) => text;
-export const asFlag: Convert = (text) => (text === "true" || text === "false" ? text === "true" : undefined);
-export const asNumber: Convert = (text) => (/^(0|[1-9]\d{0,14})$/.test(text) ? Number(text) : undefined);
-export const asNumberOrText: Convert = (text) => asNumber(text) ?? text;
-
-export function oneOf(...choices: string[]): Convert {
-  return (text) => (choices.includes(text) ? text : undefined);
-}
-
-export function asList(convert: (item: string) => Expression = String): Convert {
-  return (text) => (splitList(text).join(",") === text ? splitList(text).map(convert) : undefined);
-}
-
+const asFlag: Convert = (text) => (text === "true" || text === "false" ? text === "true" : undefined);
+const asNumber: Convert = (text) => (/^(0|[1-9]\d{0,14})$/.test(text) ? Number(text) : undefined);
+const asNumberOrText: Convert = (text) => asNumber(text) ?? text;
 /** 0 and 1 stay text, since they may stand in a key that takes a boolean and no number. */
 const asConfigValue: Convert = (text) => (/^[01]$/.test(text) ? text : (asFlag(text) ?? asNumberOrText(text)));
 
-/** A config or a device. Typed properties take out the keys that they can say, and the rest stay as LXD spells them. */
+/** The types whose values are not written as strings. */
+export const CONVERTERS: { readonly [Type in ValueType]?: Convert } = {
+  flag: asFlag,
+  number: asNumber,
+  numberOrText: asNumberOrText,
+  byte: asNumberOrText,
+  ports: asNumberOrText,
+};
+
+/** A config or a device. Typed properties take out the keys that they can express, and the rest stay as LXD spells them. */
 export class Keys {
   constructor(
     private readonly values: Map<string, string>,
-    /** The value with placeholders, if it holds credentials. */
+    /** Gives the value with placeholders, if it holds credentials. */
     private readonly conceal: (key: string, value: string) => Expression | undefined,
+    /** Converts one item of a property's value. */
+    private readonly convert: (facts: ValueFacts, text: string) => Expression | undefined,
   ) {}
 
   get(key: string): string | undefined {
     return this.values.get(key);
   }
 
-  take(key: string, convert = asText): Expression | undefined {
+  take(key: string, convert: Convert = String): Expression | undefined {
     const value = this.values.get(key);
     const converted = value === undefined ? undefined : convert(value);
     if (value === undefined || converted === undefined) return undefined;
@@ -43,27 +42,41 @@ export class Keys {
     return this.conceal(key, value) ?? converted;
   }
 
-  mapped(mapping: Mapping, prefix = ""): Props | undefined {
-    const props = Object.entries(mapping).map(([property, source]) => {
-      const [key, convert] = typeof source === "string" ? [source] : source;
-      return [property, this.take(prefix + key, convert)];
+  property(property: KeyProperty, prefix = ""): Expression | undefined {
+    return this.take(prefix + property.key, (text) => {
+      if (property.oneOf?.includes(text) === false) return undefined;
+      if (!property.list) return this.convert(property, text);
+      const items = splitList(text);
+      return items.join(",") === text ? items.map((item) => this.convert(property, item) ?? item) : undefined;
     });
+  }
+
+  mapped(properties: KeyProperties, prefix = ""): Props | undefined {
+    const props = Object.entries(properties).map(([name, property]) => [name, this.property(property, prefix)]);
     return unlessEmpty(Object.fromEntries(props));
   }
 
-  /** For keys such as `tunnel.NAME.id`: what `read` makes of each name's keys. */
-  grouped(family: string, read: (prefix: string, name: string) => Props | undefined): Props | undefined {
-    const names = new Set(
-      [...this.values.keys()].flatMap((key) => (key.startsWith(`${family}.`) && key.split(".")[1]) || []),
+  /** `accepts` gets the prefix of each name's keys, as in `tunnel.NAME.`. The keys of a name that it refuses stay. */
+  group(group: GroupProperty, accepts = (_prefix: string) => true): Expression | undefined {
+    const { prefix, properties, byName, shorthand } = group;
+    if (!properties) return this.rest(prefix);
+    if (!byName) return (shorthand && this.property(shorthand, prefix)) ?? this.mapped(properties, prefix);
+    const names = new Set(this.#below(prefix).map((key) => key.slice(prefix.length).split(".")[0]));
+    const accepted = [...names].filter((name) => name && accepts(`${prefix}${name}.`));
+    return unlessEmpty(
+      Object.fromEntries(accepted.map((name) => [name, this.mapped(properties, `${prefix}${name}.`)])),
     );
-    return unlessEmpty(Object.fromEntries([...names].map((name) => [name, read(`${family}.${name}.`, name)])));
   }
 
-  /** All that are left behind a prefix, without it. */
+  /** Takes every remaining key that has the prefix, and drops the prefix. */
   rest(prefix = ""): Props | undefined {
-    const keys = [...this.values.keys()].filter((key) => key.startsWith(prefix)).sort();
+    const keys = this.#below(prefix).sort();
     return unlessEmpty(
       Object.fromEntries(keys.map((key) => [key.slice(prefix.length), this.take(key, asConfigValue)])),
     );
+  }
+
+  #below(prefix: string): string[] {
+    return [...this.values.keys()].filter((key) => key.startsWith(prefix));
   }
 }

@@ -3,9 +3,9 @@ import { labelOf } from "../model/fields.js";
 import type { Resource } from "../provider/resource.js";
 import type { Chosen } from "./choose.js";
 import { credentialsAmong, credentialsIn, type Span } from "./credentials.js";
-import type { ImageRemotes } from "./form.js";
+import { catalogProps } from "./form.js";
 import { idsOf, Names, nameOf, variableFor, wordsIn } from "./names.js";
-import { Reader, type Writer } from "./reader.js";
+import { type ImageRemotes, Reader, type Writer } from "./reader.js";
 import { Code, type Expression, type Props, print, quoted, template, unlessEmpty } from "./syntax.js";
 import type { ImportedApp, ImportedResource, ImportedSecret } from "./types.js";
 
@@ -56,12 +56,12 @@ export class AppWriter {
     const path = `${this.stack.name}/${id}`;
     const writer = this.#writer(id, path);
     const reader = new Reader(resource, fields, writer);
-    const { config, ...typed } = form.props(reader);
+    const { config, ...typed } = (form.props ?? catalogProps)(reader);
     // A construct is in the project of its parent.
     const parent = resource.graph.parentOf(resource);
     const isPlaced = project === null || project === this.stack.home || (parent && this.#statements.has(parent));
     const props = {
-      name: form.nameless || nameOf(resource) === id ? undefined : nameOf(resource),
+      name: form.nameless || resource.kind.facts.nameProperty || nameOf(resource) === id ? undefined : nameOf(resource),
       project: isPlaced ? undefined : reader.ref("project", project),
       description: reader.field("description"),
       ...typed,
@@ -72,7 +72,7 @@ export class AppWriter {
       const message = "The construct has no way to say this value, so the code leaves it as it is.";
       writer.notice({ field: labelOf(field), message, mend: "To manage it, use addOverride." });
     }
-    const construct = typeof form.construct === "string" ? form.construct : form.construct(resource);
+    const construct = form.construct?.(resource) ?? resource.kind.facts.construct;
     this.#imports.add(construct);
     this.#statements.set(resource, { construct, scope: "stack", id, props: unlessEmpty(props) });
     this.#resources.push({ path, kind, project, name });

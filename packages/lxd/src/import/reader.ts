@@ -1,11 +1,14 @@
-import type { Problem, Value } from "@lxdcdk/core/manifest";
-import type { Address } from "../model/address.js";
+import type { FieldProperty, Property, ValueFacts } from "@lxdcdk/core/catalog";
+import { type Problem, splitList, type Value } from "@lxdcdk/core/manifest";
+import { type Address, DEFAULT_PROJECT } from "../model/address.js";
 import { groupBy } from "../model/collections.js";
 import { configKeyOf, deviceOf, type FieldId, type Fields, pathOf, withoutMember } from "../model/fields.js";
 import type { Resource } from "../provider/resource.js";
-import type { ImageRemotes } from "./form.js";
-import { Keys } from "./keys.js";
-import type { Code, Expression, Props } from "./syntax.js";
+import { CONVERTERS, Keys } from "./keys.js";
+import { Code, type Expression, type Props } from "./syntax.js";
+
+/** Gives the name of the remote that has this address. */
+export type ImageRemotes = (address: string) => string | undefined;
 
 /** What a reader needs from the program that its construct is part of. */
 export interface Writer {
@@ -20,12 +23,8 @@ export interface Writer {
 
 type Place = Partial<Pick<Address, "project" | "pool">>;
 
-/** The type of each field that an entry of a list can have. `undefined` leaves a default unsaid. */
-export type EntryFields = Readonly<Record<string, (value: never) => Expression | undefined>>;
-
 /** The fields of one resource, which its form takes out one by one. */
 export class Reader {
-  readonly address: Address;
   readonly config: Keys;
   readonly devices: ReadonlyMap<string, Keys>;
   /** The keys that differ between the members of a cluster. */
@@ -39,8 +38,10 @@ export class Reader {
     readonly writer: Writer,
   ) {
     const keysOf = (ids: readonly FieldId[], keyOf: (id: FieldId) => string, prefix = ""): Keys =>
-      new Keys(new Map(ids.map((id) => [keyOf(id), String(fields.get(id))])), (key, value) =>
-        writer.conceal(prefix + key, key, value),
+      new Keys(
+        new Map(ids.map((id) => [keyOf(id), String(fields.get(id))])),
+        (key, value) => writer.conceal(prefix + key, key, value),
+        (facts, text) => this.#convert(facts, text),
       );
     const lastOf = (id: FieldId): string => pathOf(id).at(-1) ?? "";
     const ids = [...fields.keys()].sort();
@@ -50,7 +51,6 @@ export class Reader {
     );
     const byDevice = groupBy(ids.filter(deviceOf), (id) => deviceOf(id) ?? "");
 
-    this.address = resource.address;
     this.config = keysOf(byMember.get("") ?? [], lastOf);
     byMember.delete("");
     this.members = new Map(
@@ -70,22 +70,49 @@ export class Reader {
     return value as Type | undefined;
   }
 
-  /** Takes a list such as an ACL's rules, unless an entry has a field that the construct lacks. */
-  entries(id: FieldId, known: EntryFields): Props[] | undefined {
-    const entries = this.left.get(id) as readonly Readonly<Record<string, unknown>>[] | undefined;
-    if (!entries?.every((entry) => Object.keys(entry).every((name) => !entry[name] || name in known))) return undefined;
-    this.left.delete(id);
-    const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
-    return entries.map((entry) =>
-      Object.fromEntries(
-        Object.entries(known).flatMap(([name, convert]) =>
-          entry[name] ? [[camelCase(name), convert(entry[name] as never)]] : [],
-        ),
-      ),
-    );
+  /** Takes the keys or the field of a typed property. */
+  property(property: Property): Expression | undefined {
+    if ("prefix" in property) return this.config.group(property);
+    if ("key" in property) return this.config.property(property);
+    const id = property.field as FieldId;
+    const value = this.left.get(id);
+    if (value === undefined) return property.list && property.required && [];
+    if (!fitsEntries(property, value)) return undefined;
+    return this.#convertField(property, this.field(id));
   }
 
-  /** The resource that a name means to this one. */
+  #convertField(property: FieldProperty, value: unknown): Expression | undefined {
+    if (value === property.default) return undefined;
+    if (typeof value === "string") return this.#convert(property, value);
+    if (!Array.isArray(value)) return value as Expression;
+    const { entries } = property;
+    if (!entries) return value.map((item) => this.#convertField(property, item) ?? item);
+    return value.map((entry): Props => {
+      const given = Object.entries(entries).filter(([, { field }]) => entry[field]);
+      return Object.fromEntries(given.map(([name, inner]) => [name, this.#convertField(inner, entry[inner.field])]));
+    });
+  }
+
+  #convert(
+    { type = "text", refersTo, inDefaultProject, serverDefault }: ValueFacts,
+    text: string,
+  ): Expression | undefined {
+    if (text === serverDefault) return undefined;
+    if (refersTo) return this.ref(refersTo, text, inDefaultProject && { project: DEFAULT_PROJECT });
+    return type === "subjects" ? this.#subjects(text) : (CONVERTERS[type] ?? String)(text);
+  }
+
+  /** A peer is written as its name. Its construct needs its network, which may need this ACL. */
+  #subjects(list: string): Expression | undefined {
+    const subjects = splitList(list).map((subject) => {
+      const isSet = subject.startsWith("$");
+      const found = isSet ? this.ref("network-address-set", subject.slice(1)) : this.ref("network-acl", subject);
+      return found instanceof Code ? found : subject;
+    });
+    return subjects.length === 1 ? subjects[0] : subjects;
+  }
+
+  /** The resource that this one refers to by a name. */
   find(kind: string, name: string, place: Place = {}): Resource | undefined {
     const { graph, address } = this.resource;
     // Only a link knows which member's volume is meant.
@@ -97,29 +124,15 @@ export class Reader {
     );
   }
 
-  /** Its construct if the app has one, or else its name. */
+  /** The variable of a resource's construct if the app has one, or else its name. */
   ref(kind: string, name: string, place?: Place): Expression {
     return this.writer.variableOf(this.find(kind, name, place)) ?? name;
   }
+}
 
-  refTo(kind: string, place?: Place): (name: string) => Expression {
-    return (name) => this.ref(kind, name, place);
-  }
-
-  /** Takes a list of names. */
-  refs(id: FieldId, kind: string): Expression[] | undefined {
-    return this.field<string[]>(id)?.map(this.refTo(kind));
-  }
-
-  pool(): Expression {
-    return this.ref("storage-pool", this.address.pool ?? "");
-  }
-
-  /** What it lives in. A parent in a pool is known by more than its name, so it needs the `construct` to be named by. */
-  parent(construct?: string): Expression {
-    const { resource, address } = this;
-    const variable = this.writer.variableOf(resource.graph.parentOf(resource));
-    const name = address.parent ?? "";
-    return variable ?? (construct ? this.writer.call(construct, "fromName", this.pool(), name) : name);
-  }
+/** Whether the construct has a property for every field of the entries of a list, such as an ACL's rules. */
+function fitsEntries({ entries }: FieldProperty, value: Value): boolean {
+  if (!entries) return true;
+  const known = Object.values(entries).map(({ field }) => field);
+  return (value as object[]).flatMap(Object.entries).every(([field, given]) => !given || known.includes(field));
 }

@@ -1,6 +1,8 @@
 import { Construct, type IConstruct } from "constructs";
 import * as z from "zod/mini";
-import { holdsSecret, type Json, type Value } from "../../manifest/index.js";
+import { CATALOG } from "../../catalog/index.js";
+import type { Json, Value } from "../../manifest/index.js";
+import { holdsSecret } from "../../manifest/index.js";
 import { hasToken } from "../../synth/tokens.js";
 import { describeValue } from "../../synth/values.js";
 import type { ResourceBuilder } from "../builder.js";
@@ -49,8 +51,7 @@ export interface GuestCommandProps extends Omit<LifecycleProps, "drift"> {
 
 const argument = satisfying("a string with no NUL in it", (it) => typeof it === "string" && !it.includes("\0"));
 
-const KIND = defineGuestKind({
-  kind: "guest-command",
+const KIND = defineGuestKind(CATALOG["guest-command"], {
   required: { command: z.array(argument).check(z.minLength(1)) },
   props: {
     triggers: z.array(satisfying("a construct or a value", (it) => it !== undefined)),

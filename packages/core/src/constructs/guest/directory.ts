@@ -3,6 +3,7 @@ import { join, posix, sep } from "node:path";
 import type { Construct } from "constructs";
 import picomatch from "picomatch";
 import * as z from "zod/mini";
+import { CATALOG } from "../../catalog/index.js";
 import { MOST_PER_INSTANCE } from "../../synth/guest-order.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { LifecycleProps } from "../lifecycle.js";
@@ -56,8 +57,7 @@ export interface GuestDirectoryProps extends Omit<LifecycleProps, "drift"> {
   readonly gid?: number;
 }
 
-const KIND = defineGuestKind({
-  kind: "guest-directory",
+const KIND = defineGuestKind(CATALOG["guest-directory"], {
   required: { path: guestPath },
   props: {
     source: localPath,

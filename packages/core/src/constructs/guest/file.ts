@@ -1,5 +1,6 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
+import { CATALOG } from "../../catalog/index.js";
 import { holdsSecret } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { LifecycleProps } from "../lifecycle.js";
@@ -52,8 +53,7 @@ export interface GuestFileProps extends Omit<LifecycleProps, "drift"> {
   readonly gid?: number;
 }
 
-const KIND = defineGuestKind({
-  kind: "guest-file",
+const KIND = defineGuestKind(CATALOG["guest-file"], {
   required: { path: guestPath },
   props: {
     content: z.union([text, satisfying("a Uint8Array", (content) => content instanceof Uint8Array)]),

@@ -1,22 +1,23 @@
 import type { Construct, IConstruct } from "constructs";
+import type { KindFacts } from "../../catalog/index.js";
 import { LxdcdkError } from "../../manifest/index.js";
 import { captureTrace, sourceLine } from "../../synth/source.js";
 import type { ResourceBuilder } from "../builder.js";
-import { defineKind, type Kind, type KindDefinition, Resource } from "../resource.js";
+import type { Definition, DefinitionOptions } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
-export function defineGuestKind(definition: Pick<KindDefinition, "kind" | "props" | "required">): Kind {
-  const names = { pattern: /./s, must: "not be empty" };
-  return defineKind({ ...definition, scope: "project", without: ["description", "config", "drift"], names });
+export function defineGuestKind(facts: KindFacts, options: Pick<DefinitionOptions, "props" | "required">): Definition {
+  return defineKind(facts, { ...options, without: ["description", "config", "drift"] });
 }
 
 /** A resource that lives in an instance, in that instance's project. */
 export abstract class GuestResource<Props extends object> extends Resource<Props> {
   readonly #instance: Resource;
 
-  protected constructor(scope: Construct, id: string, props: Props, kind: Kind, name: string | undefined) {
+  protected constructor(scope: Construct, id: string, props: Props, definition: Definition, name: string | undefined) {
     const instance = hostOf(scope, id);
     const project = instance.project === instance.stack.project ? undefined : instance.project;
-    super(scope, id, { ...props, name, project }, kind);
+    super(scope, id, { ...props, name, project }, definition);
     this.#instance = instance;
     this.node.addDependency(instance);
   }

@@ -1,16 +1,15 @@
-import * as z from "zod/mini";
-import { HOST_NAME } from "../../catalog/names.js";
-import { splitList, type Text, type Value } from "../../manifest/index.js";
+import { ACL_RULE, HOST_NAME } from "../../catalog/index.js";
+import type { Text, Value } from "../../manifest/index.js";
+import { splitList } from "../../manifest/index.js";
 import { hasToken } from "../../synth/tokens.js";
 import { describeValue } from "../../synth/values.js";
 import { isAddressOrBlock } from "../addresses.js";
-import { apiCondition, apiText } from "../api-fields.js";
 import type { ResourceBuilder } from "../builder.js";
-import { objectOf, type Shape, satisfying, text } from "../props.js";
+import { entryOf } from "../properties.js";
 import type { Named } from "../reference.js";
-import { entryOf } from "./entries.js";
 import type { NetworkPeer } from "./peer.js";
-import { lowerPorts, PORTS_SCHEMA, type Ports } from "./ports.js";
+import type { Ports } from "./ports.js";
+import { lowerPorts } from "./ports.js";
 
 /**
  * An address, subnet or range; an address set or `"$name"`. On OVN networks also `"@external"` and its opposite,
@@ -69,46 +68,6 @@ export interface AclRule {
   readonly state?: "enabled" | "disabled" | "logged";
 }
 
-const SUBJECT_KINDS: readonly unknown[] = ["network-acl", "network-address-set", "network-peer"];
-
-const subject = satisfying(
-  "a string, an ACL, an address set or a peer",
-  (value) => typeof value === "string" || SUBJECT_KINDS.includes((value as Named<string> | null)?.kind),
-);
-const subjects = z.union([subject, z.array(subject)]);
-const byte = satisfying(
-  "a number from 0 to 255",
-  (value) => typeof value !== "object" && /^\d+$/.test(String(value)) && Number(value) <= 255,
-);
-
-export const RULE_SCHEMA = objectOf(
-  {
-    source: subjects,
-    destination: subjects,
-    protocol: z.enum(["tcp", "udp", "icmp4", "icmp6"]),
-    sourcePort: PORTS_SCHEMA,
-    destinationPort: PORTS_SCHEMA,
-    icmpType: byte,
-    icmpCode: byte,
-    description: text,
-    state: z.enum(["enabled", "disabled", "logged"]),
-  },
-  { action: z.enum(["allow", "allow-stateless", "reject", "drop"]) },
-);
-
-export const API_RULE: Shape = {
-  action: apiText,
-  source: apiCondition,
-  destination: apiCondition,
-  protocol: apiCondition,
-  source_port: apiCondition,
-  destination_port: apiCondition,
-  icmp_type: apiCondition,
-  icmp_code: apiCondition,
-  description: apiText,
-  state: apiText,
-};
-
 /** The protocols with which each condition has a meaning. */
 const PROTOCOLS = [
   ["sourcePort", ["tcp", "udp"]],
@@ -128,17 +87,17 @@ export function lowerRule(
     if (rule[condition] === undefined || protocols.some((protocol) => protocol === rule.protocol)) continue;
     builder.error(`${field}.${condition}`, `This needs the protocol "${protocols.join('" or "')}".`);
   }
-  return entryOf({
+  return entryOf(ACL_RULE, {
     action: rule.action,
     source: lowerSubjects(builder, rule.source, `${field}.source`, direction === "ingress"),
     destination: lowerSubjects(builder, rule.destination, `${field}.destination`, direction === "egress"),
     protocol: rule.protocol,
-    source_port: lowerPorts(builder, rule.sourcePort, `${field}.sourcePort`).text,
-    destination_port: lowerPorts(builder, rule.destinationPort, `${field}.destinationPort`).text,
-    icmp_type: rule.icmpType?.toString(),
-    icmp_code: rule.icmpCode?.toString(),
+    sourcePort: lowerPorts(builder, rule.sourcePort, `${field}.sourcePort`).text,
+    destinationPort: lowerPorts(builder, rule.destinationPort, `${field}.destinationPort`).text,
+    icmpType: rule.icmpType?.toString(),
+    icmpCode: rule.icmpCode?.toString(),
     description: rule.description && builder.text(rule.description, `${field}.description`),
-    state: rule.state ?? "enabled",
+    state: rule.state,
   });
 }
 

@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { HOST_NAME } from "../../catalog/names.js";
+import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-import { type AclRule, API_RULE, lowerRule, RULE_SCHEMA } from "./acl-rule.js";
-import { reportRepeats } from "./entries.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
+import type { AclRule } from "./acl-rule.js";
+import { lowerRule } from "./acl-rule.js";
 
 export interface NetworkAclProps extends ResourceProps, ProjectScopedProps {
   /**
@@ -19,13 +19,7 @@ export interface NetworkAclProps extends ResourceProps, ProjectScopedProps {
   readonly egress?: readonly AclRule[];
 }
 
-const KIND = defineKind({
-  kind: "network-acl",
-  scope: "project",
-  props: { ingress: z.array(RULE_SCHEMA), egress: z.array(RULE_SCHEMA) },
-  lists: { ingress: API_RULE, egress: API_RULE },
-  names: HOST_NAME,
-});
+const KIND = defineKind(CATALOG["network-acl"]);
 
 /** Firewall rules, which apply to the networks and NICs that list it in `acls`. */
 export class NetworkAcl extends Resource<NetworkAclProps> {
@@ -35,10 +29,10 @@ export class NetworkAcl extends Resource<NetworkAclProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, props: NetworkAclProps): void {
+  protected override render(builder: ResourceBuilder, props: NetworkAclProps): void {
     for (const direction of ["ingress", "egress"] as const) {
       const rules = props[direction]?.map((rule, index) => lowerRule(builder, rule, direction, index));
-      reportRepeats(builder, rules ?? [], (index) => `${direction}.${index}`);
+      builder.reportRepeats(rules ?? [], (index) => `${direction}.${index}`);
       builder.spec[direction] = rules;
     }
   }

@@ -1,12 +1,10 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { HOST_NAME } from "../../catalog/names.js";
+import { CATALOG } from "../../catalog/index.js";
 import { describeValue } from "../../synth/values.js";
 import { isAddressOrBlock } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
-import { text } from "../props.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-import { reportRepeats } from "./entries.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 export interface NetworkAddressSetProps extends ResourceProps, ProjectScopedProps {
   /**
@@ -16,12 +14,7 @@ export interface NetworkAddressSetProps extends ResourceProps, ProjectScopedProp
   readonly addresses?: readonly string[];
 }
 
-const KIND = defineKind({
-  kind: "network-address-set",
-  scope: "project",
-  props: { addresses: z.array(text) },
-  names: HOST_NAME,
-});
+const KIND = defineKind(CATALOG["network-address-set"]);
 
 /** Addresses under one name, for the rules of ACLs. Only newer Incus has them. */
 export class NetworkAddressSet extends Resource<NetworkAddressSetProps> {
@@ -31,7 +24,7 @@ export class NetworkAddressSet extends Resource<NetworkAddressSetProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, props: NetworkAddressSetProps): void {
+  protected override render(builder: ResourceBuilder, props: NetworkAddressSetProps): void {
     const fieldAt = (index: number): string => `addresses.${index}`;
     const addresses = props.addresses?.map((given, index) => {
       const address = builder.text(given.trim(), fieldAt(index));
@@ -40,7 +33,7 @@ export class NetworkAddressSet extends Resource<NetworkAddressSetProps> {
       }
       return address;
     });
-    reportRepeats(builder, addresses ?? [], fieldAt);
+    builder.reportRepeats(addresses ?? [], fieldAt);
     builder.spec.addresses = addresses;
   }
 }

@@ -1,25 +1,14 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { canonicalAddress, lowerTargetAddress } from "../addresses.js";
-import { apiText } from "../api-fields.js";
+import { CATALOG, type FORWARD_KEYS, FORWARD_PORT } from "../../catalog/index.js";
+import { canonicalAddress } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
-import { type ConfigOf, keyTable } from "../key-table.js";
-import { fixedText, flag, objectOf, text } from "../props.js";
+import type { ConfigOf } from "../key-table.js";
+import { entryOf, renderProperties } from "../properties.js";
 import { defineKind, Resource } from "../resource.js";
-import { entryOf } from "./entries.js";
-import {
-  API_LISTENER_PORT,
-  LISTENER_PORT_PROPS,
-  LISTENER_PROPS,
-  type ListenerPort,
-  type ListenerProps,
-  lowerListenerPorts,
-  renderListener,
-} from "./listener.js";
-import { inProjectOf } from "./parent.js";
-import { checkPortCounts, lowerPorts, PORTS_SCHEMA, type Ports } from "./ports.js";
-
-const KEYS = { text: ["target_address"] } as const;
+import type { ListenerPort, ListenerProps } from "./listener.js";
+import { checkListenAddress, lowerListenerPorts, lowerTargetAddress } from "./listener.js";
+import type { Ports } from "./ports.js";
+import { checkPortCounts, lowerPorts } from "./ports.js";
 
 /** Ports of a forward, and where their traffic goes. */
 export interface ForwardPort extends ListenerPort {
@@ -37,7 +26,7 @@ export interface ForwardPort extends ListenerPort {
   readonly snat?: boolean;
 }
 
-export interface NetworkForwardProps extends ListenerProps<ConfigOf<typeof KEYS>> {
+export interface NetworkForwardProps extends ListenerProps<ConfigOf<typeof FORWARD_KEYS>> {
   /**
    * Where traffic goes that none of `ports` takes.
    * @default nowhere
@@ -55,20 +44,7 @@ export interface NetworkForwardProps extends ListenerProps<ConfigOf<typeof KEYS>
   readonly target?: string;
 }
 
-const PORT_SCHEMA = objectOf(
-  { ...LISTENER_PORT_PROPS, targetPort: PORTS_SCHEMA, snat: flag },
-  { listenPort: PORTS_SCHEMA, targetAddress: text },
-);
-
-const KIND = defineKind({
-  kind: "network-forward",
-  scope: "member",
-  required: LISTENER_PROPS,
-  props: { targetAddress: text, ports: z.array(PORT_SCHEMA), target: fixedText },
-  lists: { ports: { ...API_LISTENER_PORT, target_address: apiText, target_port: apiText, snat: flag } },
-  without: ["name"],
-  keys: keyTable(KEYS),
-});
+const KIND = defineKind(CATALOG["network-forward"]);
 
 /** Sends what reaches an outside address on to addresses on a bridge or an OVN network. */
 export class NetworkForward extends Resource<NetworkForwardProps> {
@@ -77,20 +53,16 @@ export class NetworkForward extends Resource<NetworkForwardProps> {
   declare readonly name: string;
 
   constructor(scope: Construct, id: string, props: NetworkForwardProps) {
-    super(scope, id, inProjectOf(props?.network, props), KIND);
+    super(scope, id, props, KIND);
     this.name = canonicalAddress(props?.listenAddress) ?? this.name;
   }
 
-  protected render(builder: ResourceBuilder, props: NetworkForwardProps): void {
-    renderListener(builder, props);
-    builder.target = props.target;
-    if (props.targetAddress !== undefined) {
-      builder.config.set(
-        "target_address",
-        lowerTargetAddress(builder, props.targetAddress, "targetAddress"),
-        "targetAddress",
-      );
-    }
+  protected override render(builder: ResourceBuilder, props: NetworkForwardProps): void {
+    checkListenAddress(builder, props.listenAddress);
+    const given = props.targetAddress;
+    renderProperties(builder, {
+      targetAddress: given === undefined ? undefined : lowerTargetAddress(builder, given, "targetAddress"),
+    });
     if (!props.ports) return;
     const fallback = JSON.stringify(builder.config.get("target_address"));
     builder.spec.ports = lowerListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
@@ -101,7 +73,7 @@ export class NetworkForward extends Resource<NetworkForwardProps> {
       }
       const target = lowerPorts(builder, port.targetPort, `${field}.targetPort`);
       checkPortCounts(builder, listen, target, `${field}.targetPort`);
-      return entryOf({ ...common, target_address: address, target_port: target.text, snat: port.snat });
+      return entryOf(FORWARD_PORT, { ...common, targetAddress: address, targetPort: target.text, snat: port.snat });
     });
   }
 }

@@ -1,22 +1,10 @@
 import type { Construct } from "constructs";
-import { SINGLE_WORD } from "../../catalog/names.js";
-import type { ResourceBuilder } from "../builder.js";
-import { type ConfigOf, keyTable } from "../key-table.js";
-import { fixedText, shapeOf, text } from "../props.js";
-import { defineKind, Resource, type ResourceProps } from "../resource.js";
+import { CATALOG, type INTEGRATION_KEYS } from "../../catalog/index.js";
+import type { ConfigOf } from "../key-table.js";
+import type { ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
-const MAPPING = {
-  northboundConnection: "ovn.northbound_connection",
-  southboundConnection: "ovn.southbound_connection",
-  caCert: "ovn.ca_cert",
-  clientCert: "ovn.client_cert",
-  clientKey: "ovn.client_key",
-  transitPattern: "ovn.transit.pattern",
-} as const;
-
-type Keys = { readonly text: readonly (typeof MAPPING)[keyof typeof MAPPING][] };
-
-export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<Keys>> {
+export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<typeof INTEGRATION_KEYS>> {
   /**
    * The type of integration.
    * @default "ovn"
@@ -54,13 +42,7 @@ export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<Keys>> {
   readonly transitPattern?: string;
 }
 
-const KIND = defineKind({
-  kind: "network-integration",
-  scope: "server",
-  props: { type: fixedText, ...shapeOf(MAPPING, text) },
-  names: SINGLE_WORD,
-  keys: keyTable({ text: Object.values(MAPPING) }),
-});
+const KIND = defineKind(CATALOG["network-integration"]);
 
 /** An OVN interconnection, through which peers reach the networks of other deployments. Only Incus has them. */
 export class NetworkIntegration extends Resource<NetworkIntegrationProps> {
@@ -68,10 +50,5 @@ export class NetworkIntegration extends Resource<NetworkIntegrationProps> {
 
   constructor(scope: Construct, id: string, props: NetworkIntegrationProps = {}) {
     super(scope, id, props, KIND);
-  }
-
-  protected render(builder: ResourceBuilder, props: NetworkIntegrationProps): void {
-    builder.spec.type = props.type ?? "ovn";
-    builder.config.setMapped(MAPPING, props);
   }
 }

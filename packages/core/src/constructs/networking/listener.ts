@@ -1,13 +1,12 @@
-import * as z from "zod/mini";
+import { LISTENER_PORT } from "../../catalog/index.js";
 import type { Text } from "../../manifest/index.js";
 import { describeValue } from "../../synth/values.js";
-import { canonicalAddress } from "../addresses.js";
-import { apiText } from "../api-fields.js";
+import { canonicalAddress, familyOf } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
-import { fixedText, reference, type Shape, text } from "../props.js";
 import type { Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { type LoweredPorts, lowerPorts, type PortRange, type Ports } from "./ports.js";
+import type { LoweredPorts, PortRange, Ports } from "./ports.js";
+import { lowerPorts } from "./ports.js";
 
 /** What forwards and load balancers have in common. Their listen address is their name. */
 export interface ListenerProps<Config> extends Omit<ResourceProps<Config>, "name">, ProjectScopedProps {
@@ -32,12 +31,7 @@ export interface ListenerPort {
   readonly description?: string;
 }
 
-export const LISTENER_PROPS: Shape = { network: reference("network"), listenAddress: fixedText };
-export const LISTENER_PORT_PROPS: Shape = { protocol: z.enum(["tcp", "udp"]), description: text };
-export const API_LISTENER_PORT: Shape = { description: apiText, protocol: apiText, listen_port: apiText };
-
-export function renderListener(builder: ResourceBuilder, { network, listenAddress }: ListenerProps<unknown>): void {
-  builder.parent = builder.refer("network", network, "network");
+export function checkListenAddress(builder: ResourceBuilder, listenAddress: string): void {
   const address = canonicalAddress(listenAddress);
   if (address === undefined) {
     builder.error("listenAddress", `Expected an IP address, but got ${describeValue(listenAddress)}.`);
@@ -47,12 +41,24 @@ export function renderListener(builder: ResourceBuilder, { network, listenAddres
   }
 }
 
+/** Where a forward or a load balancer sends traffic. The builder's name is the address that it listens on. */
+export function lowerTargetAddress(builder: ResourceBuilder, given: string, field: string): Text {
+  const text = builder.text(given, field);
+  if (typeof text !== "string") return text;
+  const [family, listenFamily] = [familyOf(text), familyOf(builder.name)];
+  if (!family) builder.error(field, `Expected an IP address, but got ${describeValue(text)}.`);
+  else if (listenFamily && family !== listenFamily) {
+    builder.error(field, `This is an ${family} address, but listenAddress is an ${listenFamily} one.`);
+  }
+  return canonicalAddress(text) ?? text;
+}
+
 export interface LoweredPort<Port> {
   readonly port: Port;
   readonly field: string;
   readonly listen: LoweredPorts;
-  /** The API's fields that every port has. */
-  readonly common: Readonly<Record<string, Text | undefined>>;
+  /** The lowered properties that every port has. */
+  readonly common: { readonly [Name in keyof ListenerPort]?: Text };
 }
 
 /** Lowers what all ports have, and reports any that is listened on twice. */
@@ -60,31 +66,31 @@ export function lowerListenerPorts<Port extends ListenerPort>(
   builder: ResourceBuilder,
   ports: readonly Port[],
 ): LoweredPort<Port>[] {
-  const taken = { tcp: [] as Claim[], udp: [] as Claim[] };
+  const taken = { tcp: [] as UsedRange[], udp: [] as UsedRange[] };
   const lowered = ports.map((port, index) => {
     const field = `ports.${index}`;
-    const { protocol = "tcp" } = port;
+    const { protocol = LISTENER_PORT.protocol.default } = port;
     const listen = lowerPorts(builder, port.listenPort, `${field}.listenPort`);
     for (const range of listen.ranges) taken[protocol].push({ range, field: `${field}.listenPort` });
     const description = port.description && builder.text(port.description, `${field}.description`);
-    return { port, field, listen, common: { protocol, listen_port: listen.text, description } };
+    return { port, field, listen, common: { protocol, listenPort: listen.text, description } };
   });
-  for (const [protocol, claims] of Object.entries(taken)) reportOverlaps(builder, protocol, claims);
+  for (const [protocol, used] of Object.entries(taken)) reportOverlaps(builder, protocol, used);
   return lowered;
 }
 
-interface Claim {
+interface UsedRange {
   readonly range: PortRange;
   readonly field: string;
 }
 
-function reportOverlaps(builder: ResourceBuilder, protocol: string, claims: readonly Claim[]): void {
-  let highest: Claim | undefined;
-  for (const claim of claims.toSorted((one, other) => one.range[0] - other.range[0])) {
-    const [first, last] = claim.range;
+function reportOverlaps(builder: ResourceBuilder, protocol: string, used: readonly UsedRange[]): void {
+  let highest: UsedRange | undefined;
+  for (const current of used.toSorted((one, other) => one.range[0] - other.range[0])) {
+    const [first, last] = current.range;
     if (highest && first <= highest.range[1]) {
-      builder.error(claim.field, `The ${protocol} port ${first} is also in ${highest.field}.`);
+      builder.error(current.field, `The ${protocol} port ${first} is also in ${highest.field}.`);
     }
-    if (!highest || last > highest.range[1]) highest = claim;
+    if (!highest || last > highest.range[1]) highest = current;
   }
 }

@@ -1,30 +1,17 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
+import { BACKEND, CATALOG, type LOAD_BALANCER_KEYS, LOAD_BALANCER_PORT } from "../../catalog/index.js";
 import { didYouMean } from "../../synth/suggest.js";
 import { describeValue } from "../../synth/values.js";
-import { canonicalAddress, lowerTargetAddress } from "../addresses.js";
+import { canonicalAddress } from "../addresses.js";
 import { apiText } from "../api-fields.js";
 import type { ResourceBuilder } from "../builder.js";
-import { type ConfigOf, keyTable } from "../key-table.js";
-import { fixedText, objectOf, text } from "../props.js";
+import type { ConfigOf } from "../key-table.js";
+import { entryOf } from "../properties.js";
 import { defineKind, Resource } from "../resource.js";
-import { entryOf, reportRepeats } from "./entries.js";
-import {
-  API_LISTENER_PORT,
-  LISTENER_PORT_PROPS,
-  LISTENER_PROPS,
-  type ListenerPort,
-  type ListenerProps,
-  lowerListenerPorts,
-  renderListener,
-} from "./listener.js";
-import { inProjectOf } from "./parent.js";
-import { checkPortCounts, type LoweredPorts, lowerPorts, PORTS_SCHEMA, type Ports } from "./ports.js";
-
-const KEYS = {
-  boolean: ["healthcheck"],
-  integer: ["healthcheck.failure_count", "healthcheck.interval", "healthcheck.success_count", "healthcheck.timeout"],
-} as const;
+import type { ListenerPort, ListenerProps } from "./listener.js";
+import { checkListenAddress, lowerListenerPorts, lowerTargetAddress } from "./listener.js";
+import type { LoweredPorts, Ports } from "./ports.js";
+import { checkPortCounts, lowerPorts } from "./ports.js";
 
 /** One of the targets that share a load balancer's traffic. */
 export interface LoadBalancerBackend {
@@ -53,7 +40,7 @@ export interface LoadBalancerPort extends ListenerPort {
   readonly targetBackend?: readonly string[];
 }
 
-export interface NetworkLoadBalancerProps extends ListenerProps<ConfigOf<typeof KEYS>> {
+export interface NetworkLoadBalancerProps extends ListenerProps<ConfigOf<typeof LOAD_BALANCER_KEYS>> {
   /**
    * The targets that share the traffic.
    * @default none
@@ -66,27 +53,7 @@ export interface NetworkLoadBalancerProps extends ListenerProps<ConfigOf<typeof 
   readonly ports?: readonly LoadBalancerPort[];
 }
 
-const BACKEND_SCHEMA = objectOf(
-  { targetPort: PORTS_SCHEMA, description: text },
-  { name: fixedText, targetAddress: text },
-);
-const PORT_SCHEMA = objectOf(
-  { ...LISTENER_PORT_PROPS, targetBackend: z.array(fixedText) },
-  { listenPort: PORTS_SCHEMA },
-);
-
-const KIND = defineKind({
-  kind: "network-load-balancer",
-  scope: "project",
-  required: LISTENER_PROPS,
-  props: { backends: z.array(BACKEND_SCHEMA), ports: z.array(PORT_SCHEMA) },
-  lists: {
-    backends: { name: apiText, description: apiText, target_address: apiText, target_port: apiText },
-    ports: { ...API_LISTENER_PORT, target_backend: z.array(apiText), target_pool: apiText },
-  },
-  without: ["name"],
-  keys: keyTable(KEYS),
-});
+const KIND = defineKind(CATALOG["network-load-balancer"], { untypedEntryFields: { ports: { target_pool: apiText } } });
 
 /** Shares what reaches an outside address among addresses on an OVN network. */
 export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
@@ -95,12 +62,12 @@ export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
   declare readonly name: string;
 
   constructor(scope: Construct, id: string, props: NetworkLoadBalancerProps) {
-    super(scope, id, inProjectOf(props?.network, props), KIND);
+    super(scope, id, props, KIND);
     this.name = canonicalAddress(props?.listenAddress) ?? this.name;
   }
 
-  protected render(builder: ResourceBuilder, props: NetworkLoadBalancerProps): void {
-    renderListener(builder, props);
+  protected override render(builder: ResourceBuilder, props: NetworkLoadBalancerProps): void {
+    checkListenAddress(builder, props.listenAddress);
     const targets = renderBackends(builder, props.backends);
     if (!props.ports) return;
     builder.spec.ports = lowerListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
@@ -113,7 +80,7 @@ export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
           builder.error(`${field}.targetBackend`, message, didYouMean(name, targets.keys()));
         }
       }
-      return entryOf({ ...common, target_backend: names.length > 0 ? names : undefined });
+      return entryOf(LOAD_BALANCER_PORT, { ...common, targetBackend: names.length > 0 ? names : undefined });
     });
   }
 }
@@ -129,13 +96,13 @@ function renderBackends(
     if (/\s/.test(name)) builder.error(`${field}.name`, "A backend's name cannot hold spaces.");
     const ports = lowerPorts(builder, targetPort, `${field}.targetPort`);
     targets.set(name, ports);
-    return entryOf({
+    return entryOf(BACKEND, {
       name,
-      target_address: lowerTargetAddress(builder, targetAddress, `${field}.targetAddress`),
-      target_port: ports.text,
+      targetAddress: lowerTargetAddress(builder, targetAddress, `${field}.targetAddress`),
+      targetPort: ports.text,
       description: description && builder.text(description, `${field}.description`),
     });
   });
-  reportRepeats(builder, backends?.map(({ name }) => name) ?? [], (index) => `backends.${index}.name`);
+  builder.reportRepeats(backends?.map(({ name }) => name) ?? [], (index) => `backends.${index}.name`);
   return targets;
 }

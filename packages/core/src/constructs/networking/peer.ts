@@ -1,10 +1,11 @@
 import type { Construct } from "constructs";
-import { HOST_NAME, type NameRule } from "../../catalog/names.js";
+import { CATALOG, PEER } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { reference } from "../props.js";
-import { nameOf, type Ref } from "../reference.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-import { inProjectOf } from "./parent.js";
+import { entryOf } from "../properties.js";
+import type { Ref } from "../reference.js";
+import { nameOf } from "../reference.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 export interface NetworkPeerProps extends ResourceProps, ProjectScopedProps {
   /** The OVN network on this side. */
@@ -26,22 +27,7 @@ export interface NetworkPeerProps extends ResourceProps, ProjectScopedProps {
   readonly targetIntegration?: Ref<"network-integration">;
 }
 
-const PEER_NAME: NameRule = {
-  pattern: new RegExp(`(?!(in|ex)ternal$)${HOST_NAME.pattern.source}`, "i"),
-  must: `${HOST_NAME.must}, and not "internal" or "external"`,
-};
-
-const KIND = defineKind({
-  kind: "network-peer",
-  scope: "project",
-  required: { network: reference("network") },
-  props: {
-    targetNetwork: reference("network"),
-    targetProject: reference("project"),
-    targetIntegration: reference("network-integration"),
-  },
-  names: PEER_NAME,
-});
+const KIND = defineKind(CATALOG["network-peer"]);
 
 /** One side of a direct route between two OVN networks. */
 export class NetworkPeer extends Resource<NetworkPeerProps> {
@@ -50,25 +36,24 @@ export class NetworkPeer extends Resource<NetworkPeerProps> {
   readonly network: string;
 
   constructor(scope: Construct, id: string, props: NetworkPeerProps) {
-    super(scope, id, inProjectOf(props?.network, props), KIND);
+    super(scope, id, props, KIND);
     this.network = nameOf(props?.network);
   }
 
-  protected render(
+  protected override render(
     builder: ResourceBuilder,
-    { network, targetNetwork, targetProject, targetIntegration }: NetworkPeerProps,
+    { targetNetwork, targetProject, targetIntegration }: NetworkPeerProps,
   ): void {
-    builder.parent = builder.refer("network", network, "network");
     if (targetIntegration && (targetNetwork || targetProject)) {
       builder.error("targetIntegration", "A peer leads to a network or to an integration, not to both.");
     } else if (targetIntegration) {
-      builder.spec.type = "remote";
-      builder.spec.target_integration = builder.refer("network-integration", targetIntegration, "targetIntegration");
+      const name = builder.refer("network-integration", targetIntegration, "targetIntegration");
+      Object.assign(builder.spec, { type: "remote" }, entryOf(PEER, { targetIntegration: name }));
     } else if (targetNetwork) {
       const project = nameOf(targetProject) ?? this.otherProjectOf(targetNetwork);
-      builder.spec.target_project = project;
-      builder.spec.target_network = builder.refer("network", targetNetwork, "targetNetwork", { project });
-      if (builder.spec.target_network === builder.parent && (project ?? this.project) === this.project) {
+      const name = builder.refer("network", targetNetwork, "targetNetwork", { project });
+      Object.assign(builder.spec, entryOf(PEER, { targetNetwork: name, targetProject: project }));
+      if (name === builder.parent && (project ?? this.project) === this.project) {
         builder.error("targetNetwork", "A network cannot be its own peer.");
       }
     } else builder.error(undefined, "A peer needs `targetNetwork` or `targetIntegration`.");

@@ -1,13 +1,10 @@
-import * as z from "zod/mini";
-import { splitList, type Text } from "../../manifest/index.js";
+import type { Text } from "../../manifest/index.js";
+import { splitList } from "../../manifest/index.js";
 import { describeValue } from "../../synth/values.js";
 import type { ResourceBuilder } from "../builder.js";
 
 /** A port, a range such as `"8000-8010"`, or several of them in a list or with commas between. */
 export type Ports = number | string | readonly (number | string)[];
-
-const port = z.union([z.number(), z.string()]);
-export const PORTS_SCHEMA = z.union([z.number(), z.string(), z.array(port).check(z.minLength(1))]);
 
 export type PortRange = readonly [first: number, last: number];
 

@@ -1,13 +1,9 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { SINGLE_WORD } from "../../catalog/names.js";
-import { apiText } from "../api-fields.js";
+import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { fixedText, objectOf, reference, satisfying, text } from "../props.js";
 import type { Ref } from "../reference.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-import { entryOf, reportRepeats } from "./entries.js";
-import { inProjectOf } from "./parent.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 /** One answer for a record's name. */
 export interface ZoneRecordEntry {
@@ -32,30 +28,18 @@ export interface NetworkZoneRecordProps extends ResourceProps, ProjectScopedProp
   readonly entries?: readonly ZoneRecordEntry[];
 }
 
-const ttl = satisfying("a whole number of seconds", (value) => Number.isSafeInteger(value) && Number(value) >= 0);
-
-const KIND = defineKind({
-  kind: "network-zone-record",
-  scope: "project",
-  required: { zone: reference("network-zone") },
-  props: { entries: z.array(objectOf({ ttl }, { type: fixedText, value: text })) },
-  lists: { entries: { type: apiText, ttl, value: apiText } },
-  names: SINGLE_WORD,
-});
+const KIND = defineKind(CATALOG["network-zone-record"]);
 
 /** A name in a zone, such as `www`, or `@` for the zone itself. */
 export class NetworkZoneRecord extends Resource<NetworkZoneRecordProps> {
   declare readonly kind: "network-zone-record";
 
   constructor(scope: Construct, id: string, props: NetworkZoneRecordProps) {
-    super(scope, id, inProjectOf(props?.zone, props), KIND);
+    super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, { zone, entries }: NetworkZoneRecordProps): void {
-    builder.parent = builder.refer("network-zone", zone, "zone");
-    builder.spec.entries = entries?.map(({ type, value, ttl }, index) =>
-      entryOf({ type, ttl, value: builder.text(value, `entries.${index}.value`) }),
-    );
-    reportRepeats(builder, entries?.map(({ type, value }) => [type, value]) ?? [], (index) => `entries.${index}`);
+  protected override render(builder: ResourceBuilder, props: NetworkZoneRecordProps): void {
+    super.render(builder, props);
+    builder.reportRepeats(props.entries?.map(({ type, value }) => [type, value]) ?? [], (index) => `entries.${index}`);
   }
 }

@@ -1,13 +1,10 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { SINGLE_WORD } from "../../catalog/names.js";
+import { CATALOG, type ZONE_KEYS } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { givenEntries } from "../devices.js";
-import { type ConfigOf, keyTable } from "../key-table.js";
-import { flag, objectOf, recordOf, text } from "../props.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
-
-const KEYS = { boolean: ["network.nat"], text: ["dns.contact", "dns.nameservers"] } as const;
+import type { ConfigOf } from "../key-table.js";
+import { givenEntries } from "../props.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 /** A DNS server that may transfer a zone. It must meet each condition that is given. */
 export interface ZonePeer {
@@ -23,7 +20,7 @@ export interface ZonePeer {
   readonly key?: string;
 }
 
-export interface NetworkZoneProps extends ResourceProps<ConfigOf<typeof KEYS>>, ProjectScopedProps {
+export interface NetworkZoneProps extends ResourceProps<ConfigOf<typeof ZONE_KEYS>>, ProjectScopedProps {
   /**
    * The names in the zone's NS records.
    * @default none
@@ -41,13 +38,7 @@ export interface NetworkZoneProps extends ResourceProps<ConfigOf<typeof KEYS>>, 
   readonly peers?: Readonly<Record<string, ZonePeer | undefined>>;
 }
 
-const KIND = defineKind({
-  kind: "network-zone",
-  scope: "project",
-  props: { nameservers: z.array(text), nat: flag, peers: recordOf(z.optional(objectOf({ address: text, key: text }))) },
-  names: SINGLE_WORD,
-  keys: keyTable(KEYS),
-});
+const KIND = defineKind(CATALOG["network-zone"]);
 
 /** A DNS zone, whose name is its domain. The instances of the networks that use it get records in it. */
 export class NetworkZone extends Resource<NetworkZoneProps> {
@@ -57,11 +48,10 @@ export class NetworkZone extends Resource<NetworkZoneProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, props: NetworkZoneProps): void {
-    builder.config.setMapped({ nameservers: "dns.nameservers", nat: "network.nat" }, props);
-    for (const [name, peer] of givenEntries(props.peers)) {
+  protected override render(builder: ResourceBuilder, props: NetworkZoneProps): void {
+    super.render(builder, props);
+    for (const [name] of givenEntries(props.peers)) {
       if (!/^[^.]+$/.test(name)) builder.error(`peers.${name}`, "A peer's name cannot be empty or hold a dot.");
-      builder.config.setAll(peer, `peers.${name}`, `peers.${name}.`);
     }
   }
 }

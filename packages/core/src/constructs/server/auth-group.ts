@@ -1,21 +1,15 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import { apiText } from "../api-fields.js";
+import { CATALOG, PERMISSION } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { entryOf } from "../properties.js";
 import { fixedText, objectOf, satisfying } from "../props.js";
 import type { Named } from "../reference.js";
-import { defineKind, Resource, type ResourceProps } from "../resource.js";
+import type { ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
-/** The list that each kind is in, and whether it lives in a project. */
-const ENTITIES = {
-  project: ["projects", false],
-  "storage-pool": ["storage-pools", false],
-  instance: ["instances", true],
-  profile: ["profiles", true],
-  network: ["networks", true],
-  "network-acl": ["network-acls", true],
-  "network-zone": ["network-zones", true],
-} as const;
+/** The kinds whose constructs a permission can be on. */
+const ENTITIES = ["project", "storage-pool", "instance", "profile", "network", "network-acl", "network-zone"] as const;
 
 /** Something that members of a group may do. */
 export interface Permission {
@@ -25,7 +19,7 @@ export interface Permission {
    * What it applies to: a construct, or any entity as `lxc auth permission list` shows it.
    * @default the server
    */
-  readonly on?: Named<keyof typeof ENTITIES> | { readonly type: string; readonly url: string };
+  readonly on?: Named<(typeof ENTITIES)[number]> | { readonly type: string; readonly url: string };
 }
 
 export interface AuthGroupProps extends Omit<ResourceProps, "config"> {
@@ -39,17 +33,13 @@ export interface AuthGroupProps extends Omit<ResourceProps, "config"> {
 const apiUrl = satisfying('a URL that starts with "/1.0"', (url) => /^\/1\.0($|\/)/.test(String(url)));
 const construct = satisfying(
   "a project, pool, instance, profile, network, ACL or zone",
-  (value) => Resource.is(value) && Object.hasOwn(ENTITIES, value.kind),
+  (value) => Resource.is(value) && ENTITIES.some((kind) => kind === value.kind),
 );
 const entity = z.union([construct, objectOf({}, { type: fixedText, url: apiUrl })]);
 
-const KIND = defineKind({
-  kind: "auth-group",
-  scope: "server",
+const KIND = defineKind(CATALOG["auth-group"], {
   without: ["config"],
   props: { permissions: z.array(objectOf({ on: entity }, { entitlement: fixedText })) },
-  lists: { permissions: { entity_type: apiText, url: apiText, entitlement: apiText } },
-  names: { pattern: /^(?!\.\.?$)[^/:\p{Cc}]+$/u, must: 'have no "/" or ":", and not be "." or ".."' },
 });
 
 /** A set of permissions that identities get by being in it. LXD only. */
@@ -60,20 +50,22 @@ export class AuthGroup extends Resource<AuthGroupProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, { permissions }: AuthGroupProps): void {
+  protected override render(builder: ResourceBuilder, { permissions }: AuthGroupProps): void {
     if (!permissions) return;
-    const lowered = permissions.map(({ entitlement, on }) => ({ ...entityOf(builder, on), entitlement }));
+    const lowered = permissions.map(({ entitlement, on }) =>
+      entryOf(PERMISSION, { ...entityOf(builder, on), entitlement }),
+    );
     const byText = new Map(lowered.map((permission) => [JSON.stringify(permission), permission]));
     builder.spec.permissions = [...byText].sort(([one], [other]) => (one < other ? -1 : 1)).map(([, item]) => item);
   }
 }
 
-function entityOf(builder: ResourceBuilder, on: Permission["on"]): { entity_type: string; url: string } {
-  if (!on) return { entity_type: "server", url: "/1.0" };
-  if (!("kind" in on)) return { entity_type: on.type, url: on.url };
-  const [list, isInProject] = ENTITIES[on.kind];
+function entityOf(builder: ResourceBuilder, on: Permission["on"]): { type: string; url: string } {
+  if (!on) return { type: "server", url: "/1.0" };
+  if (!("kind" in on)) return on;
+  const { collection, scope } = CATALOG[on.kind];
   const project = (Resource.is(on) && on.project) || "default";
   const name = builder.refer(on.kind, on, "permissions", { project });
-  const query = isInProject ? `?${new URLSearchParams({ project })}` : "";
-  return { entity_type: on.kind.replace("-", "_"), url: `/1.0/${list}/${encodeURIComponent(name)}${query}` };
+  const query = scope === "project" ? `?${new URLSearchParams({ project })}` : "";
+  return { type: on.kind.replace("-", "_"), url: `/1.0/${collection}/${encodeURIComponent(name)}${query}` };
 }

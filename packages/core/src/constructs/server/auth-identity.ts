@@ -1,10 +1,11 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
+import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { fixedText, reference } from "../props.js";
 import type { Ref } from "../reference.js";
-import { defineKind, Resource, type ResourceProps } from "../resource.js";
-import { nameSet, parseCertificate } from "./trusted-certificate.js";
+import type { ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
+import { parseCertificate } from "./trusted-certificate.js";
 
 export interface AuthIdentityProps extends Omit<ResourceProps, "config" | "description"> {
   /**
@@ -27,15 +28,9 @@ export interface AuthIdentityProps extends Omit<ResourceProps, "config" | "descr
 
 const BEARER_TYPES = { bearer: "Client token bearer", devlxd: "DevLXD token bearer" } as const;
 
-const KIND = defineKind({
-  kind: "auth-identity",
-  scope: "server",
+const KIND = defineKind(CATALOG["auth-identity"], {
   without: ["config", "description"],
-  props: {
-    method: z.enum(["tls", "oidc", "bearer", "devlxd"]),
-    certificate: fixedText,
-    groups: z.array(reference("auth-group")),
-  },
+  props: { method: z.enum(["tls", "oidc", "bearer", "devlxd"]) },
 });
 
 /** A client whose permissions come from its groups. LXD only. */
@@ -46,14 +41,19 @@ export class AuthIdentity extends Resource<AuthIdentityProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, { method = "tls", certificate, groups = [] }: AuthIdentityProps): void {
-    if ((method === "tls") !== (certificate !== undefined)) {
+  protected override render(
+    builder: ResourceBuilder,
+    { method = "tls", certificate, groups = [] }: AuthIdentityProps,
+  ): void {
+    const fitsMethod = (method === "tls") === (certificate !== undefined);
+    if (!fitsMethod) {
       builder.error("certificate", 'An identity needs a certificate if its method is "tls", and takes none otherwise.');
-    } else if (certificate) builder.spec.tls_certificate = parseCertificate(builder, certificate)?.toString();
+    }
+    const parsed = fitsMethod && certificate ? parseCertificate(builder, certificate) : undefined;
+    super.render(builder, { groups, certificate: parsed?.toString() });
     const isBearer = method === "bearer" || method === "devlxd";
     // The server keeps one list of identities for each method.
     builder.parent = isBearer ? "bearer" : method;
     builder.spec.type = isBearer ? BEARER_TYPES[method] : undefined;
-    builder.spec.groups = nameSet(builder, "auth-group", groups, "groups");
   }
 }

@@ -1,22 +1,15 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import type { ResourceBuilder } from "../builder.js";
-import { reference } from "../props.js";
+import { CATALOG } from "../../catalog/index.js";
 import type { Ref } from "../reference.js";
-import { defineKind, Resource, type ResourceProps } from "../resource.js";
-import { nameSet } from "./trusted-certificate.js";
+import type { ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 export interface IdentityProviderGroupProps extends Omit<ResourceProps, "config" | "description"> {
   /** The groups whose permissions its members get. */
   readonly groups: readonly Ref<"auth-group">[];
 }
 
-const KIND = defineKind({
-  kind: "identity-provider-group",
-  scope: "server",
-  without: ["config", "description"],
-  required: { groups: z.array(reference("auth-group")) },
-});
+const KIND = defineKind(CATALOG["identity-provider-group"], { without: ["config", "description"] });
 
 /** A group that the OIDC provider names in its claims, mapped to auth groups. LXD only. */
 export class IdentityProviderGroup extends Resource<IdentityProviderGroupProps> {
@@ -24,9 +17,5 @@ export class IdentityProviderGroup extends Resource<IdentityProviderGroupProps> 
 
   constructor(scope: Construct, id: string, props: IdentityProviderGroupProps) {
     super(scope, id, props, KIND);
-  }
-
-  protected render(builder: ResourceBuilder, { groups }: IdentityProviderGroupProps): void {
-    builder.spec.groups = nameSet(builder, "auth-group", groups, "groups");
   }
 }

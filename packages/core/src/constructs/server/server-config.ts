@@ -1,4 +1,5 @@
 import type { Construct } from "constructs";
+import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { ConfigValue } from "../key-table.js";
 import type { LifecycleProps } from "../lifecycle.js";
@@ -20,9 +21,7 @@ export interface ServerConfigProps extends Omit<LifecycleProps, "drift"> {
   readonly target?: string;
 }
 
-const KIND = defineKind({
-  kind: "server-config",
-  scope: "server",
+const KIND = defineKind(CATALOG["server-config"], {
   without: ["description", "drift"],
   required: { config: keyValues },
   props: { target: fixedText },
@@ -38,7 +37,7 @@ export class ServerConfig extends Resource<ServerConfigProps> {
     super(scope, id, { ...props, name: props?.name ?? path.replaceAll("/", "-") }, KIND);
   }
 
-  protected render(builder: ResourceBuilder, { target }: ServerConfigProps): void {
+  protected override render(builder: ResourceBuilder, { target }: ServerConfigProps): void {
     if (target?.startsWith("@")) builder.error("target", "Server settings belong to one member, not to a group.");
     // Another member has other keys, so the member is part of the address.
     builder.parent = target;

@@ -1,10 +1,11 @@
 import { X509Certificate } from "node:crypto";
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
+import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { fixedText, reference } from "../props.js";
+import { fixedText } from "../props.js";
 import type { Ref } from "../reference.js";
-import { defineKind, Resource, type ResourceProps } from "../resource.js";
+import type { ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 export interface TrustedCertificateProps extends Omit<ResourceProps, "config"> {
   /** The certificate, as PEM text. */
@@ -21,13 +22,7 @@ export interface TrustedCertificateProps extends Omit<ResourceProps, "config"> {
   readonly projects?: readonly Ref<"project">[];
 }
 
-const KIND = defineKind({
-  kind: "certificate",
-  scope: "server",
-  without: ["config"],
-  required: { certificate: fixedText },
-  props: { type: z.enum(["client", "metrics"]), projects: z.array(reference("project")) },
-});
+const KIND = defineKind(CATALOG.certificate, { without: ["config"], required: { certificate: fixedText } });
 
 /** A certificate in the server's trust store. The server knows it by its fingerprint; `name` is only a label. */
 export class TrustedCertificate extends Resource<TrustedCertificateProps> {
@@ -37,26 +32,15 @@ export class TrustedCertificate extends Resource<TrustedCertificateProps> {
     super(scope, id, props, KIND);
   }
 
-  protected render(builder: ResourceBuilder, props: TrustedCertificateProps): void {
+  protected override render(builder: ResourceBuilder, props: TrustedCertificateProps): void {
     const certificate = parseCertificate(builder, props.certificate);
     if (!certificate) return;
     builder.spec.name = builder.name;
     builder.name = certificate.fingerprint256.replaceAll(":", "").toLowerCase();
     builder.spec.certificate = certificate.toString();
-    builder.spec.type = props.type ?? "client";
     builder.spec.restricted = props.projects !== undefined;
-    builder.spec.projects = nameSet(builder, "project", props.projects ?? [], "projects");
+    super.render(builder, { ...props, projects: props.projects ?? [] });
   }
-}
-
-/** The names of resources whose order means nothing. */
-export function nameSet(
-  builder: ResourceBuilder,
-  kind: string,
-  refs: readonly Ref<string>[] | undefined,
-  field: string,
-): string[] | undefined {
-  return refs && [...new Set(refs.map((ref) => builder.refer(kind, ref, field)))].sort();
 }
 
 /** The first certificate in PEM text. Nothing else in the text, such as a private key, goes any further. */

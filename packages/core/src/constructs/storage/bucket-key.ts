@@ -1,13 +1,10 @@
 import type { Construct } from "constructs";
-import * as z from "zod/mini";
-import { SINGLE_WORD } from "../../catalog/names.js";
+import { CATALOG } from "../../catalog/index.js";
 import { holdsSecret } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { inProjectOf } from "../networking/parent.js";
-import { text } from "../props.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 import type { IStorageBucket } from "./bucket.js";
-import { placeIn, pooled } from "./in-pool.js";
 
 export interface StorageBucketKeyProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
   /** The bucket that it opens. */
@@ -29,21 +26,14 @@ export interface StorageBucketKeyProps extends Omit<ResourceProps, "config">, Pr
   readonly secretKey?: string;
 }
 
-const KIND = defineKind({
-  kind: "storage-bucket-key",
-  scope: "project",
-  without: ["config"],
-  names: SINGLE_WORD,
-  required: { bucket: pooled("storage-bucket", "StorageBucket.fromName") },
-  props: { role: z.enum(["read-only", "admin"]), accessKey: text, secretKey: text },
-});
+const KIND = defineKind(CATALOG["storage-bucket-key"], { without: ["config"] });
 
 /** Credentials for a bucket. */
 export class StorageBucketKey extends Resource<StorageBucketKeyProps> {
   declare readonly kind: "storage-bucket-key";
 
   constructor(scope: Construct, id: string, props: StorageBucketKeyProps) {
-    super(scope, id, inProjectOf(props?.bucket, props), KIND);
+    super(scope, id, props, KIND);
   }
 
   /** The S3 access key, known at deploy time. */
@@ -51,20 +41,13 @@ export class StorageBucketKey extends Resource<StorageBucketKeyProps> {
     return this.attribute("access-key");
   }
 
-  protected render(
-    builder: ResourceBuilder,
-    { bucket, role = "read-only", accessKey, secretKey }: StorageBucketKeyProps,
-  ): void {
-    placeIn(builder, bucket, "bucket");
+  protected override render(builder: ResourceBuilder, props: StorageBucketKeyProps): void {
     if (builder.name === "admin") {
       builder.error("name", 'The server makes a key "admin" with every bucket.', "Choose another name.");
     }
-    builder.spec.role = role;
-    if (accessKey !== undefined) builder.spec["access-key"] = builder.text(accessKey, "accessKey");
-    if (secretKey === undefined) return;
-    const secret = builder.text(secretKey, "secretKey");
-    if (holdsSecret(secret)) builder.spec["secret-key"] = secret;
-    else
+    super.render(builder, props);
+    if (props.secretKey !== undefined && !holdsSecret(builder.text(props.secretKey, "secretKey"))) {
       builder.error("secretKey", "This would be written into the manifest.", "Use Secret.fromEnv or Secret.fromFile.");
+    }
   }
 }

@@ -1,10 +1,10 @@
 import type { Construct } from "constructs";
-import { VOLUME_KEYS } from "../../catalog/known-keys.js";
-import type { ResourceBuilder } from "../builder.js";
-import { type ConfigOf, keyTable } from "../key-table.js";
-import { fixedText, reference, scalar } from "../props.js";
-import { type Named, nameOf, type Ref } from "../reference.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
+import { CATALOG, type VOLUME_KEYS } from "../../catalog/index.js";
+import type { ConfigOf } from "../key-table.js";
+import type { Named, Ref } from "../reference.js";
+import { nameOf } from "../reference.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 /** A bucket, whether or not the app declares it. */
 export interface IStorageBucket extends Named<"storage-bucket"> {
@@ -27,18 +27,7 @@ export interface StorageBucketProps extends ResourceProps<ConfigOf<typeof VOLUME
   readonly target?: string;
 }
 
-const KIND = defineKind({
-  kind: "storage-bucket",
-  scope: "member",
-  required: { pool: reference("storage-pool") },
-  props: { size: scalar, target: fixedText },
-  names: {
-    pattern: /^[a-z\d][a-z\d.-]{2,62}$/,
-    must: 'be 3 to 63 lower-case letters, digits, "." and "-", and start with a letter or a digit',
-  },
-  keys: keyTable(VOLUME_KEYS),
-  removalPolicy: "retain",
-});
+const KIND = defineKind(CATALOG["storage-bucket"], { removalPolicy: "retain" });
 
 /** An S3 bucket. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`. */
 export class StorageBucket extends Resource<StorageBucketProps> implements IStorageBucket {
@@ -59,11 +48,5 @@ export class StorageBucket extends Resource<StorageBucketProps> implements IStor
   /** Where S3 clients reach it, known at deploy time. */
   get url(): string {
     return this.attribute("url");
-  }
-
-  protected render(builder: ResourceBuilder, props: StorageBucketProps): void {
-    builder.pool = builder.refer("storage-pool", props.pool, "pool");
-    builder.target = props.target;
-    builder.config.set("size", props.size, "size");
   }
 }

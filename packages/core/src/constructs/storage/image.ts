@@ -1,13 +1,14 @@
 import type { Construct } from "constructs";
 import * as z from "zod/mini";
-import type { NameRule } from "../../catalog/names.js";
+import { CATALOG, IMAGE_ALIAS } from "../../catalog/index.js";
 import type { Value } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { ConfigValue } from "../key-table.js";
 import { absolutePath, localPath } from "../local-files.js";
-import { fixedText, flag, keyValues, reference } from "../props.js";
+import { fixedText, keyValues, reference } from "../props.js";
 import type { Named, Ref } from "../reference.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 import type { InstanceSnapshot } from "./instance-snapshot.js";
 
 export interface ImageProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
@@ -58,25 +59,14 @@ export interface ImageProps extends Omit<ResourceProps, "config">, ProjectScoped
   readonly properties?: Readonly<Record<string, ConfigValue | undefined>>;
 }
 
-const ALIAS: NameRule = {
-  pattern: /^(?![\da-f]{12,64}$)(?!(.*\/)?\.{0,2}(\/|$))[^:\s\p{Cc}]{1,255}$/u,
-  must: 'have no spaces or ":", no empty, "." or ".." part between slashes, and not look like a fingerprint',
-};
-
-const KIND = defineKind({
-  kind: "image",
-  scope: "project",
+const KIND = defineKind(CATALOG.image, {
   without: ["config"],
-  names: ALIAS,
   props: {
     from: fixedText,
     file: localPath,
     rootfs: localPath,
     instance: z.union([reference("instance"), reference("instance-snapshot")]),
     type: z.enum(["container", "virtual-machine"]),
-    aliases: z.array(fixedText),
-    public: flag,
-    autoUpdate: flag,
     properties: keyValues,
   },
 });
@@ -96,21 +86,23 @@ export class Image extends Resource<ImageProps> {
     return this.attribute("fingerprint");
   }
 
-  protected render(builder: ResourceBuilder, props: ImageProps): void {
+  protected override render(builder: ResourceBuilder, props: ImageProps): void {
     if (this.#sourceCount !== 1)
       builder.error(undefined, "An image needs exactly one of `from`, `file` and `instance`.");
     if (props.rootfs && !props.file) builder.error("rootfs", "This needs `file`, with the image's metadata.");
     if (props.type && !props.from && !props.rootfs) builder.error("type", "This goes only with `from` or `rootfs`.");
     if (props.autoUpdate && !props.from) builder.error("autoUpdate", "Only an image from a remote can follow it.");
     for (const alias of props.aliases ?? []) {
-      if (!ALIAS.pattern.test(alias))
-        builder.error("aliases", `The alias ${JSON.stringify(alias)} must ${ALIAS.must}.`);
+      if (!IMAGE_ALIAS.pattern.test(alias))
+        builder.error("aliases", `The alias ${JSON.stringify(alias)} must ${IMAGE_ALIAS.must}.`);
     }
-    const aliases = [...new Set(props.aliases)].filter((alias) => alias !== builder.name).sort();
+    const aliases = props.aliases?.filter((alias) => alias !== builder.name);
     builder.spec.source = sourceOf(builder, props);
-    builder.spec.aliases = aliases.length > 0 ? aliases : undefined;
-    builder.spec.public = props.public || undefined;
-    builder.spec.auto_update = props.autoUpdate || undefined;
+    super.render(builder, {
+      aliases: aliases?.length ? aliases : undefined,
+      public: props.public || undefined,
+      autoUpdate: props.autoUpdate || undefined,
+    });
     const { description, ...properties } = props.properties ?? {};
     if (description !== undefined) builder.error("properties.description", "Give this as the image's `description`.");
     builder.config.setAll(properties, "properties");

@@ -1,10 +1,11 @@
 import type { Construct } from "constructs";
-import { SNAPSHOT_NAME } from "../../catalog/names.js";
+import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { inProjectOf } from "../networking/parent.js";
-import { flag, reference } from "../props.js";
-import { nameOf, type Ref } from "../reference.js";
-import { defineKind, type ProjectScopedProps, Resource, type ResourceProps } from "../resource.js";
+import { flag } from "../props.js";
+import type { Ref } from "../reference.js";
+import { nameOf } from "../reference.js";
+import type { ProjectScopedProps, ResourceProps } from "../resource.js";
+import { defineKind, Resource } from "../resource.js";
 
 export interface InstanceSnapshotProps extends Omit<ResourceProps, "config" | "description">, ProjectScopedProps {
   /** The instance to take it of. */
@@ -16,12 +17,8 @@ export interface InstanceSnapshotProps extends Omit<ResourceProps, "config" | "d
   readonly stateful?: boolean;
 }
 
-const KIND = defineKind({
-  kind: "instance-snapshot",
-  scope: "project",
+const KIND = defineKind(CATALOG["instance-snapshot"], {
   without: ["config", "description"],
-  names: SNAPSHOT_NAME,
-  required: { instance: reference("instance") },
   props: { stateful: flag },
 });
 
@@ -32,12 +29,11 @@ export class InstanceSnapshot extends Resource<InstanceSnapshotProps> {
   readonly instance: string;
 
   constructor(scope: Construct, id: string, props: InstanceSnapshotProps) {
-    super(scope, id, inProjectOf(props?.instance, props), KIND);
+    super(scope, id, props, KIND);
     this.instance = nameOf(props?.instance);
   }
 
-  protected render(builder: ResourceBuilder, { instance, stateful }: InstanceSnapshotProps): void {
-    builder.parent = builder.refer("instance", instance, "instance");
+  protected override render(builder: ResourceBuilder, { stateful }: InstanceSnapshotProps): void {
     builder.spec.stateful = stateful || undefined;
   }
 }

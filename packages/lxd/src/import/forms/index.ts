@@ -1,35 +1,25 @@
+import type { Kind } from "../../provider/kind.js";
 import type { Form } from "../form.js";
-import { image } from "./images.js";
-import { instance, profile } from "./instances.js";
-import * as networking from "./networking.js";
-import * as server from "./server.js";
-import * as storage from "./storage.js";
+import { INSTANCE_FORMS } from "./instances.js";
+import { NETWORKING_FORMS } from "./networking.js";
+import { SERVER_FORMS } from "./server.js";
+import { STORAGE_FORMS } from "./storage.js";
 
-/** The form of each kind, in the order of the app: each after what it can refer to. Those of a project stand together. */
-export const FORMS: ReadonlyMap<string, Form> = new Map([
-  ["project", server.project],
-  ["storage-pool", storage.pool],
-  ["network-integration", networking.integration],
-  ["cluster-group", server.clusterGroup],
-  ["network-address-set", networking.addressSet],
-  ["network-acl", networking.acl],
-  ["network-zone", networking.zone],
-  ["network-zone-record", networking.zoneRecord],
-  ["network", networking.network],
-  ["network-peer", networking.peer],
-  ["network-forward", networking.forward],
-  ["network-load-balancer", networking.loadBalancer],
-  ["volume", storage.volume],
-  ["volume-snapshot", storage.volumeSnapshot],
-  ["storage-bucket", storage.bucket],
-  ["storage-bucket-key", storage.bucketKey],
-  ["image", image],
-  ["profile", profile],
-  ["instance", instance],
-  ["instance-snapshot", storage.instanceSnapshot],
-  ["server-config", server.serverConfig],
-  ["certificate", server.certificate],
-  ["auth-group", server.authGroup],
-  ["auth-identity", server.authIdentity],
-  ["identity-provider-group", server.identityProviderGroup],
-]);
+export const FORMS: ReadonlyMap<string, Form> = new Map(
+  Object.entries({ ...INSTANCE_FORMS, ...NETWORKING_FORMS, ...SERVER_FORMS, ...STORAGE_FORMS }),
+);
+
+/** The kinds that come first in the app, each after those that it can refer to. */
+const FIRST = [
+  ...["project", "storage-pool", "network-integration", "cluster-group"],
+  ...["network-address-set", "network-acl", "network-zone", "network-zone-record"],
+  ...["network", "network-peer", "network-forward", "network-load-balancer"],
+  ...["volume", "volume-snapshot", "storage-bucket", "storage-bucket-key", "image", "profile", "instance"],
+];
+
+/** The names of the kinds that a server lists, in the order of the app. Those that live in a project stand together. */
+export function importOrder(kinds: readonly Kind[]): string[] {
+  const named = (scope: string) =>
+    kinds.filter(({ api, facts }) => api && facts.scope === scope).map(({ name }) => name);
+  return [...new Set([...FIRST, ...named("project"), ...named("server")])];
+}

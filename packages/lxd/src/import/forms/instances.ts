@@ -1,110 +1,90 @@
+import type { StoredImage } from "../../kinds/image/store.js";
 import { isUp } from "../../kinds/instance/state.js";
-import type { Form } from "../form.js";
-import { asFlag, asList, asNumber, asNumberOrText, type Keys, oneOf } from "../keys.js";
-import type { Reader } from "../reader.js";
-import { Code, type Props, unlessEmpty } from "../syntax.js";
-import { imageOf } from "./images.js";
+import type { Resource } from "../../provider/resource.js";
+import { catalogProps, type Form } from "../form.js";
+import type { ImageRemotes, Reader } from "../reader.js";
+import type { Expression } from "../syntax.js";
 
-export const profile: Form = {
-  construct: "Profile",
-  props: (reader) => settingsOf(reader, true),
+const storedAs = ({ live }: Resource): StoredImage => live?.body as StoredImage;
+const hasAlias = (resource: Resource): boolean => resource.address.name !== storedAs(resource).fingerprint;
+
+/** As in `images:debian/12`. */
+function originOf(resource: Resource, remotes: ImageRemotes): string | undefined {
+  const source = storedAs(resource).update_source;
+  const remote = source && remotes(source.server);
+  return remote && source.alias ? `${remote}:${source.alias}` : undefined;
+}
+
+const image: Form = {
+  // An image is listed once for each alias, and is imported under the first.
+  skips: ({ address, before }) => ((before?.get("aliases") ?? []) as string[]).some((alias) => alias < address.name),
+  obstacle(resource, remotes) {
+    if (!hasAlias(resource)) return "it has no alias";
+    const server = storedAs(resource).update_source?.server;
+    if (!server) return "the server does not record where it came from";
+    return originOf(resource, remotes) ? undefined : `no remote has the address ${server}`;
+  },
+  props: (reader) => ({
+    from: originOf(reader.resource, reader.writer.remotes),
+    type: storedAs(reader.resource).type === "virtual-machine" ? "virtual-machine" : undefined,
+    ...catalogProps(reader),
+  }),
 };
 
-export const instance: Form = {
-  construct: ({ before }) => (before?.get("type") === "container" ? "Container" : "VirtualMachine"),
+const instance: Form = {
+  construct: ({ before }) => (before?.get("type") === "container" ? undefined : "VirtualMachine"),
   props(reader) {
     const { live } = reader.resource;
     const image = imageOf(reader);
-    const profiles = reader.field<string[]>("profiles") ?? [];
-    // A deploy would thaw a frozen one.
+    const names = reader.field<string[]>("profiles") ?? [];
+    const given =
+      names.length === 1 && names[0] === "default" ? undefined : names.map((name) => reader.ref("profile", name));
+    const { profiles, ephemeral, ...settings } = catalogProps(reader, {
+      profiles: () => given,
+      ...(reader.field("type") !== "container" && { privileged: () => undefined }),
+    });
+    // With `running: true`, a deploy would unfreeze a frozen instance.
     const running = live?.body.status === "Frozen" ? "unmanaged" : live && isUp(live);
     return {
       image,
-      profiles: profiles.length === 1 && profiles[0] === "default" ? undefined : profiles.map(reader.refTo("profile")),
-      ephemeral: reader.field<boolean>("ephemeral"),
+      profiles,
+      ephemeral,
       running: running === (image !== undefined) ? undefined : running,
-      ...settingsOf(reader, reader.field("type") === "container"),
+      ...settings,
     };
   },
 };
 
-const LIMITS = {
-  cpu: ["cpu", asNumberOrText],
-  cpuAllowance: "cpu.allowance",
-  memory: "memory",
-  processes: ["processes", asNumber],
-} as const;
+export const INSTANCE_FORMS: Record<string, Form> = { image, instance };
 
-function settingsOf(reader: Reader, mayBePrivileged: boolean): Props {
-  const { config } = reader;
-  const devices = [...reader.devices].map(([name, keys]) => ({ name, ...deviceOf(reader, name, keys) }));
-  const all = (wanted: Device["property"]): Props | undefined =>
-    unlessEmpty(
-      Object.fromEntries(devices.filter(({ property }) => property === wanted).map(({ name, props }) => [name, props])),
-    );
-  return {
-    privileged: mayBePrivileged ? config.take("security.privileged", asFlag) : undefined,
-    limits: config.mapped(LIMITS, "limits."),
-    environment: config.rest("environment."),
-    rootDisk: all("rootDisk")?.root,
-    nics: all("nics"),
-    mounts: all("mounts"),
-    proxies: all("proxies"),
-    devices: all("devices"),
-  };
-}
+/** What the builds of one image have in common. */
+const EDITION = ["os", "release", "variant", "architecture"];
 
-interface Device {
-  readonly property: "rootDisk" | "nics" | "mounts" | "proxies" | "devices";
-  readonly props: Props;
-}
+/** The best name for the image that an instance was made from. */
+function imageOf(reader: Reader): Expression | undefined {
+  const { resource, writer } = reader;
+  const config = resource.live?.body.config ?? {};
+  const fingerprint = config["volatile.base_image"];
+  if (!fingerprint) return undefined;
 
-function deviceOf(reader: Reader, name: string, keys: Keys): Device {
-  const type = keys.take("type");
-  const [path, pool, source] = ["path", "pool", "source"].map((key) => keys.get(key));
-  const typed = (property: Device["property"], props: Props | undefined): Device => ({
-    property,
-    props: { ...props, config: keys.rest() },
+  const visible = resource.graph.all("image").filter((each) => each.before && reader.find("image", each.address.name));
+  const isSuccessor = ({ properties, type }: StoredImage): boolean =>
+    type === resource.before?.get("type") &&
+    Boolean(properties?.release) &&
+    EDITION.every((property) => properties?.[property] === config[`image.${property}`]);
+  const same = visible.filter((each) => storedAs(each).fingerprint === fingerprint);
+  // An automatic update deletes the build that it replaces.
+  const candidates = same.length > 0 ? same : visible.filter((each) => isSuccessor(storedAs(each)));
+
+  const aliased = candidates.find((each) => hasAlias(each) && reader.find("image", each.address.name) === each);
+  if (aliased) return reader.ref("image", aliased.address.name);
+  const origin = candidates.map((each) => originOf(each, writer.remotes)).find(Boolean);
+  if (origin) return origin;
+  const known = config["image.description"] ? ` (${config["image.description"]})` : "";
+  writer.notice({
+    field: "image",
+    message: `Its image${known} ${same.length > 0 ? "has no alias" : "is no longer on the server"}, so it is given by fingerprint.`,
+    mend: "If you want another name there, write it before you adopt: changing `image` later rebuilds the instance.",
   });
-
-  if (type === "nic" && (keys.get("network") || keys.get("nictype"))) return typed("nics", nicOf(reader, keys));
-  if (type === "proxy" && keys.get("listen") && keys.get("connect")) {
-    const bind = ["bind", oneOf("host", "instance")] as const;
-    return typed("proxies", keys.mapped({ listen: "listen", connect: "connect", bind, nat: ["nat", asFlag] }));
-  }
-  if (type === "disk" && name === "root" && path === "/" && pool && !source) {
-    keys.take("path");
-    return typed("rootDisk", keys.mapped({ pool: ["pool", reader.refTo("storage-pool")], size: "size" }));
-  }
-  // A slash in a volume's name leads to a folder inside it.
-  if (type === "disk" && source && !(pool && source.includes("/"))) {
-    const common = {
-      source: "source",
-      path: "path",
-      readonly: ["readonly", asFlag],
-      shift: ["shift", asFlag],
-    } as const;
-    return typed("mounts", { ...(pool && volumeOf(reader, keys, pool)), ...keys.mapped(common) });
-  }
-  return { property: "devices", props: { type, ...keys.rest() } };
-}
-
-function volumeOf(reader: Reader, keys: Keys, pool: string): Props {
-  const volume = keys.take("source", reader.refTo("volume", { pool }));
-  keys.take("pool");
-  return { volume, pool: volume instanceof Code ? undefined : reader.ref("storage-pool", pool) };
-}
-
-function nicOf(reader: Reader, keys: Keys): Props | undefined {
-  return keys.mapped({
-    network: ["network", reader.refTo("network")],
-    nictype: "nictype",
-    parent: ["parent", reader.refTo("network")],
-    name: "name",
-    hwaddr: "hwaddr",
-    ipv4Address: "ipv4.address",
-    ipv6Address: "ipv6.address",
-    vlan: ["vlan", asNumber],
-    acls: ["security.acls", asList(reader.refTo("network-acl"))],
-  });
+  return fingerprint.slice(0, 12);
 }

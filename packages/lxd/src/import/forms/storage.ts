@@ -1,54 +1,41 @@
 import { apiPath, type Client } from "../../client/index.js";
-import { KINDS } from "../../kinds/index.js";
 import { initialSourceOf } from "../../kinds/storage/pool.js";
 import { within } from "../../model/address.js";
 import { configField, withoutMember } from "../../model/fields.js";
 import { apiOf, type Found, type Kind } from "../../provider/kind.js";
 import { listIfAllowed } from "../../provider/listing.js";
 import type { Resource } from "../../provider/resource.js";
-import { defaults, type Form, namesWithout } from "../form.js";
-import type { Reader } from "../reader.js";
+import type { Form } from "../form.js";
 
-const isPoolDefault = defaults({ "ceph.cluster_name": "ceph", "ceph.user.name": "admin", "ceph.osd.pg_num": "32" });
+/** The keys that the servers fill in on pools, volumes and buckets, with their values. */
+const POOL_DEFAULTS: Record<string, string> = {
+  "ceph.cluster_name": "ceph",
+  "ceph.user.name": "admin",
+  "ceph.osd.pg_num": "32",
+};
+const VOLUME_DEFAULTS: Record<string, string> = { "block.filesystem": "ext4", "block.mount_options": "discard" };
 
-export const pool: Form = {
-  construct: "StoragePool",
-  obstacle: namesWithout(/\s/),
-  isUnsaid(label, value, { address: { name } }) {
-    const [key, text] = [withoutMember(label), String(value)];
-    if (key === "source") return text.endsWith(`/storage-pools/${name}`) || text.endsWith(`/disks/${name}.img`);
-    if (key === "lvm.thinpool_name") return /^(LXD|Incus)ThinPool$/.test(text);
-    return /^(zfs\.pool|lvm\.vg|ceph\.osd\.pool)_name$/.test(key) ? text === name : isPoolDefault(key, value);
+const isVolumeDefault: Form["omits"] = (label, value) => VOLUME_DEFAULTS[label] === value;
+
+export const STORAGE_FORMS: Record<string, Form> = {
+  "storage-pool": {
+    omits(label, value, { address: { name } }) {
+      const [key, text] = [withoutMember(label), String(value)];
+      if (key === "source") return text.endsWith(`/storage-pools/${name}`) || text.endsWith(`/disks/${name}.img`);
+      if (key === "lvm.thinpool_name") return /^(LXD|Incus)ThinPool$/.test(text);
+      return /^(zfs\.pool|lvm\.vg|ceph\.osd\.pool)_name$/.test(key) ? text === name : POOL_DEFAULTS[key] === value;
+    },
+    asGiven: (id, fields) => (withoutMember(id) === configField("source") ? initialSourceOf(id, fields) : undefined),
   },
-  asGiven: (id, fields) => (withoutMember(id) === configField("source") ? initialSourceOf(id, fields) : undefined),
-  props: (reader) => ({ driver: reader.field("driver"), ...reader.config.mapped({ source: "source", size: "size" }) }),
-};
-
-const isVolumeDefault = defaults({
-  content_type: "filesystem",
-  "block.filesystem": "ext4",
-  "block.mount_options": "discard",
-});
-
-const inPool = (reader: Reader) => ({
-  pool: reader.pool(),
-  target: reader.address.member,
-  size: reader.config.take("size"),
-});
-
-export const volume: Form = {
-  construct: "Volume",
-  isUnsaid: isVolumeDefault,
-  obstacle: ({ before }) => (before?.get("content_type") === "iso" ? "an ISO volume cannot hold a marker" : undefined),
-  props: (reader) => ({ ...inPool(reader), contentType: reader.field("content_type") }),
-};
-
-export const bucket: Form = { construct: "StorageBucket", isUnsaid: isVolumeDefault, props: inPool };
-
-export const bucketKey: Form = {
-  construct: "StorageBucketKey",
-  isUnsaid: (label, value) => label.endsWith("-key") || (label === "role" && value === "read-only"),
-  props: (reader) => ({ bucket: reader.parent("StorageBucket"), role: reader.field("role") }),
+  volume: {
+    omits: isVolumeDefault,
+    obstacle: ({ before }) =>
+      before?.get("content_type") === "iso" ? "an ISO volume cannot hold a marker" : undefined,
+  },
+  "storage-bucket": { omits: isVolumeDefault },
+  "storage-bucket-key": { omits: (label) => label.endsWith("-key") },
+  "instance-snapshot": { unlisted: lastingSnapshots },
+  "volume-snapshot": { unlisted: lastingSnapshots },
 };
 
 /** Snapshots that a schedule takes or that expire come and go, so declaring one would bring it back. */
@@ -74,21 +61,3 @@ async function lastingSnapshots(kind: Kind, client: Client, chosen: readonly Res
   }
   return found;
 }
-
-function snapshotForm(kind: Kind, form: Pick<Form, "construct" | "props">): Form {
-  return {
-    ...form,
-    obstacle: namesWithout(/[\s?+%]/),
-    unlisted: (client, chosen) => lastingSnapshots(kind, client, chosen),
-  };
-}
-
-export const instanceSnapshot = snapshotForm(KINDS.get("instance-snapshot"), {
-  construct: "InstanceSnapshot",
-  props: (reader) => ({ instance: reader.parent() }),
-});
-
-export const volumeSnapshot = snapshotForm(KINDS.get("volume-snapshot"), {
-  construct: "VolumeSnapshot",
-  props: (reader) => ({ volume: reader.parent("Volume") }),
-});
