@@ -106,6 +106,8 @@ export async function reboot(job: Job): Promise<void> {
 /** Returns the server's error only if the instance is still up. */
 async function tryToStop(job: Job, how: Omit<StateChange, "action">): Promise<ServerError | undefined> {
   const failure = await setState(job, { action: "stop", ...how });
+  // The stop may have failed because another instance has taken this one's place, which must not be killed or deleted.
+  if (failure) await job.confirm();
   return failure?.live && isUp(failure.live) ? failure.error : undefined;
 }
 
@@ -132,7 +134,8 @@ async function remindIfBooting(job: Job, stopping: Promise<unknown>, timeout: nu
   const { live } = job.resource;
   if (!live || Date.now() - Date.parse(lastStart(live)) > BOOT_MS || timeout <= REMINDER_AFTER) return;
   const isLate = await Promise.race([stopping.then(() => false), sleep(REMINDER_AFTER * 1000, true, { ref: false })]);
-  if (isLate && (await hasProcesses(job))) {
+  // If another instance has taken its place, the first request reports that.
+  if (isLate && (await hasProcesses(job)) && (await job.confirm().catch(() => undefined))) {
     await tryToStop(job, { timeout: timeout - REMINDER_AFTER });
   }
 }
