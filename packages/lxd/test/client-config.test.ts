@@ -38,7 +38,7 @@ function save(path: string, content: string | Buffer): void {
   writeFileSync(join(home, path), content);
 }
 
-function read(content: string | Buffer) {
+async function read(content: string | Buffer) {
   save(".config/incus/config.yml", content);
   return readClientConfig("incus", machine());
 }
@@ -106,13 +106,13 @@ describe("the clients' folders", () => {
     expect((await read(remote("own"))).remotes.get("prod")?.addresses).toEqual(["https://own"]);
   });
 
-  it("are not guessed between when they disagree", async () => {
+  it("are not guessed between when they disagree", () => {
     save(".config/lxc/config.yml", `default-remote: prod\n${remote("one")}`);
     save(".config/incus/config.yml", remote("other"));
-    await expect(new ClientDirectory(machine()).find("prod")).rejects.toThrow(/one server or project in .* another/);
-    await expect(new ClientDirectory(machine()).defaultRemote()).rejects.toThrow(/"prod" for the lxc client/);
+    expect(() => new ClientDirectory(machine()).find("prod")).toThrow(/one server or project in .* another/);
+    expect(() => new ClientDirectory(machine()).defaultRemote()).toThrow(/"prod" for the lxc client/);
     const chosen = new ClientDirectory({ ...machine(), INCUS_CONF: join(home, ".config/incus") });
-    expect((await chosen.find("prod"))?.addresses).toEqual(["https://other"]);
+    expect(chosen.find("prod")?.addresses).toEqual(["https://other"]);
   });
 
   it("give a remote with a certificate of its own its own authority too", () => {

@@ -1,27 +1,18 @@
-import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
-import type { WebSocket } from "undici";
+import { text } from "node:stream/consumers";
+import { exchange, jsonRequest, readReply } from "./api.js";
 import { hasCode, ServerError, unlessMissing } from "./errors.js";
-import {
-  type Operation,
-  operationIn,
-  outcome,
-  type Progress,
-  type WaitOptions,
-  waitForOperation,
-} from "./operation.js";
-import { projectOf } from "./path.js";
-import { accepted, exchange, readAll, readReply, refusal } from "./reply.js";
+import { type Operation, operationIn, outcome, type Progress, type WaitOptions, waitFor } from "./operation.js";
 import type { ServerInfo } from "./server.js";
 import type { Request, Response, Transport } from "./transport.js";
-import { upgrade } from "./upgrade.js";
-
 import { Locks, type RetryPolicy, retry } from "./waiting.js";
 
-/** Other work on the server made the request fail, and it has changed nothing. */
+/** Repeats a request that failed, without changing anything, because of other work on the server. */
 export const DISTURBED: RetryPolicy = {
   when: (error) => hasCode(error, "other-resource-deleted", "busy"),
-  ...{ retries: 7, minTimeout: 10, maxTimeout: 150 },
+  retries: 7,
+  minTimeout: 10,
+  maxTimeout: 150,
 };
 
 export interface WriteOptions {
@@ -40,11 +31,11 @@ export type Shape = (value: unknown) => boolean;
 
 /** One LXD or Incus server. Reads are retried; a write whose reply was lost never is. Paths come from `apiPath`. */
 export class Client {
-  /** For requests that the server would let spoil each other. */
+  /** Keeps apart requests that fail, or undo each other, when the server runs them at once. */
   readonly locks = new Locks();
 
   constructor(
-    private readonly transport: Transport,
+    readonly transport: Transport,
     /** The remote's name; `local` for the local socket. */
     readonly remote: string,
     /** The project that the remote is set to use. It is not added to paths. */
@@ -54,8 +45,8 @@ export class Client {
 
   /** The server's `https://` address; absent over a unix socket. */
   get url(): string | undefined {
-    const { origin } = this.transport.route;
-    return origin.startsWith("https:") ? origin : undefined;
+    const { address } = this.transport.route;
+    return address.startsWith("https:") ? address : undefined;
   }
 
   async get<T>(path: string, shape?: Shape): Promise<T> {
@@ -93,7 +84,7 @@ export class Client {
 
   /** Downloads what is not JSON, such as a log. */
   text(path: string): Promise<string> {
-    return this.transport.retry(async () => (await readAll((await this.open("GET", path)).body)).toString());
+    return this.transport.retry(async () => text((await this.open("GET", path)).body));
   }
 
   /** A read whose body is streamed. It is retried only until the body begins. */
@@ -104,36 +95,25 @@ export class Client {
   /** Starts an operation without waiting for it. */
   async start(path: string, body: unknown): Promise<Operation> {
     const request = jsonRequest("POST", path, body);
-    return operationIn(this.transport, request, accepted(await exchange(this.transport, request)));
+    return operationIn(this.transport, request, await exchange(this.transport, request));
   }
 
   /** Waits until an operation has ended, and returns it whether it succeeded or failed. */
   waitFor(operation: Operation, options: WaitOptions = {}): Promise<Operation> {
-    return waitForOperation(this.transport, operation, options);
-  }
-
-  /** Loads WebSocket support, and returns the function that opens one. */
-  webSockets(): Promise<(path: string) => WebSocket> {
-    return this.transport.webSockets();
-  }
-
-  /** A connection of its own that speaks another protocol. The caller closes it. */
-  upgrade(path: string, protocol: string): Promise<Socket> {
-    return upgrade(this.transport, path, protocol);
+    return waitFor(this.transport, operation, options);
   }
 
   /** Ends all connections, and with them any request under way. */
-  close(): Promise<void> {
-    return this.transport.close();
+  async close(): Promise<void> {
+    this.transport.close();
   }
 
   private fetch<T>(path: string, shape?: Shape): Promise<{ value: T; etag: string | undefined }> {
     return this.transport.retry(async () => {
       const request: Request = { method: "GET", path };
-      const send = async () => accepted(await exchange(this.transport, request));
-      const { envelope, etag } = await retry(DISTURBED, send);
-      if (shape && !shape(envelope.metadata)) throw this.transport.unusable(request, "sent a reply of the wrong shape");
-      return { value: envelope.metadata as T, etag };
+      const { metadata, etag } = await retry(DISTURBED, () => exchange(this.transport, request));
+      if (shape && !shape(metadata)) throw this.transport.unusable(request, "sent a reply of the wrong shape");
+      return { value: metadata as T, etag };
     });
   }
 
@@ -141,21 +121,18 @@ export class Client {
     const request = { method, path };
     const response = await this.transport.send(request);
     if (response.status === 200) return response;
-    if (method === "HEAD") throw new ServerError(response.status, `status ${response.status}`);
-    throw refusal(await readReply(this.transport, request, response));
+    // The reply to a HEAD has no body to give the reason.
+    if (method === "GET") await readReply(this.transport, request, response);
+    throw new ServerError(response.status, `status ${response.status}`);
   }
 
   private async complete<T>(request: Request, onProgress: WriteOptions["onProgress"]): Promise<T> {
-    const reply = accepted(await exchange(this.transport, request));
-    if (reply.envelope.type === "sync") return reply.envelope.metadata as T;
+    const reply = await exchange(this.transport, request);
+    if (reply.type === "sync") return reply.metadata as T;
     const operation = operationIn(this.transport, request, reply);
     // A token's operation runs until someone uses the token.
     if (operation.class === "token") return operation.metadata as T;
-    return outcome(await this.waitFor(operation, { project: projectOf(request.path), onProgress })) as T;
+    const project = new URLSearchParams(request.path.split("?")[1]).get("project") ?? undefined;
+    return outcome(await this.waitFor(operation, { project, onProgress })) as T;
   }
-}
-
-function jsonRequest(method: Request["method"], path: string, body: unknown, etag?: string): Request {
-  const headers = { "content-type": "application/json", ...(etag && { "if-match": etag }) };
-  return { method, path, headers, body: JSON.stringify(body) };
 }

@@ -50,6 +50,8 @@ const FAILURES = [
   { code: "instance-stopping", text: /^Invalid PID/ },
   { code: "no-buckets", text: /does not support buckets/ },
   { code: "mount-point", text: /resource busy/ },
+  { code: "deadline", text: /context (deadline exceeded|canceled)/ },
+  { code: "expired-or-unknown", text: /expired|no (matching|pending)|not found/i },
 ] as const satisfies readonly Failure[];
 
 export type ServerErrorCode = (typeof FAILURES)[number]["code"];
@@ -65,6 +67,8 @@ export class ServerError extends LxdcdkError {
     readonly status: number,
     /** The server's own words. */
     readonly reason: string,
+    /** The status of the reply itself, which is 200 when an error is the result of a wait for an operation. */
+    readonly httpStatus = status,
   ) {
     const known = FAILURES.find(
       (row: Failure) => (row.status ?? status) === status && (row.text?.test(reason) ?? true),
@@ -99,7 +103,7 @@ export class ConnectionError extends LxdcdkError {
 
 export const UNKNOWN_RESULT = "The change may or may not have been made; the next plan will show.";
 
-/** The code that Node or undici gave an error, such as `ENOENT`. */
+/** The code that Node gave an error, such as `ENOENT`. */
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }

@@ -1,12 +1,13 @@
+import { once } from "node:events";
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { WebSocket } from "undici";
+import { apiPath } from "./api.js";
 import type { Client } from "./client.js";
 import { ConnectionError } from "./errors.js";
 import type { InstanceRef } from "./files.js";
 import { type Operation, outcome } from "./operation.js";
-import { apiPath } from "./path.js";
 
 export interface ExecOptions {
   /** The program and its arguments. No shell reads them. */
@@ -41,7 +42,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Runs a command in an instance, with nothing on its standard input. */
 export async function exec(client: Client, instance: InstanceRef, options: ExecOptions): Promise<ExecResult> {
   const { project, name } = instance;
-  const openWebSocket = await client.webSockets();
+  const openWebSocket = await client.transport.webSockets();
   const operation = await client.start(apiPath(["instances", name, "exec"], { project }), {
     command: options.command,
     environment: options.environment,
@@ -70,8 +71,8 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
 
   const ended = client.waitFor(operation, { project, signal: done.signal });
   try {
-    // The command starts once its three streams are attached, so standard input comes last. Were a quick command
-    // to end before the server's first ping is answered, that answer would break the socket and lose the output.
+    // The command starts once its three streams are attached, so standard input is attached last. Otherwise a quick
+    // command could end before the server's first ping is answered, and the late answer would break the socket.
     const [control, stdout, stderr] = [attach("control"), attach("1"), attach("2")];
     const drained = Promise.all([drain(stdout, record), drain(stderr, record)]);
     await Promise.race([Promise.all(sockets.map((socket) => opened(socket, name))), ended.then(outcome)]);
@@ -80,7 +81,7 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
     stdin.addEventListener("open", () => stdin.send(""));
 
     // The server closes the control socket when the command exits.
-    const overdue = closed(control)
+    const overdue = once(control, "close")
       .then(() => pause(LINGER_MS))
       .then(() => assertEnded(client, instance, operation));
     const result = await Promise.race([ended, overdue, pause((options.timeoutSeconds ?? Infinity) * 1000)]);
@@ -99,7 +100,7 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
   }
 }
 
-/** 126 and 127 fail the operation, but are exit codes like any other. */
+/** The server reports exit codes 126 and 127 as a failed operation, but they are returned like any other. */
 function exitCodeOf(operation: Operation): number {
   const code = operation.metadata?.return;
   return typeof code === "number" && code >= 0 ? code : Number(outcome(operation)?.return ?? -1);
@@ -113,10 +114,6 @@ async function assertEnded(client: Client, { project, name }: InstanceRef, { id 
     message: `The command in ${name} has ended, but a process that it left behind still holds its output open.`,
     mend: "Redirect that process's output, as in `server >/dev/null 2>&1 &`.",
   });
-}
-
-function closed(socket: WebSocket): Promise<unknown> {
-  return new Promise((resolve) => socket.addEventListener("close", resolve));
 }
 
 function opened(socket: WebSocket, instance: string): Promise<unknown> {

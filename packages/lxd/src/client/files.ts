@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
+import { apiPath } from "./api.js";
 import type { Client } from "./client.js";
 import { ServerError, unlessMissing } from "./errors.js";
-import { apiPath } from "./path.js";
 import type { Response } from "./transport.js";
 
 export interface InstanceRef {

@@ -1,11 +1,12 @@
+import { once } from "node:events";
 import { statSync } from "node:fs";
+import { connect as connectTo, type Socket } from "node:net";
 import { join } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { Client } from "./client.js";
 import { errorCode } from "./errors.js";
-import { describeServer, greet, type ServerInfo } from "./server.js";
-import { timeoutsFrom } from "./timeouts.js";
-import { Transport } from "./transport.js";
+import { describeServer, readServer, type ServerInfo } from "./server.js";
+import { Transport, timeoutsFrom } from "./transport.js";
 
 export type Flavor = ServerInfo["flavor"];
 export type SocketPaths = Readonly<Record<Flavor, readonly string[]>>;
@@ -29,12 +30,16 @@ export interface SocketOptions {
 /** Connects to the server behind a unix socket. */
 export async function connectSocket(path: string, options: SocketOptions = {}): Promise<Client> {
   const { remote = "local", project = "default", env = process.env } = options;
-  const timeouts = timeoutsFrom(env);
-  const transport = new Transport({ place: path, origin: "http://localhost", connect: { socketPath: path }, timeouts });
+  const connect = async (signal: AbortSignal): Promise<Socket> => {
+    const socket = connectTo({ path, signal });
+    await once(socket, "connect");
+    return socket;
+  };
+  const transport = new Transport({ address: path, connect, timeouts: timeoutsFrom(env) });
   try {
-    return new Client(transport, remote, project, describeServer(await greet(transport)));
+    return new Client(transport, remote, project, describeServer(await readServer(transport)));
   } catch (error) {
-    await transport.close();
+    transport.close();
     throw error;
   }
 }
@@ -85,7 +90,7 @@ export function localSocket(env: NodeJS.ProcessEnv, usual: SocketPaths = USUAL_S
   return first;
 }
 
-/** A socket in a folder that is closed to us counts, so that the user hears about the permission. */
+/** A path that the user may not read counts as a socket, so that the error is about the permission. */
 function mayExist(path: string): boolean {
   try {
     return statSync(path).isSocket();

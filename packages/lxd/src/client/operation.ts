@@ -1,7 +1,7 @@
-import { ConnectionError, ServerError, UNKNOWN_RESULT } from "./errors.js";
-import { apiPath } from "./path.js";
-import { accepted, exchange, type Reply, refusal } from "./reply.js";
+import { apiPath, exchange, type Reply } from "./api.js";
+import { ConnectionError, hasCode, ServerError, UNKNOWN_RESULT } from "./errors.js";
 import type { Request, Transport } from "./transport.js";
+import { poll } from "./waiting.js";
 
 /** Work that the server carries on with after it has answered. */
 export interface Operation {
@@ -31,22 +31,18 @@ export interface WaitOptions {
 
 const OVERDUE_MS = 500;
 
-/** Waits until an operation has ended, well or badly. A quick one costs a single request. */
-export async function waitForOperation(
-  transport: Transport,
-  started: Operation,
-  options: WaitOptions,
-): Promise<Operation> {
-  const holdSeconds = options.onProgress ? 1 : 3;
-  let operation = started;
+/** Waits until an operation has succeeded or failed. A quick one costs a single request. */
+export async function waitFor(transport: Transport, started: Operation, options: WaitOptions): Promise<Operation> {
   let shown: string | undefined;
-  while (operation.status_code < 200 && !options.signal?.aborted) {
-    operation = await transport.retry(() => watch(transport, started.id, options.project, holdSeconds));
+  const read = async (): Promise<Operation> => {
+    const operation = await transport.retry(() => waitOnce(transport, started.id, options));
     const progress = progressOf(operation);
     if (progress && progress.message !== shown) options.onProgress?.(progress);
     shown = progress?.message;
-  }
-  return operation;
+    return operation;
+  };
+  const isOver = ({ status_code }: Operation): boolean => status_code >= 200 || options.signal?.aborted === true;
+  return isOver(started) ? started : poll(Infinity, read, isOver);
 }
 
 /** The metadata of an operation that has succeeded; otherwise throws its failure. */
@@ -55,8 +51,8 @@ export function outcome({ status, status_code, metadata, err, err_code }: Operat
   throw new ServerError(err_code || status_code, err || `The operation ended as "${status}".`);
 }
 
-export function operationIn(transport: Transport, request: Request, { envelope }: Reply): Operation {
-  const operation = envelope.metadata as Partial<Operation> | null;
+export function operationIn(transport: Transport, request: Request, { metadata }: Reply): Operation {
+  const operation = metadata as Partial<Operation> | null;
   if (typeof operation?.id === "string" && typeof operation.status_code === "number") return operation as Operation;
   throw transport.unusable(request, "sent a malformed reply in place of an operation");
 }
@@ -70,45 +66,40 @@ function progressOf({ metadata }: Pick<Operation, "metadata">): Progress | undef
   return percent ? { message, percent: Number(percent) } : { message };
 }
 
-/** A server forgets a result after five seconds, so a wait that is overdue is raced by a plain read. */
-function watch(transport: Transport, id: string, project: string | undefined, holdSeconds: number): Promise<Operation> {
-  const overtaken = new AbortController();
-  const path = apiPath(["operations", id, "wait"], { timeout: holdSeconds, project });
-  const wait: Request = { method: "GET", path, holdSeconds, signal: overtaken.signal };
-  const read: Request = { method: "GET", path: apiPath(["operations", id], { project }) };
+/** Asks the server to answer when the operation ends, or after a few seconds. */
+function waitOnce(transport: Transport, id: string, { project, onProgress }: WaitOptions): Promise<Operation> {
+  const holdSeconds = onProgress ? 1 : 3;
+  const done = new AbortController();
+  const get = async (path: string, more?: Partial<Request>): Promise<Operation> => {
+    const request: Request = { method: "GET", path, ...more };
+    return operationIn(transport, request, await exchange(transport, request));
+  };
+  const read = () => get(apiPath(["operations", id], { project }));
+  const waitPath = apiPath(["operations", id, "wait"], { timeout: holdSeconds, project });
+  const waited = get(waitPath, { holdSeconds, signal: done.signal }).catch(async (error: unknown) => {
+    if (!(error instanceof ServerError) || error.httpStatus !== 200) throw unknownResult(transport, id, error);
+    // Some servers report a failure and the end of the wait alike, as an error. Reading the operation tells which.
+    return read().catch((cause: unknown) => {
+      throw cause instanceof ServerError && !hasCode(error, "deadline") ? error : unknownResult(transport, id, cause);
+    });
+  });
   return new Promise((resolve, reject) => {
-    const overtake = async (): Promise<void> => {
-      resolve(operationIn(transport, read, accepted(await exchange(transport, read))));
-      overtaken.abort();
+    // A server forgets a result after five seconds, so an overdue wait is raced by a read, whose failure is ignored.
+    const readInstead = async (): Promise<void> => {
+      resolve(await read());
+      done.abort();
     };
-    // If the read fails too, the wait has the last word.
-    const timer = setTimeout(() => overtake().catch(() => {}), holdSeconds * 1000 + OVERDUE_MS);
-    look(transport, id, wait, read)
-      .then(resolve, reject)
-      .finally(() => clearTimeout(timer));
+    const timer = setTimeout(() => readInstead().catch(() => {}), holdSeconds * 1000 + OVERDUE_MS);
+    waited.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
 
-async function look(transport: Transport, id: string, wait: Request, read: Request): Promise<Operation> {
-  const waited = await exchange(transport, wait);
-  if (waited.envelope.type !== "error") return operationIn(transport, wait, waited);
-  if (waited.status === 404) throw vanished(transport, id);
-  if (waited.status !== 200) throw lostSight(transport, id, refusal(waited));
-
-  // Some servers report a failure and the end of the wait alike, as an error. The operation itself tells which.
-  const current = await exchange(transport, read);
-  if (current.status === 200) return operationIn(transport, read, accepted(current));
-  if (!/context (deadline exceeded|canceled)/.test(waited.envelope.error ?? "")) throw refusal(waited);
-  throw current.status === 404 ? vanished(transport, id) : lostSight(transport, id, refusal(current));
-}
-
-function vanished({ route }: Transport, id: string): ConnectionError {
-  const message = `The server at ${route.place} no longer knows operation ${id}, as happens when it restarts.`;
-  return new ConnectionError({ message, mend: UNKNOWN_RESULT });
-}
-
-/** A refusal to tell how an operation went is not that operation's failure. */
-function lostSight({ route }: Transport, id: string, cause: ServerError): ConnectionError {
-  const message = `The server at ${route.place} cannot tell how operation ${id} went: ${cause.reason}.`;
-  return new ConnectionError({ message, mend: UNKNOWN_RESULT }, { cause });
+/** The server's refusal to tell how an operation went must not be taken for that operation's failure. */
+function unknownResult({ route }: Transport, id: string, cause: unknown): unknown {
+  if (!(cause instanceof ServerError)) return cause;
+  const what =
+    cause.status === 404
+      ? `no longer knows operation ${id}, as happens when it restarts`
+      : `cannot tell how operation ${id} went: ${cause.reason}`;
+  return new ConnectionError({ message: `The server at ${route.address} ${what}.`, mend: UNKNOWN_RESULT }, { cause });
 }

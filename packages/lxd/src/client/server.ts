@@ -1,4 +1,4 @@
-import { accepted, exchange } from "./reply.js";
+import { exchange } from "./api.js";
 import type { Request, Transport } from "./transport.js";
 
 /** What a server says about itself. */
@@ -18,7 +18,7 @@ export interface ServerInfo {
 }
 
 /** The answer to `GET /1.0`. An untrusted client gets no more than `auth` and `api_extensions`. */
-export interface Greeting {
+export interface ServerReply {
   readonly auth: "trusted" | "untrusted";
   readonly api_extensions: readonly string[];
   readonly config?: Readonly<Record<string, unknown>> | null;
@@ -34,16 +34,16 @@ export interface Greeting {
   };
 }
 
-export function greet(transport: Transport): Promise<Greeting> {
+export function readServer(transport: Transport): Promise<ServerReply> {
   const request: Request = { method: "GET", path: "/1.0" };
   return transport.retry(async () => {
-    const greeting = accepted(await exchange(transport, request)).envelope.metadata as Greeting | null;
-    if (Array.isArray(greeting?.api_extensions)) return greeting;
+    const reply = (await exchange(transport, request)).metadata as ServerReply | null;
+    if (Array.isArray(reply?.api_extensions)) return reply;
     throw transport.unusable(request, "does not answer as LXD or Incus would");
   });
 }
 
-export function describeServer({ api_extensions, config, environment = {} }: Greeting): ServerInfo {
+export function describeServer({ api_extensions, config, environment = {} }: ServerReply): ServerInfo {
   return {
     flavor: environment.server === "incus" ? "incus" : "lxd",
     version: environment.server_version ?? "",

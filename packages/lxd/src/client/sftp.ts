@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
+import { apiPath } from "./api.js";
 import type { Client } from "./client.js";
 import { ConnectionError, ServerError, UNKNOWN_RESULT, unlessMissing } from "./errors.js";
 import { type InstanceRef, isDirectory } from "./files.js";
-import { apiPath } from "./path.js";
 
 // The few requests of SFTP version 3 that do what the files API cannot: rename, change a mode or an owner,
 // and tell the setuid, setgid and sticky bits.
@@ -32,8 +32,8 @@ type Field = number | string | Buffer;
 /** Runs `use` with a connection to an instance's file system. */
 export async function withSftp<T>(client: Client, instance: InstanceRef, use: (sftp: Sftp) => Promise<T>): Promise<T> {
   const path = apiPath(["instances", instance.name, "sftp"], { project: instance.project });
-  const socket = await client.upgrade(path, "sftp").catch(async (error: unknown) => {
-    // The files API fails for the same causes, and names them.
+  const socket = await client.transport.upgrade(path, "sftp").catch(async (error: unknown) => {
+    // A refused upgrade gives no reason. The files API fails for the same causes, and gives one.
     await isDirectory(client, instance, "/");
     throw error;
   });
@@ -47,12 +47,12 @@ export async function withSftp<T>(client: Client, instance: InstanceRef, use: (s
 /** Takes one request at a time. A refusal is a `ServerError`, with status 404 for a missing path. */
 export class Sftp {
   private readonly chunks: AsyncIterator<Buffer>;
-  private readonly patience: number;
+  private readonly timeoutMs: number;
   private received = Buffer.alloc(0);
 
   private constructor(private readonly socket: Socket) {
     this.chunks = socket[Symbol.asyncIterator]();
-    this.patience = socket.timeout ?? 0;
+    this.timeoutMs = socket.timeout ?? 0;
   }
 
   static async over(socket: Socket): Promise<Sftp> {
@@ -117,9 +117,9 @@ export class Sftp {
   }
 
   private async exchange(type: number, fields: readonly Field[]): Promise<Buffer> {
-    this.socket.setTimeout(this.patience).write(encode(Buffer.concat([Buffer.of(type), ...fields.map(encode)])));
+    this.socket.setTimeout(this.timeoutMs).write(encode(Buffer.concat([Buffer.of(type), ...fields.map(encode)])));
     const packet = await this.take((await this.take(4)).readUInt32BE());
-    // A long upload may come before the next request.
+    // The connection may idle during a long upload, so it has no timeout between requests.
     this.socket.setTimeout(0);
     return packet;
   }
@@ -141,7 +141,7 @@ function withGoBits(mode: number): number {
   return mode | ((mode & 0o6000) << 12) | ((mode & 0o1000) << 11);
 }
 
-/** A number takes four bytes. Anything else follows its length. */
+/** SFTP writes a number as four bytes, and text or bytes with their length first. */
 function encode(field: Field): Buffer {
   if (typeof field !== "number") return Buffer.concat([encode(Buffer.byteLength(field)), Buffer.from(field)]);
   const bytes = Buffer.alloc(4);

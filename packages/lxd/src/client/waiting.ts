@@ -12,7 +12,10 @@ export function retry<T>({ when, ...limits }: RetryPolicy, work: (attempt: numbe
   return pRetry(work, { ...limits, shouldRetry: ({ error }) => when(error) });
 }
 
-/** Reads until a value is accepted or the time is up, and returns the last value either way. */
+/**
+ * Reads until a value is accepted or the time is up, and returns the last value either way. The time that a read takes
+ * counts as pause, so a read that the server holds back is repeated at once.
+ */
 export async function poll<T>(
   seconds: number,
   read: (secondsLeft: number) => Promise<T>,
@@ -21,13 +24,14 @@ export async function poll<T>(
   const start = Date.now();
   const elapsed = (): number => Date.now() - start;
   for (;;) {
+    const next = Date.now() + Math.min(200 + elapsed() / 10, 1000);
     const value = await read(seconds - elapsed() / 1000);
     if (accepts(value) || elapsed() >= seconds * 1000) return value;
-    await sleep(Math.min(200 + elapsed() / 10, 1000));
+    await sleep(Math.max(next - Date.now(), 0));
   }
 }
 
-/** The work that holds a key together. */
+/** Work that holds one key at the same time. */
 interface Holders {
   readonly group: string | undefined;
   /** Resolves once the previous holders have ended. */

@@ -24,20 +24,16 @@ export interface ClientConfig {
   readonly remotes: ReadonlyMap<string, ConfiguredRemote>;
 }
 
-const CLIENTS = {
+/** The environment variables of each client. */
+export const CLIENTS = {
   lxd: { folder: "LXD_CONF", systemFolder: "LXD_GLOBAL_CONF", remote: "LXC_REMOTE" },
   incus: { folder: "INCUS_CONF", systemFolder: "INCUS_GLOBAL_CONF", remote: "INCUS_REMOTE" },
 } as const;
 
-/** The folder that the environment sets for a client, if it sets one. */
-export function namedFolder(flavor: Flavor, env: NodeJS.ProcessEnv): string | undefined {
-  return env[CLIENTS[flavor].folder] || undefined;
-}
-
 /** Where a client keeps its files, or would. */
 export function clientFolder(flavor: Flavor, env: NodeJS.ProcessEnv): string | undefined {
   const home = env.HOME || env.USERPROFILE;
-  const named = namedFolder(flavor, env);
+  const named = env[CLIENTS[flavor].folder] || undefined;
   if (named || !home) return named;
   const plain = join(home, ".config", flavor === "lxd" ? "lxc" : "incus");
   const others =
@@ -50,10 +46,10 @@ export function clientFolder(flavor: Flavor, env: NodeJS.ProcessEnv): string | u
   return others.find(inUse) ?? plain;
 }
 
-export async function readClientConfig(flavor: Flavor, env: NodeJS.ProcessEnv): Promise<ClientConfig> {
+export function readClientConfig(flavor: Flavor, env: NodeJS.ProcessEnv): ClientConfig {
   const folder = clientFolder(flavor, env);
-  const own = folder ? await readFolder(flavor, folder) : undefined;
-  const system = own && (await readFolder(flavor, env[CLIENTS[flavor].systemFolder] || `/etc/${flavor}`));
+  const own = folder ? readFolder(flavor, folder) : undefined;
+  const system = own && readFolder(flavor, env[CLIENTS[flavor].systemFolder] || `/etc/${flavor}`);
   return {
     flavor,
     defaultRemote: own?.defaultRemote,
@@ -61,12 +57,7 @@ export async function readClientConfig(flavor: Flavor, env: NodeJS.ProcessEnv): 
   };
 }
 
-/** The remote that `LXC_REMOTE` or `INCUS_REMOTE` names. */
-export function namedRemote(flavor: Flavor, env: NodeJS.ProcessEnv): string | undefined {
-  return env[CLIENTS[flavor].remote] || undefined;
-}
-
-async function readFolder(flavor: Flavor, folder: string): Promise<ClientConfig> {
+function readFolder(flavor: Flavor, folder: string): ClientConfig {
   const path = join(folder, "config.yml");
   const source = readTextIfPresent(path);
   if (source === undefined) return { flavor, defaultRemote: undefined, remotes: new Map() };
@@ -99,7 +90,7 @@ function parseYaml(source: string, path: string): unknown {
     // Every scalar stays text, so that a project can be called 1.10.
     return parse(source, { schema: "failsafe", customTags: ["null"], mapAsMap: true, merge: true, logLevel: "error" });
   } catch (error) {
-    // Further lines quote the file, whose addresses can hold passwords.
+    // Only the error's first line is shown. The others quote the file, whose addresses can hold passwords.
     const [reason] = (error as Error).message.split(/:?\n/);
     throw new LxdcdkError(`${path} is not valid YAML: ${reason}.`);
   }

@@ -2,11 +2,9 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
 import { Client } from "../client.js";
-import { describeServer, type Greeting, greet } from "../server.js";
-import type { Timeouts } from "../timeouts.js";
-import { Transport } from "../transport.js";
-import { originOf } from "./address.js";
-import { enrol, type Invitation } from "./enrol.js";
+import { describeServer, readServer, type ServerReply } from "../server.js";
+import { type Route, Transport } from "../transport.js";
+import { type Credential, enrol } from "./enrol.js";
 import {
   authorityInFolder,
   createIdentity,
@@ -14,84 +12,71 @@ import {
   identityFromSettings,
   identityInFolder,
 } from "./identity.js";
-import { pinPath, type Remote, serverCertificateOf } from "./remote.js";
+import { originOf, pinPath, type Remote, serverCertificateOf } from "./remote.js";
 import { variableFor } from "./settings.js";
-import { type Pin, pinFromCertificate, pinFromFingerprint, verifyingConnector } from "./tls.js";
-import type { TrustToken } from "./trust-token.js";
+import { connectTls, type Pin, pinFromCertificate, pinFromFingerprint, type TlsOptions } from "./tls.js";
+import { parseTrustToken, type TrustToken } from "./trust-token.js";
 
-/** Short, since a token lists addresses that only the server's own networks can reach. */
+/** The timeout is short, since a token also lists addresses that only the server's own networks can reach. */
 const CONNECT_SECONDS = 10;
 
-/** Connects to a remote over TLS, and enrols with its token or password if it does not trust us yet. */
-export async function connectHttps(remote: Remote, project: string, timeouts: Timeouts): Promise<Client> {
+/** Connects to a remote over TLS, and enrols with its token or password if it does not trust this client yet. */
+export async function connectHttps(remote: Remote, project: string, timeouts: Route["timeouts"]): Promise<Client> {
   const { name, settings, folder } = remote;
-  const token = settings.trustToken
-    ? (await import("./trust-token.js")).parseTrustToken(name, settings.trustToken)
-    : undefined;
+  const token = settings.trustToken ? parseTrustToken(name, settings.trustToken) : undefined;
   const password = settings.trustPassword;
-  const invitation = settings.bearerToken ? undefined : token ? { token } : password ? { password } : undefined;
+  const credential = settings.bearerToken ? undefined : token ? { token } : password ? { password } : undefined;
   const origins = originsOf(remote, token);
   const headers = bearerHeader(remote);
-  const connect = verifyingConnector({
+  const tls: TlsOptions = {
     remote: name,
     pins: pinsOf(remote, token),
     ca: folder && authorityInFolder(name, folder),
-    identity: await identityOf(remote, invitation),
+    identity: await identityOf(remote, credential),
     timeoutSeconds: Math.min(CONNECT_SECONDS, timeouts.read),
-  });
+  };
 
   const problems: Problem[] = [];
   for (const origin of origins) {
-    const transport = new Transport({ place: origin, origin, connect, headers, timeouts });
-    let greeting: Greeting | undefined;
+    const url = new URL(origin);
+    const connect = (signal: AbortSignal) => connectTls(url, tls, signal);
+    const transport = new Transport({ address: origin, connect, headers: { host: url.host, ...headers }, timeouts });
+    let server: ServerReply | undefined;
     try {
-      greeting = await greet(transport);
-      return new Client(
-        transport,
-        name,
-        project,
-        describeServer(await gainTrust(transport, remote, greeting, invitation)),
-      );
+      server = await readServer(transport);
+      if (server.auth !== "trusted" && credential) {
+        await enrol(transport, name, server, credential);
+        server = await readServer(transport);
+        if (server.auth === "trusted") await rememberServer(remote, server);
+      }
+      if (server.auth !== "trusted") throw untrusted(remote);
+      return new Client(transport, name, project, describeServer(server));
     } catch (error) {
-      await transport.close();
-      if (greeting || origins.length === 1 || !LxdcdkError.is(error)) throw error;
+      transport.close();
+      // The next address is tried only if the server did not answer at this one.
+      if (server || origins.length === 1 || !LxdcdkError.is(error)) throw error;
       problems.push(...error.problems);
     }
   }
   throw new LxdcdkError(problems);
 }
 
-async function gainTrust(
-  transport: Transport,
-  remote: Remote,
-  greeting: Greeting,
-  invitation: Invitation | undefined,
-): Promise<Greeting> {
-  if (greeting.auth === "trusted") return greeting;
-  if (!invitation) throw untrusted(remote);
-  await enrol(transport, remote.name, greeting, invitation);
-  const trusted = await greet(transport);
-  if (trusted.auth !== "trusted") throw untrusted(remote);
-  await rememberServer(remote, trusted);
-  return trusted;
-}
-
 /** Pins the server as `remote add` would, so that the token is not needed again. */
-async function rememberServer(remote: Remote, { environment }: Greeting): Promise<void> {
+async function rememberServer(remote: Remote, { environment }: ServerReply): Promise<void> {
   const path = pinPath(remote);
   if (!path || remote.settings.clientCertificate || !environment?.certificate) return;
   try {
     await mkdir(dirname(path), { recursive: true });
     await writeFile(path, environment.certificate, { flag: "wx" });
   } catch {
-    // The token is spent by now, and a read-only folder or an older pin is no reason to waste it.
+    // The client is enrolled by now, so a read-only folder or an older pin must not fail the connection.
   }
 }
 
 function originsOf({ name, settings, configured }: Remote, token: TrustToken | undefined): string[] {
   const { address, port } = settings;
   if (address) return [originOf(name, address, port)];
-  // The clients read a URL of theirs that has no port as any URL is read.
+  // In a client's config.yml, a URL without a port means 443 and not 8443.
   const urls = configured?.addresses.map((url) =>
     originOf(name, url, port ?? (/:\d+\/?$/.test(url) ? undefined : 443)),
   );
@@ -105,17 +90,17 @@ function pinsOf(remote: Remote, token: TrustToken | undefined): Pin[] {
   const pins: Pin[] = [];
   if (token) pins.push({ fingerprint: token.fingerprint, source: "its trust token" });
   if (settings.serverFingerprint) pins.push(pinFromFingerprint(name, settings.serverFingerprint));
-  // What the user states now replaces what the client's folder remembers.
+  // The certificate in the client's folder is used only if the settings pin nothing.
   const certificate = pins.length === 0 || settings.serverCertificate ? serverCertificateOf(remote) : undefined;
   if (certificate) pins.push(pinFromCertificate(name, certificate.pem, certificate.source));
   return pins;
 }
 
-async function identityOf(remote: Remote, invitation: Invitation | undefined): Promise<Identity | undefined> {
+async function identityOf(remote: Remote, credential: Credential | undefined): Promise<Identity | undefined> {
   const { name, settings, folder } = remote;
   if (settings.bearerToken) return undefined;
   const identity = identityFromSettings(name, settings) ?? (folder ? identityInFolder(name, folder) : undefined);
-  if (identity || !invitation) return identity;
+  if (identity || !credential) return identity;
   if (folder) return createIdentity(name, folder);
   throw new LxdcdkError({
     message: `There is no folder in which to keep a client certificate for remote "${name}".`,

@@ -46,7 +46,7 @@ function stemOf(remote: string, folder: string): string {
 /** Makes `client.crt` and `client.key` as the clients would. Nothing is ever overwritten. */
 export async function createIdentity(remote: string, folder: string): Promise<Identity> {
   const created = await generateIdentity();
-  // Another remote of this run may have been quicker.
+  // A connection to another remote may have made the files meanwhile.
   const existing = identityInFolder(remote, folder);
   if (existing) return existing;
   try {

@@ -1,10 +1,27 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { apiPath } from "../api.js";
 import type { Client } from "../client.js";
 import type { Flavor } from "../local.js";
-import { apiPath } from "../path.js";
-import type { Greeting } from "../server.js";
-import { aliasOrFingerprint } from "./image-name.js";
+import type { ServerReply } from "../server.js";
 import { protocolOf, type Remote, serverCertificateOf } from "./remote.js";
+
+/** Reads `[remote:]name`. Only the first colon counts, since an OCI reference as the name has its own. */
+export function parseImageName(image: string): { remote?: string; name: string } {
+  const colon = image.indexOf(":");
+  if (image.trim() === "" || colon === 0 || /^\w+:\/\//.test(image)) {
+    throw new LxdcdkError({
+      message: `${JSON.stringify(image.replace(/\/\/.*@/s, "//"))} is not the name of an image.`,
+      mend: 'Give an alias or a fingerprint, after a remote if it is elsewhere, as in "images:debian/12".',
+    });
+  }
+  // As for the clients, "ubuntu:" alone is that remote's default image.
+  return colon < 0 ? { name: image } : { remote: image.slice(0, colon), name: image.slice(colon + 1) || "default" };
+}
+
+/** Twelve digits are what the clients show of a fingerprint; fewer are more likely a word or a version. */
+export function aliasOrFingerprint(name: string): { alias: string } | { fingerprint: string } {
+  return /^[0-9a-f]{12,64}$/.test(name) ? { fingerprint: name } : { alias: name };
+}
 
 /** The `source` of an instance that is made from an image. */
 export interface ImageSource {
@@ -15,7 +32,7 @@ export interface ImageSource {
   protocol?: string;
   certificate?: string;
   mode?: "pull";
-  /** Lets one download of a private image through. */
+  /** Allows one download of a private image. */
   secret?: string;
   /** The project that holds the image on another LXD or Incus server. */
   project?: string;
@@ -37,7 +54,7 @@ export function builtInServer(flavor: Flavor, remote: string): string | undefine
   return BUILT_IN[flavor].get(remote);
 }
 
-/** An image on a server that anyone may read. The target fetches it; we never connect. */
+/** An image on a server that anyone may read. The target fetches it, and lxdcdk never connects there. */
 export function publicSource(remote: Remote, name: string, target: Pick<Client, "remote" | "server">): ImageSource {
   const { flavor, extensions } = target.server;
   const declared = protocolOf(remote);
@@ -56,19 +73,19 @@ export function publicSource(remote: Remote, name: string, target: Pick<Client, 
     type: "image",
     mode: "pull",
     server: outdated ? builtInServer("lxd", "images") : address.includes("://") ? address : `https://${address}`,
-    // Each daemon knows the protocol that they share by its own name alone.
+    // LXD and Incus share a protocol, which LXD accepts only as "lxd" and Incus only as "incus".
     protocol: declared === "oci" || declared === "simplestreams" ? declared : flavor,
     ...(declared === "oci" ? { alias: name } : aliasOrFingerprint(name)),
     ...(certificate && { certificate }),
   };
 }
 
-/** An image on another server that trusts us, which need not trust the target. */
+/** An image on another server that trusts this client, and need not trust the target. */
 export async function privateSource(holder: Client, name: string, target: Client): Promise<ImageSource> {
   if (holder.server.id === target.server.id) return { type: "image", ...aliasOrFingerprint(name) };
   const query = { project: holder.defaultProject };
   const [{ environment }, alias] = await Promise.all([
-    holder.get<Greeting>(apiPath([])),
+    holder.get<ServerReply>(apiPath([])),
     holder.find<{ target: string }>(apiPath(["images", "aliases", name], query)),
   ]);
   const reference = aliasOrFingerprint(name);

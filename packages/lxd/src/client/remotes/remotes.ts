@@ -1,12 +1,17 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Client } from "../client.js";
 import { connectSocket, type Flavor, localSocket } from "../local.js";
-import { timeoutsFrom } from "../timeouts.js";
-import { socketIn } from "./address.js";
+import { timeoutsFrom } from "../transport.js";
 import type { ConfiguredRemote } from "./client-config.js";
 import { ClientDirectory } from "./directory.js";
-import { aliasOrFingerprint, parseImageName } from "./image-name.js";
-import { builtInServer, type ImageSource, privateSource, publicSource } from "./image-source.js";
+import {
+  aliasOrFingerprint,
+  builtInServer,
+  type ImageSource,
+  parseImageName,
+  privateSource,
+  publicSource,
+} from "./image-source.js";
 import { isImageServer, type Remote } from "./remote.js";
 import { type RemoteSettings, settingsFor, variableFor } from "./settings.js";
 
@@ -41,7 +46,7 @@ export class Remotes {
 
   /** The client for a remote, or for the default one. */
   async connect(name?: string): Promise<Client> {
-    const remote = name || this.options.remote || (await this.directory.defaultRemote());
+    const remote = name || this.options.remote || this.directory.defaultRemote();
     const client = this.clients.get(remote) ?? this.open(remote);
     this.clients.set(remote, client);
     return client;
@@ -54,7 +59,7 @@ export class Remotes {
   async imageSource(image: string, client: Client): Promise<ImageSource> {
     const { remote: remoteName, name } = parseImageName(image);
     if (remoteName === undefined || remoteName === client.remote) return { type: "image", ...aliasOrFingerprint(name) };
-    const remote = await this.imageRemote(remoteName, client.server.flavor);
+    const remote = this.imageRemote(remoteName, client.server.flavor);
     if (isImageServer(remote)) return publicSource(remote, name, client);
     if (remoteName === "ubuntu" && !isKnown(remote)) {
       throw new LxdcdkError({ message: 'Incus has no remote "ubuntu".', mend: `Use "images:ubuntu/${name}".` });
@@ -65,19 +70,21 @@ export class Remotes {
   async close(): Promise<void> {
     const clients = [...this.clients.values()];
     this.clients.clear();
-    // Whoever asked for a client has already heard if there was none.
+    // A failure to connect has already been reported to the caller of `connect`.
     await Promise.allSettled(clients.map(async (client) => (await client).close()));
   }
 
   private async open(name: string): Promise<Client> {
-    const remote = this.describe(name, name === "local" ? undefined : await this.directory.find(name));
-    if (!isKnown(remote)) throw await this.unknown(name);
+    const remote = this.describe(name, name === "local" ? undefined : this.directory.find(name));
+    if (!isKnown(remote)) throw this.unknown(name);
     if (isImageServer(remote)) throw new LxdcdkError(`Remote "${name}" only serves images; nothing can run there.`);
     const { settings, configured } = remote;
-    const socket = socketIn(settings.address ?? configured?.addresses[0] ?? (name === "local" ? "unix:" : ""));
+    const address = settings.address ?? configured?.addresses[0] ?? (name === "local" ? "unix:" : "");
+    const socket = /^unix:(?:\/\/)?(.*)$/.exec(address)?.[1];
+    // "unix:" without a path is the local server.
     if (socket === "") {
       const { flavor, path } = localSocket(this.env);
-      const own = configured ?? (await this.directory.config(flavor)).remotes.get(name);
+      const own = configured ?? this.directory.config(flavor).remotes.get(name);
       return connectSocket(path, { remote: name, project: this.project(settings, own, flavor), env: this.env });
     }
     const project = this.project(settings, configured, configured?.flavor);
@@ -91,11 +98,11 @@ export class Remotes {
   }
 
   /** "images" is one server for LXD and another for Incus, so the target's own client is asked first. */
-  private async imageRemote(name: string, flavor: Flavor): Promise<Remote> {
+  private imageRemote(name: string, flavor: Flavor): Remote {
     if (name === "local") return this.describe(name, undefined);
-    const own = (await this.directory.config(flavor)).remotes.get(name);
+    const own = this.directory.config(flavor).remotes.get(name);
     const address = builtInServer(flavor, name);
-    if (own || !address) return this.describe(name, own ?? (await this.directory.find(name)));
+    if (own || !address) return this.describe(name, own ?? this.directory.find(name));
     const remote = this.describe(name, undefined);
     return { ...remote, settings: { address, protocol: "simplestreams", ...remote.settings } };
   }
@@ -105,8 +112,8 @@ export class Remotes {
     return { name, settings, configured, folder: this.directory.identityFolder(configured) };
   }
 
-  private async unknown(name: string): Promise<LxdcdkError> {
-    const known = new Set([...(await this.directory.names()), ...Object.keys(this.options.remotes ?? {})]);
+  private unknown(name: string): LxdcdkError {
+    const known = new Set([...this.directory.names(), ...Object.keys(this.options.remotes ?? {})]);
     return new LxdcdkError({
       message: `There is no remote "${name}"; the known ones are: ${[...known].join(", ")}.`,
       mend: `Add it with \`lxc remote add\` or \`incus remote add\`, or set ${variableFor(name, "address")}.`,

@@ -70,7 +70,7 @@ export function variableFor(remote: string, setting: keyof RemoteSettings): stri
   return `LXDCDK_REMOTE_${remote.toUpperCase().replace(/[^\p{L}\p{N}]/gu, "_")}_${SUFFIXES[setting]}`;
 }
 
-/** A remote's settings from the environment and from code. An empty value, as CI gives for no secret, is none. */
+/** A remote's settings from the environment and from code. An empty value, as CI gives for a missing secret, is unset. */
 export function settingsFor(
   remote: string,
   fromCode: Readonly<Record<string, RemoteSettings>>,

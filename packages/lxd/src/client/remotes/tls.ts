@@ -1,21 +1,22 @@
 import { X509Certificate } from "node:crypto";
-import type { TLSSocket } from "node:tls";
+import { once } from "node:events";
+import { isIP } from "node:net";
+import { connect, type TLSSocket } from "node:tls";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import type { buildConnector as Undici } from "undici";
-import buildConnector from "undici/lib/core/connect.js";
+import { onSilence } from "../transport.js";
 import type { Identity } from "./identity.js";
 import { variableFor } from "./settings.js";
 
 /** A fingerprint that the server's certificate must have. */
 export interface Pin {
   readonly fingerprint: string;
-  /** Who says so, such as "the trust token". */
+  /** Where the fingerprint comes from, such as "its trust token". */
   readonly source: string;
 }
 
 export interface TlsOptions {
   readonly remote: string;
-  /** All must hold. With none, a known authority must vouch for the server. */
+  /** The certificate must match all of them. With none, a known authority must have signed it. */
   readonly pins: readonly Pin[];
   /** The authority of a private PKI, in place of the system's. */
   readonly ca: string | undefined;
@@ -23,25 +24,20 @@ export interface TlsOptions {
   readonly timeoutSeconds: number;
 }
 
-/** Connects, and hands the socket on only if the server is the right one, so that a wrong one is sent nothing. */
-export function verifyingConnector(options: TlsOptions): Undici.connector {
-  const connect = buildConnector({
-    ...options.identity,
-    ca: options.ca,
-    // Servers sign their own certificates, for names that they are rarely reached by; `distrust` decides instead.
-    rejectUnauthorized: false,
-    // A resumed session shows no certificate.
-    maxCachedSessions: 0,
-    timeout: Math.ceil(options.timeoutSeconds * 1000),
-  });
-  return (target, callback) =>
-    connect(target, (error, socket) => {
-      if (error) return callback(error, null);
-      const refusal = distrust(socket as TLSSocket, target.host ?? target.hostname, options);
-      if (!refusal) return callback(null, socket);
-      socket.destroy();
-      callback(refusal, null);
-    });
+/** Connects, and returns the socket only if the server is the right one, so that a wrong one is sent nothing. */
+export async function connectTls(origin: URL, options: TlsOptions, signal: AbortSignal): Promise<TLSSocket> {
+  const host = origin.hostname.replace(/^\[|\]$/g, "");
+  const target = { host, port: Number(origin.port || 443), servername: isIP(host) ? undefined : host, signal };
+  // Servers sign their own certificates, for names that they are rarely reached by, so `refusalOf` checks them instead.
+  const socket = connect({ ...target, ...options.identity, ca: options.ca, rejectUnauthorized: false });
+  const timedOut = () => Object.assign(new Error("timed out"), { code: "ETIMEDOUT", syscall: "connect" });
+  await once(socket, "secureConnect").finally(
+    onSilence(socket, options.timeoutSeconds, () => socket.destroy(timedOut())),
+  );
+  const refusal = refusalOf(socket, origin.host, options);
+  if (!refusal) return socket.setNoDelay().setKeepAlive(true, 60_000);
+  socket.destroy();
+  throw refusal;
 }
 
 export function pinFromFingerprint(remote: string, text: string): Pin {
@@ -61,7 +57,7 @@ export function pinFromCertificate(remote: string, pem: string, source: string):
   }
 }
 
-function distrust(socket: TLSSocket, host: string, { remote, pins }: TlsOptions): LxdcdkError | undefined {
+function refusalOf(socket: TLSSocket, host: string, { remote, pins }: TlsOptions): LxdcdkError | undefined {
   const shown = normalize(socket.getPeerCertificate().fingerprint256 ?? "");
   const broken = pins.find((pin) => pin.fingerprint !== shown);
   if (broken) {

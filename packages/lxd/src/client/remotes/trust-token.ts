@@ -4,7 +4,7 @@ import * as z from "zod/mini";
 /** What `config trust add` hands out. Its secret stays inside `text`. */
 export interface TrustToken {
   readonly text: string;
-  /** Of the server that issued it. */
+  /** The fingerprint of the server that issued the token. */
   readonly fingerprint: string;
   readonly addresses: readonly string[];
   /** Whether it comes from LXD's `auth identity create`, and is redeemed there. */
@@ -20,7 +20,7 @@ const payload = z.object({
 });
 
 export function parseTrustToken(remote: string, pasted: string): TrustToken {
-  // Terminals and mail wrap so long a line.
+  // A token is long, so a terminal or a mail may have wrapped it.
   const bytes = Buffer.from(pasted.replace(/\s/g, ""), "base64");
   try {
     const { fingerprint, addresses, type } = payload.parse(JSON.parse(bytes.toString()));
