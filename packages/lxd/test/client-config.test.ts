@@ -2,8 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, it } from "vitest";
-import { clientFolder, readClientConfig } from "../src/client/remotes/client-config.js";
-import { ClientDirectory } from "../src/client/remotes/directory.js";
+import { ClientDirectory, clientFolder } from "../src/client/remotes/directory.js";
 import { authorityInFolder } from "../src/client/remotes/identity.js";
 
 const CLEAN = `default-remote: büro
@@ -40,7 +39,7 @@ function save(path: string, content: string | Buffer): void {
 
 async function read(content: string | Buffer) {
   save(".config/incus/config.yml", content);
-  return readClientConfig("incus", machine());
+  return new ClientDirectory(machine()).config("incus");
 }
 
 describe("a client's config.yml", () => {
@@ -62,7 +61,6 @@ describe("a client's config.yml", () => {
     const place = { flavor: "incus", folder: join(home, ".config/incus") };
     const addresses = ["https://192.0.2.2:8443", "https://192.0.2.1:8443"];
     expect(await read(content)).toEqual({
-      flavor: "incus",
       defaultRemote: "büro",
       remotes: new Map([
         ["büro", { ...place, addresses, authType: "tls", project: "1.10", public: false }],
@@ -72,7 +70,7 @@ describe("a client's config.yml", () => {
   });
 
   it.each(["", "\n", "# nothing yet\n", "remotes:\n", "remotes: {}\n"])("names no remote if it is %j", async (text) => {
-    expect(await read(text)).toEqual({ flavor: "incus", defaultRemote: "local", remotes: new Map() });
+    expect(await read(text)).toEqual({ defaultRemote: "local", remotes: new Map() });
   });
 
   it.each([

@@ -1,10 +1,9 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { enrolmentRequest } from "../src/client/remotes/enrol.js";
+import { enrolmentRequest, parseTrustToken } from "../src/client/remotes/enrol.js";
 import { aliasOrFingerprint, parseImageName } from "../src/client/remotes/image-source.js";
 import { originOf } from "../src/client/remotes/remote.js";
-import { parseTrustToken } from "../src/client/remotes/trust-token.js";
 
 fc.configureGlobal({ seed: 8443, numRuns: 500 });
 

@@ -9,11 +9,10 @@ import { describeServer, readServer, type ServerInfo } from "./server.js";
 import { Transport, timeoutsFrom } from "./transport.js";
 
 export type Flavor = ServerInfo["flavor"];
-export type SocketPaths = Readonly<Record<Flavor, readonly string[]>>;
 
 export const FLAVORS: readonly Flavor[] = ["lxd", "incus"];
 
-const USUAL_SOCKETS: SocketPaths = {
+const USUAL_SOCKETS = {
   lxd: ["/var/snap/lxd/common/lxd/unix.socket", "/var/lib/lxd/unix.socket"],
   incus: ["/run/incus/unix.socket", "/var/lib/incus/unix.socket"],
 };
@@ -64,20 +63,20 @@ export function namedSocket(env: NodeJS.ProcessEnv): LocalSocket | undefined {
       mend: "Unset one of them.",
     });
   }
-  return first && { flavor: first.flavor, path: first.path };
+  return first;
 }
 
 /** The local server's socket: the one that the environment names, else the only one in the usual places. */
-export function localSocket(env: NodeJS.ProcessEnv, usual: SocketPaths = USUAL_SOCKETS): LocalSocket {
+export function localSocket(env: NodeJS.ProcessEnv): LocalSocket {
   const named = namedSocket(env);
   if (named) return named;
   const [first, second] = FLAVORS.flatMap((flavor) => {
-    const path = usual[flavor].find(mayExist);
+    const path = USUAL_SOCKETS[flavor].find(mayExist);
     return path ? { flavor, path } : [];
   });
   if (!first) {
     throw new LxdcdkError({
-      message: `No LXD or Incus server was found on this machine (${Object.values(usual).flat().join(", ")}).`,
+      message: `No LXD or Incus server was found on this machine (${Object.values(USUAL_SOCKETS).flat().join(", ")}).`,
       mend: "Start one, set LXD_SOCKET or INCUS_SOCKET, name a remote with --remote, or try `lxdcdk sandbox`.",
     });
   }

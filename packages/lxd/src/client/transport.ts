@@ -60,7 +60,7 @@ export class Transport {
   constructor(readonly route: Route) {
     this.headers = { host: "localhost", "user-agent": "lxdcdk", ...route.headers };
     setMaxListeners(0, this.closing.signal);
-    Object.assign(this.agent, { createConnection: this.connect });
+    Object.assign(this.agent, { createConnection: this.connector });
   }
 
   async send(outgoing: Request): Promise<Response> {
@@ -78,10 +78,10 @@ export class Transport {
         // Callers do not read the empty body of a HEAD, and the connection is reused only once it is read.
         resolve(method === "HEAD" ? incoming.resume() : incoming);
       });
+      if (!(body instanceof Readable)) return void sent.end(body);
       // `pipeline` would give the connection's errors to the source, and the two must be told apart below.
-      if (body instanceof Readable) body.on("error", (error) => sent.destroy(error)).pipe(sent);
-      else sent.end(body);
-      if (body instanceof Readable) sent.on("close", () => body.destroy());
+      body.on("error", (error) => sent.destroy(error)).pipe(sent);
+      sent.on("close", () => body.destroy());
     }).catch((error: unknown) => {
       throw (body instanceof Readable && body.errored) || this.explain(error, outgoing);
     });
@@ -99,7 +99,7 @@ export class Transport {
   async webSockets(): Promise<(path: string) => WebSocket> {
     const { Pool, WebSocket } = await import("undici");
     const { host, ...headers } = this.headers;
-    const dispatcher = new Pool(`http://${host}`, { connect: this.connect });
+    const dispatcher = new Pool(`http://${host}`, { connect: this.connector });
     return (path) => new WebSocket(`ws://${host}${path}`, { dispatcher, headers });
   }
 
@@ -111,7 +111,7 @@ export class Transport {
     const headers = Object.entries({ ...this.headers, connection: "Upgrade", upgrade: protocol });
     let socket: Socket | undefined;
     try {
-      socket = await this.route.connect(this.closing.signal);
+      socket = await this.connect();
       socket.setTimeout(this.route.timeouts.write * 1000, () => socket?.destroy(new Error("it fell silent")));
       socket.write(`GET ${path} HTTP/1.1\r\n${headers.map(([name, value]) => `${name}: ${value}\r\n`).join("")}\r\n`);
       let reply = "";
@@ -140,15 +140,17 @@ export class Transport {
     this.closing.abort();
   }
 
-  /** `route.connect` with a callback, as the pools of node:http and undici call it. */
-  private readonly connect = (_: unknown, done: (...result: [null, Socket] | [Error, null]) => void): void => {
-    if (this.closing.signal.aborted) done(new Error("the client is closed"), null);
-    else {
-      this.route.connect(this.closing.signal).then(
-        (socket) => done(null, socket),
-        (error) => done(error, null),
-      );
-    }
+  private async connect(): Promise<Socket> {
+    this.closing.signal.throwIfAborted();
+    return this.route.connect(this.closing.signal);
+  }
+
+  /** `connect` with a callback, as the pools of node:http and undici call it. */
+  private readonly connector = (_options: unknown, done: (...result: [null, Socket] | [Error, null]) => void): void => {
+    this.connect().then(
+      (socket) => done(null, socket),
+      (error) => done(error, null),
+    );
   };
 
   private timeoutOf(outgoing: Request): number {

@@ -4,18 +4,11 @@ import { LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
 import { Client } from "../client.js";
 import { describeServer, readServer, type ServerReply } from "../server.js";
 import { type Route, Transport } from "../transport.js";
-import { type Credential, enrol } from "./enrol.js";
-import {
-  authorityInFolder,
-  createIdentity,
-  type Identity,
-  identityFromSettings,
-  identityInFolder,
-} from "./identity.js";
-import { originOf, pinPath, type Remote, serverCertificateOf } from "./remote.js";
+import { enrol, parseTrustToken, type TrustToken } from "./enrol.js";
+import { authorityInFolder, identityOf } from "./identity.js";
+import { originOf, pinPath, type Remote } from "./remote.js";
 import { variableFor } from "./settings.js";
-import { connectTls, type Pin, pinFromCertificate, pinFromFingerprint, type TlsOptions } from "./tls.js";
-import { parseTrustToken, type TrustToken } from "./trust-token.js";
+import { connectTls, pinsOf, type TlsOptions } from "./tls.js";
 
 /** The timeout is short, since a token also lists addresses that only the server's own networks can reach. */
 const CONNECT_SECONDS = 10;
@@ -32,7 +25,7 @@ export async function connectHttps(remote: Remote, project: string, timeouts: Ro
     remote: name,
     pins: pinsOf(remote, token),
     ca: folder && authorityInFolder(name, folder),
-    identity: await identityOf(remote, credential),
+    identity: await identityOf(remote, credential !== undefined),
     timeoutSeconds: Math.min(CONNECT_SECONDS, timeouts.read),
   };
 
@@ -83,29 +76,6 @@ function originsOf({ name, settings, configured }: Remote, token: TrustToken | u
   const origins = urls ?? token?.addresses.map((listed) => originOf(name, listed, port)) ?? [];
   if (origins.length > 0) return origins;
   throw new LxdcdkError({ message: `Remote "${name}" has no address.`, mend: `Set ${variableFor(name, "address")}.` });
-}
-
-function pinsOf(remote: Remote, token: TrustToken | undefined): Pin[] {
-  const { name, settings } = remote;
-  const pins: Pin[] = [];
-  if (token) pins.push({ fingerprint: token.fingerprint, source: "its trust token" });
-  if (settings.serverFingerprint) pins.push(pinFromFingerprint(name, settings.serverFingerprint));
-  // The certificate in the client's folder is used only if the settings pin nothing.
-  const certificate = pins.length === 0 || settings.serverCertificate ? serverCertificateOf(remote) : undefined;
-  if (certificate) pins.push(pinFromCertificate(name, certificate.pem, certificate.source));
-  return pins;
-}
-
-async function identityOf(remote: Remote, credential: Credential | undefined): Promise<Identity | undefined> {
-  const { name, settings, folder } = remote;
-  if (settings.bearerToken) return undefined;
-  const identity = identityFromSettings(name, settings) ?? (folder ? identityInFolder(name, folder) : undefined);
-  if (identity || !credential) return identity;
-  if (folder) return createIdentity(name, folder);
-  throw new LxdcdkError({
-    message: `There is no folder in which to keep a client certificate for remote "${name}".`,
-    mend: "Set HOME, LXD_CONF or INCUS_CONF.",
-  });
 }
 
 function bearerHeader({ name, settings }: Remote): Record<string, string> {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { errorCode } from "../errors.js";
-import type { RemoteSettings } from "./settings.js";
+import type { Remote } from "./remote.js";
 import { readPem, readTextIfPresent } from "./text-file.js";
 
 /** A client's certificate and key, as PEM text. */
@@ -20,14 +20,23 @@ export const clientName = (): string => `lxdcdk@${hostname()}`;
 const TEN_YEARS_MS = 10 * 365 * 86_400_000;
 const CLOCK_SKEW_MS = 3_600_000;
 
-export function identityFromSettings(remote: string, settings: RemoteSettings): Identity | undefined {
-  const { clientCertificate, clientKey } = settings;
-  if (clientCertificate && clientKey) return load(remote, clientCertificate, clientKey);
-  if (!clientCertificate && !clientKey) return undefined;
-  throw new LxdcdkError(`Remote "${remote}" needs both a client certificate and its key, but has only one of them.`);
+/** The client certificate for a remote: from its settings, else from its folder, else a new one if it can enrol. */
+export async function identityOf({ name, settings, folder }: Remote, canEnrol: boolean): Promise<Identity | undefined> {
+  const { bearerToken, clientCertificate, clientKey } = settings;
+  if (bearerToken) return undefined;
+  if (clientCertificate && clientKey) return load(name, clientCertificate, clientKey);
+  if (clientCertificate || clientKey) {
+    throw new LxdcdkError(`Remote "${name}" needs both a client certificate and its key, but has only one of them.`);
+  }
+  if (folder) return identityInFolder(name, folder) ?? (canEnrol ? createIdentity(name, folder) : undefined);
+  if (!canEnrol) return undefined;
+  throw new LxdcdkError({
+    message: `There is no folder in which to keep a client certificate for remote "${name}".`,
+    mend: "Set HOME, LXD_CONF or INCUS_CONF.",
+  });
 }
 
-export function identityInFolder(remote: string, folder: string): Identity | undefined {
+function identityInFolder(remote: string, folder: string): Identity | undefined {
   const stem = stemOf(remote, folder);
   return existsSync(`${stem}.crt`) ? load(remote, `${stem}.crt`, `${stem}.key`) : undefined;
 }
@@ -44,7 +53,7 @@ function stemOf(remote: string, folder: string): string {
 }
 
 /** Makes `client.crt` and `client.key` as the clients would. Nothing is ever overwritten. */
-export async function createIdentity(remote: string, folder: string): Promise<Identity> {
+async function createIdentity(remote: string, folder: string): Promise<Identity> {
   const created = await generateIdentity();
   // A connection to another remote may have made the files meanwhile.
   const existing = identityInFolder(remote, folder);

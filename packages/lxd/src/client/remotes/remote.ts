@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import type { ConfiguredRemote } from "./client-config.js";
+import type { ConfiguredRemote } from "./directory.js";
 import type { RemoteSettings } from "./settings.js";
 import { readPem, readTextIfPresent } from "./text-file.js";
 

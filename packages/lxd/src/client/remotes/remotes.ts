@@ -2,8 +2,7 @@ import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Client } from "../client.js";
 import { connectSocket, type Flavor, localSocket } from "../local.js";
 import { timeoutsFrom } from "../transport.js";
-import type { ConfiguredRemote } from "./client-config.js";
-import { ClientDirectory } from "./directory.js";
+import { ClientDirectory, type ConfiguredRemote } from "./directory.js";
 import {
   aliasOrFingerprint,
   builtInServer,
@@ -17,7 +16,7 @@ import { type RemoteSettings, settingsFor, variableFor } from "./settings.js";
 
 export interface ConnectOptions {
   /**
-   * The remote of whatever names none.
+   * The remote of stacks that name none.
    * @default the default remote of the lxc or incus client, else "local"
    */
   readonly remote?: string;

@@ -4,7 +4,9 @@ import { isIP } from "node:net";
 import { connect, type TLSSocket } from "node:tls";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { onSilence } from "../transport.js";
+import type { TrustToken } from "./enrol.js";
 import type { Identity } from "./identity.js";
+import { type Remote, serverCertificateOf } from "./remote.js";
 import { variableFor } from "./settings.js";
 
 /** A fingerprint that the server's certificate must have. */
@@ -40,20 +42,28 @@ export async function connectTls(origin: URL, options: TlsOptions, signal: Abort
   throw refusal;
 }
 
-export function pinFromFingerprint(remote: string, text: string): Pin {
-  const fingerprint = normalize(text);
-  if (/^[0-9a-f]{64}$/.test(fingerprint)) return { fingerprint, source: "its server fingerprint" };
-  throw new LxdcdkError({
-    message: `The server fingerprint of remote "${remote}" is not 64 hexadecimal digits.`,
-    mend: "Use the whole certificate_fingerprint that `lxc info` or `incus info` shows on the server.",
-  });
-}
-
-export function pinFromCertificate(remote: string, pem: string, source: string): Pin {
+/** The fingerprints that a remote's trust token, settings and client folder give for its server. */
+export function pinsOf(remote: Remote, token: TrustToken | undefined): Pin[] {
+  const { name, settings } = remote;
+  const pins: Pin[] = token ? [{ fingerprint: token.fingerprint, source: "its trust token" }] : [];
+  if (settings.serverFingerprint) {
+    const fingerprint = normalize(settings.serverFingerprint);
+    if (!/^[0-9a-f]{64}$/.test(fingerprint)) {
+      throw new LxdcdkError({
+        message: `The server fingerprint of remote "${name}" is not 64 hexadecimal digits.`,
+        mend: "Use the whole certificate_fingerprint that `lxc info` or `incus info` shows on the server.",
+      });
+    }
+    pins.push({ fingerprint, source: "its server fingerprint" });
+  }
+  // The certificate in the client's folder is used only if nothing else pins the server.
+  const certificate = pins.length === 0 || settings.serverCertificate ? serverCertificateOf(remote) : undefined;
+  if (!certificate) return pins;
+  const { pem, source } = certificate;
   try {
-    return { fingerprint: normalize(new X509Certificate(pem).fingerprint256), source };
+    return [...pins, { fingerprint: normalize(new X509Certificate(pem).fingerprint256), source }];
   } catch (error) {
-    throw new LxdcdkError(`For remote "${remote}", ${source} is not a certificate in PEM form.`, { cause: error });
+    throw new LxdcdkError(`For remote "${name}", ${source} is not a certificate in PEM form.`, { cause: error });
   }
 }
 
