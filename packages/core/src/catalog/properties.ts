@@ -12,9 +12,10 @@ export type ValueType =
   /** A string such as `"2GiB"`, or a number of bytes. */
   | "size"
   | "numberOrText"
+  | "seconds"
+  // A construct that has one of the types below lowers the value itself, since it has more to check.
   /** A number from 0 to 255, which the server stores as a string. */
   | "byte"
-  | "seconds"
   /** Ports and ranges of ports. */
   | "ports"
   /** The sources or destinations of an ACL's rule. */

@@ -165,7 +165,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     this.#contributions.push({ author, edit });
   }
 
-  /** Renders the typed properties of the catalog. A class overrides this to check them, or to render others. */
+  /** Renders the typed properties of the catalog. An override either calls this, or renders all of them itself. */
   protected render(builder: ResourceBuilder, props: Props): void {
     renderProperties(builder, props);
   }
