@@ -21,6 +21,11 @@ export interface SavedPlan {
   readonly sites: readonly { readonly stack: string; readonly server: string; readonly home: string }[];
   /** For each change, a digest of it and of the resource as it was. */
   readonly states: readonly { readonly path: string; readonly digest: string }[];
+  /**
+   * The construct paths of the changes that lift a protection, or destroy content that lxdcdk did not write. A digest
+   * shows neither, since it leaves out markers and secrets. Absent in a plan from an earlier release.
+   */
+  readonly risky?: readonly string[];
 }
 
 const text = z.string();
@@ -32,6 +37,7 @@ const savedPlanSchema = z.object({
   options: z.strictObject({ stacks: texts, replace: texts, restart: texts }),
   sites: z.array(z.strictObject({ stack: text, server: text, home: text })),
   states: z.array(z.strictObject({ path: text, digest: text })),
+  risky: texts,
 });
 
 const PLAN_AGAIN = "Make a new one with `lxdcdk diff --out FILE`.";
@@ -57,7 +63,8 @@ export function parseSavedPlan(content: Uint8Array | string): SavedPlan {
 export function savedPlanOf({ request, plan, tasks }: Program, manifest: Manifest): SavedPlan {
   const { stacks, replace, restart } = request.options;
   const options = { stacks, replace, restart };
-  return { version: SAVED_PLAN_VERSION, plan, manifest, options, sites: sitesOf(request), states: statesOf(tasks) };
+  const [sites, states, risky] = [sitesOf(request), statesOf(tasks), riskyPathsOf(tasks)];
+  return { version: SAVED_PLAN_VERSION, plan, manifest, options, sites, states, risky };
 }
 
 export function refuseOtherSites(saved: SavedPlan, request: PlanRequest): void {
@@ -97,7 +104,8 @@ export function refuseIfOutdated(saved: SavedPlan, { tasks }: Program): void {
   const [then, now] = [saved.states, statesOf(tasks)];
   const [thenDigests, nowDigests] = [then, now].map((states) => new Set(states.map(({ digest }) => digest)));
   const differing = [...then, ...now].filter(({ digest }) => !thenDigests?.has(digest) || !nowDigests?.has(digest));
-  const paths = new Set(differing.map(({ path }) => path));
+  const newlyRisky = riskyPathsOf(tasks).filter((path) => saved.risky && !saved.risky.includes(path));
+  const paths = new Set([...differing.map(({ path }) => path), ...newlyRisky]);
   refuseAll([...paths].map((path) => ({ path, message: "It has changed since the plan was saved." })));
 }
 
@@ -112,6 +120,12 @@ function sitesOf({ stacks }: PlanRequest): SavedPlan["sites"] {
 function statesOf(tasks: readonly Task[]): SavedPlan["states"] {
   return tasks.flatMap(({ resource, change }) =>
     change ? { path: change.path, digest: digestOf(resource, change) } : [],
+  );
+}
+
+function riskyPathsOf(tasks: readonly Task[]): string[] {
+  return tasks.flatMap(({ resource, change }) =>
+    change && (change.liftsProtection || resource.showsOverwrite !== undefined) ? change.path : [],
   );
 }
 
