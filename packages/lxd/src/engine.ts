@@ -73,7 +73,7 @@ export class Engine {
     return deploymentOf(await planOf(prepared), prepared, manifest);
   }
 
-  /** Makes a saved plan again, and refuses another server or affected resources that have changed since. */
+  /** Makes a saved plan again. It fails on another server, or if an affected resource has changed since. */
   async planSaved(saved: SavedPlan, { assets }: AssetOptions = {}): Promise<Deployment> {
     const prepared = await this.#prepare(saved.manifest, saved.options, assets);
     refuseOtherSites(saved, prepared.request);
@@ -204,8 +204,8 @@ function deploymentOf(program: Program, { observations }: Prepared, manifest?: M
 }
 
 /**
- * The plan from one version of an app to another, made without a server. It takes `before` to be deployed and
- * untouched, and whatever the app refers to without declaring it to exist.
+ * The plan from one version of an app to another, made without a server. It assumes that `before` is deployed
+ * with no drift, and that every resource exists which the app refers to without declaring it.
  */
 export function planBetween(before: Manifest, after: Manifest, options: PlanOptions = {}): Plan {
   return planOffline(KINDS, before, after, options);

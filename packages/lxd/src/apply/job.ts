@@ -67,9 +67,9 @@ export class ServerJob implements Job {
   }
 
   once<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const { shared } = this.store;
-    if (!shared.has(key)) shared.set(key, work());
-    return shared.get(key) as Promise<T>;
+    const { onceResults } = this.store;
+    if (!onceResults.has(key)) onceResults.set(key, work());
+    return onceResults.get(key) as Promise<T>;
   }
 
   on(resource: Resource): Job {
@@ -135,16 +135,16 @@ export class ServerJob implements Job {
   async commit(additions?: (current: Live) => Partial<Marker>): Promise<void> {
     const { resource } = this;
     const edits = resource.kind.api ? resource.edits.filter(({ virtual }) => !virtual) : [];
-    const changes = await this.#filledIn(edits);
+    const writes = await this.#filledIn(edits);
     await this.modify((current) => {
       const conflict = edits.find(({ id, before }, index) =>
-        [before, changes[index]?.after].every((expected) => !holds(resource, current, id, expected)),
+        [before, writes[index]?.after].every((expected) => !holds(resource, current, id, expected)),
       );
       if (conflict && resource.action !== "create")
         throw changedSincePlan(resource, `has got another value for ${labelOf(conflict.id)}`);
       const kept = { at: current.address, awaitingRestart: current.marker?.awaitingRestart };
       const added = additions?.(current);
-      return { changes, marker: resource.marker && { ...resource.marker, ...kept, ...added } };
+      return { writes, marker: resource.marker && { ...resource.marker, ...kept, ...added } };
     });
   }
 
@@ -165,9 +165,9 @@ export class ServerJob implements Job {
     const { store } = this;
     return retry(CONTENDED, async () => {
       const stored = await store.read(resource);
-      const { changes = [], marker } = modification(stored.live);
-      const writes = await this.#filledIn([...changes]);
-      if (!stored.exists && resource.kind.api && (writes.length > 0 || !resource.kind.facts.markerHost)) {
+      const { writes = [], marker } = modification(stored.live);
+      const resolved = await this.#filledIn([...writes]);
+      if (!stored.exists && resource.kind.api && (resolved.length > 0 || !resource.kind.facts.markerHost)) {
         if (!marker) return;
         throw changedSincePlan(resource, "has been deleted");
       }
@@ -175,7 +175,7 @@ export class ServerJob implements Job {
       const isOwn = resource === this.resource;
       if (isOwn && stored.exists && !this.#isRechecked && !isMarkerOnly(resource))
         await resource.kind.review?.recheck?.(this, stored.live);
-      await store.write(resource, stored, writes, marker && this.resource.graph.secrets.hideInMarker(marker));
+      await store.write(resource, stored, resolved, marker && this.resource.graph.secrets.hideInMarker(marker));
       this.#isRechecked ||= isOwn;
     });
   }
@@ -196,7 +196,7 @@ export class ServerJob implements Job {
     refuseOtherLifecycle(resource, live);
   }
 
-  /** Config and devices hold only text, in which the empty one means unset. */
+  /** Fills in tokens. Config and devices hold only text, and empty text unsets a key. */
   #filledIn(writes: readonly FieldWrite[]): Promise<FieldWrite[]> {
     return Promise.all(
       writes.map(async ({ id, after }) => {
@@ -207,7 +207,7 @@ export class ServerJob implements Job {
   }
 }
 
-/** The server may give a list in another order at each read. */
+/** Whether a live field has the expected value. The server may give a list in another order at each read. */
 function holds({ kind }: Resource, { fields }: Live, id: FieldId, expected: Value | undefined): boolean {
   const actual = fields.get(id);
   if (sameValue(actual, expected)) return true;
@@ -216,7 +216,7 @@ function holds({ kind }: Resource, { fields }: Live, id: FieldId, expected: Valu
   );
 }
 
-/** The name of a new resource is so far an alias of another, which gives it up in this deploy. */
+/** Whether the name of a new resource is so far an alias of another, which gives it up in this deploy. */
 function wasAlias({ graph, kind, address }: Resource): boolean {
   return graph.all(kind.name).some(({ before }) => before && kind.references?.aliases?.(before).includes(address.name));
 }

@@ -48,8 +48,8 @@ interface Stored {
 
 /** Reads and writes one server's resources during a deploy, together with their markers, wherever those are kept. */
 export class Store {
-  /** The results of the work that is done once, by its key. */
-  readonly shared = new Map<string, Promise<unknown>>();
+  /** The results of `Job.once`, by key. */
+  readonly onceResults = new Map<string, Promise<unknown>>();
   private readonly client: Client;
   readonly #atNewAddress = new Set<Resource>();
   /** The writes that wait for each host. */
@@ -101,7 +101,7 @@ export class Store {
     return { live: knownByMarker(kind, address, marker), etag: undefined, exists: !kind.api && marker !== undefined };
   }
 
-  /** Sends nothing that the server has already. */
+  /** Writes fields and the marker. No request is sent if the server has those values already. */
   async write(
     resource: Resource,
     { live, etag }: Stored,
@@ -168,7 +168,7 @@ export class Store {
     return written;
   }
 
-  /** The ledger exists only while it holds a marker. */
+  /** Writes markers to their host. A ledger is created for its first marker, and deleted with its last. */
   async #sendToHost(host: Address, writes: readonly FieldWrite[]): Promise<void> {
     const [{ client }, api] = [this, apiOf(this.kinds.get(host.kind))];
     const stored = await api.read(client, host);
@@ -192,8 +192,8 @@ export function rewritten(body: Body, writes: readonly FieldWrite[]): Body | und
   const { expanded_config: _config, expanded_devices: _devices, used_by: _users, ...writable } = body;
   const fields = flatten(writable);
   if (writes.every(({ id, after }) => sameValue(fields.get(id), after))) return undefined;
-  const changes = writes.map(({ id, after }) => ({ id, after: pathOf(id).length > 1 ? orUnset(after) : after }));
-  return { ...(body.devices && { devices: {} }), ...(unflatten(withChanges(fields, changes)) as Body) };
+  const normalized = writes.map(({ id, after }) => ({ id, after: pathOf(id).length > 1 ? orUnset(after) : after }));
+  return { ...(body.devices && { devices: {} }), ...(unflatten(withChanges(fields, normalized)) as Body) };
 }
 
 export function markerWrite(key: string, marker: Marker | undefined): FieldWrite {

@@ -11,7 +11,7 @@ export interface Address {
 
 export const DEFAULT_PROJECT = "default";
 
-/** Leaves the member out, since references do not name one. */
+/** A map key for an address. It leaves the member out, since references do not name one. */
 export function keyOf({ kind, project = "", pool = "", parent = "", name }: Address): string {
   return `${kind}\0${project}\0${pool}\0${parent}\0${name}`;
 }

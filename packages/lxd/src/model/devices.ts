@@ -19,7 +19,7 @@ export function devicesOf(fields: Fields): Map<string, Device> {
   return devices;
 }
 
-/** Later layers win: config key by key, devices whole. */
+/** Merges profiles and an instance. Later layers win: config key by key, devices whole. */
 export function expand(layers: readonly (Fields | undefined)[]): Expanded {
   const config = new Map<string, Value>();
   const devices = new Map<string, Device>();

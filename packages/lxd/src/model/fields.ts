@@ -3,16 +3,16 @@ import type { TopLevelField } from "@lxdcdk/core/catalog";
 import type { Spec, Value } from "@lxdcdk/core/manifest";
 import type { Body } from "./body.js";
 
-export type ConfigId = `config ${string}`;
+type ConfigId = `config ${string}`;
 /** `devices NAME KEY`. No device name has a space in it. */
-export type DeviceId = `devices ${string} ${string}`;
+type DeviceId = `devices ${string} ${string}`;
 /** Settings that a plan shows as fields, though no body has them. */
 type OptionId = "image" | "running" | "target" | "source" | "fingerprint";
 
 /** Names one field of a resource. Markers store these, so their spelling is fixed, and only this file knows it. */
 export type FieldId = ConfigId | DeviceId | TopLevelField | OptionId | "description";
 
-/** A resource laid flat, so that one set of rules serves config, devices and top-level fields. */
+/** A resource's fields in one map, so that the same code compares config, devices and top-level fields. */
 export type Fields = ReadonlyMap<FieldId, Value>;
 
 /** A field's new value. Absent: it is unset. */
@@ -55,7 +55,7 @@ export function labelOf(id: FieldId): string {
   return configKeyOf(id) ?? pathOf(id).join(".");
 }
 
-/** A config key, or `devices.NAME` for any key of a device: the parts of which each layer gives all or nothing. */
+/** A field's part: its config key, or `devices.NAME`. An instance takes each part whole, from itself or one profile. */
 export function partOf(id: FieldId): string | undefined {
   const device = deviceOf(id);
   return device === undefined ? configKeyOf(id) : `devices.${device}`;
@@ -65,10 +65,10 @@ export function partsOf(fields: Fields | undefined): Set<string | undefined> {
   return new Set([...(fields?.keys() ?? [])].map(partOf));
 }
 
-/** A key that differs by cluster member is compared as `KEY@MEMBER`, so that every rule for keys holds for it too. */
+/** A key that differs by cluster member is compared as `KEY@MEMBER`, so that it is treated like any other key. */
 export const memberKey = <Key extends string>(key: Key, member: string): Key => `${key}@${member}` as Key;
 
-/** Takes a key or a field's id. A user's own keys are the same on every member, and may hold an `@`. */
+/** Strips `@MEMBER` from a key or a field's id. A `user.*` key is the same on every member, and may hold an `@`. */
 export function withoutMember<Key extends string>(key: Key): Key {
   return /^(config )?user\./.test(key) ? key : (key.replace(/@.*/s, "") as Key);
 }
@@ -96,7 +96,7 @@ export function unflatten(fields: Fields): Spec {
   return { ...rest, config, ...(hasDevices && { devices }) } as Spec;
 }
 
-/** The servers make no difference between a field that is absent and one that is empty. */
+/** Turns an empty value into `undefined`, since the servers treat an empty field as an absent one. */
 export function orUnset<T>(value: T): T | undefined {
   const empty = value === "" || value === null || value === false || (Array.isArray(value) && value.length === 0);
   return empty ? undefined : value;
@@ -106,9 +106,9 @@ export function sameValue(one: unknown, other: unknown): boolean {
   return one === other || isDeepStrictEqual(orUnset(one), orUnset(other));
 }
 
-export function withChanges(fields: Fields, changes: Iterable<FieldWrite>): Map<FieldId, Value> {
+export function withChanges(fields: Fields, writes: Iterable<FieldWrite>): Map<FieldId, Value> {
   const changed = new Map(fields);
-  for (const { id, after } of changes) {
+  for (const { id, after } of writes) {
     if (after === undefined) changed.delete(id);
     else changed.set(id, after);
   }
@@ -141,7 +141,7 @@ function byteCount(size: Value | undefined): number {
   return Number(digits) * (binary ? 1024 : 1000) ** power;
 }
 
-/** False unless both sizes are known. */
+/** Whether a size gets smaller. False unless both sizes are known. */
 export function shrinks({ before, after }: { readonly before?: Value; readonly after?: Value }): boolean {
   return byteCount(after) < byteCount(before);
 }

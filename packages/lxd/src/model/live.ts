@@ -18,7 +18,7 @@ export interface Live {
   readonly unreadable?: string;
 }
 
-/** A request for something that listings do not tell, and that is too slow to read for every resource. */
+/** A read of something that listings do not cover, and that is too slow to read for every resource. */
 export interface Query<Result> {
   /** Queries with one id are run once. */
   readonly id: string;

@@ -56,9 +56,9 @@ export interface Unfinished {
   /** The baseline is still to be taken. */
   readonly create?: true;
   readonly movingTo?: Address;
-  /** The instance is to be running and healthy. `again`: it was serving, so no other may go down until it is. */
+  /** The instance has yet to start and be healthy. `again`: it was running before, so no other may restart until then. */
   readonly boot?: "first" | "again";
-  /** The earlier values of fields that some instance may not have taken. */
+  /** A profile's values from before an edit that some of its instances may have rejected. */
   readonly propagate?: Readonly<Record<string, Json>>;
   /** The command has yet to run. */
   readonly run?: true;
@@ -146,7 +146,7 @@ export function damagedMarkersIn({ body, marker }: { body: Body; marker?: Marker
 
 const HOSTED_KEY = /^user\.lxdcdk\.[\da-f]{16}$/;
 
-/** Equal markers give equal text. */
+/** A marker as it is stored. Keys are sorted, so that equal markers give equal text. */
 export function formatMarker(marker: Marker): string {
   return canonical(marker);
 }
@@ -193,7 +193,7 @@ export function checksum(value: Value): string {
 
 const LONGEST_RECORDED = 1024;
 
-/** What is on a resource without having been declared. `former` is the marker of its previous owner. */
+/** The baseline: the live fields that are not declared. `former` is the marker of its previous owner. */
 export function baselineOf(live: Fields, wanted: Fields, former?: Marker): Marker["baseline"] {
   const entries = [...live]
     .filter(([id]) => !wanted.has(id) && !isServerKey(id))

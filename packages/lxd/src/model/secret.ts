@@ -13,7 +13,7 @@ const HIDDEN = "(secret)";
 export const SHORTEST_DISTINCT = 6;
 /** A shorter line of a secret, such as a closing brace, is too common to take out of other text. */
 const SHORTEST_LINE = 8;
-/** Text that is all over a plan, whether or not a secret holds it too. */
+/** Values so common in a plan that a match does not reveal a secret. */
 const COMMON = /^(true|false|\d{1,3}|-----[A-Z\d ]+-----)$/;
 
 /** The secret values that one run knows of. They are hidden wherever they turn up. */

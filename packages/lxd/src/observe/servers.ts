@@ -103,6 +103,7 @@ export class Servers {
   }
 }
 
+/** Equal for two remotes that show the same projects of one server. */
 function viewOf({ server, resources }: Observation): string {
   const projects = new Set(resources.map(({ address }) => address.project ?? DEFAULT_PROJECT));
   return JSON.stringify([server.id, [...projects].sort()]);

@@ -24,7 +24,10 @@ export function checkChanges(context: PlanContext, needs: Needs): void {
   for (const draft of changed) runRules(draft, draft.kind.review?.final);
 }
 
-/** A deploy can leave its pruning to the next one, but a removal must not claim to be complete. */
+/**
+ * An unreadable resource has no known owner. A deploy can go on without it, but a destroy or release would be
+ * incomplete.
+ */
 function reportUnreadable(context: PlanContext, draft: Draft, reason: string): void {
   const message = `The ${titleOf(draft)} cannot be read, because ${reason}.`;
   if (context.request.removal) draft.graph.refuse(draft, { message, mend: "Until it can, its owner is not known." });
@@ -110,7 +113,7 @@ function refuseLargeMarker(draft: Draft): void {
   });
 }
 
-/** The marker names an app, and it is not this one. */
+/** Whether a resource's marker names another app than this one. */
 export function isOfOtherApp({ request }: PlanContext, { live }: Draft): boolean {
   const recorded = live?.marker?.app;
   return recorded !== undefined && recorded !== request.app;

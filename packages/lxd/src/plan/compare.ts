@@ -12,7 +12,7 @@ export function checksumOf(draft: Draft, id: FieldId, value: Value): string {
   return isSecretField(draft, id, value) ? SECRET : checksum(value);
 }
 
-/** Whether the server tells a field's value. The others are compared with their checksums. */
+/** Whether the server reports a field's value. The others are compared with their checksums. */
 export function isReported(kind: Kind, id: FieldId): boolean {
   return (
     kind.api !== undefined &&
@@ -54,7 +54,7 @@ export function compareField(draft: Draft, id: FieldId, wanted: Value, checksums
   return codeEdit(draft, id, wanted);
 }
 
-/** A secret, and a value that only the deploy will know, stay tokens. */
+/** The edit to a declared value. A secret, and a value that only the deploy will know, stay tokens in it. */
 function codeEdit(draft: Draft, id: FieldId, wanted: Value): Edit | undefined {
   const { graph, live } = draft;
   const resolution = graph.resolve(wanted);

@@ -53,7 +53,7 @@ export interface PlannedStack {
   readonly inCode?: StackManifest;
 }
 
-/** Tells the named stacks from the rest. Without names, all count. */
+/** Returns a test for whether a stack is among the named ones. Without names, every stack is. */
 export function selectsStack(
   { stacks }: Manifest,
   names: readonly string[] | undefined,
@@ -129,7 +129,7 @@ export class PlanContext implements PlanValues {
     return obstacle ?? { value: evaluate(value, (input) => known.get(input) ?? null) };
   }
 
-  /** True also of a value that is read from a key that holds a secret. */
+  /** Whether a value holds a secret, or is read from a key that does. */
   isSecret(value: Value | undefined): boolean {
     if (holdsSecret(value)) return true;
     return inputsOf(value).some((input) => {

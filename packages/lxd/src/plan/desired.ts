@@ -19,14 +19,14 @@ export function planDesired(context: PlanContext, draft: Draft & { desired: Desi
   // The plan's checks report an unreadable resource, and there is nothing to compare.
   if (live?.unreadable) return;
   runRules(draft, [kind.review?.prepare]);
-  // For now, so that what it will refer to can be asked while it is compared.
+  // A provisional value, since the comparison looks up what the resource will refer to.
   draft.after = draft.desired.fields;
 
   const parent = graph.parentOf(draft);
   const losesParent = parent !== undefined && isNew(parent) && !draft.desired.adopts;
   if (!live || live.gone || losesParent) planNew(draft, draft.desired);
   else planExisting(context, draft, draft.desired);
-  explainPlace(draft, draft.desired);
+  noteOwnerAndProject(draft, draft.desired);
   if (isDesired(draft)) runRules(draft, kind.review?.desired);
   if (draft.action === "replace") completeReplacement(draft, draft.desired);
   draft.marker &&= graph.secrets.hideInMarker(draft.marker);
@@ -68,7 +68,7 @@ function planExisting(context: PlanContext, draft: Draft, desired: Desired): voi
 }
 
 /** Notes who owns a resource and where it lands, where that is not what the code suggests. */
-function explainPlace(draft: Draft, { manifest, project, adopts, stack, home }: Desired): void {
+function noteOwnerAndProject(draft: Draft, { manifest, project, adopts, stack, home }: Desired): void {
   const { kind, address, live, action, notes } = draft;
   const former = live?.marker;
   if (action && address.project !== undefined && address.project !== project) {
@@ -84,7 +84,7 @@ function explainPlace(draft: Draft, { manifest, project, adopts, stack, home }: 
   else if (former && former.path !== manifest.path) notes.push(`Moved from ${former.path}.`);
 }
 
-/** What is made anew starts from all that is declared, also from the fields that are otherwise left alone. */
+/** A replacement gets every declared field, including those under `ignoreChanges`. */
 function completeReplacement(draft: Draft, desired: Desired): void {
   const ignored = [...desired.fields].filter(([id]) => desired.ignores(id));
   const edits = ignored.flatMap(([id, value]) => compareField(draft, id, value, {}) ?? []);

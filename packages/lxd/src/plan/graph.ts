@@ -68,7 +68,6 @@ export class ResourceGraph implements Graph {
       impact: "none",
       hasWork: false,
       rolling: false,
-
       waitsFor: [],
       notes: [],
       reaches: [],
@@ -90,7 +89,7 @@ export class ResourceGraph implements Graph {
     return this.#present.get(keyOf(address))?.filter(({ live }) => live?.address.name === address.name) ?? [];
   }
 
-  /** What is at an address that its kind's list may have left out. */
+  /** Reads the resource at an address, for a kind whose list may leave it out. */
   unlisted(kind: Kind, address: Address): Live | undefined {
     const lookUp = kind.api?.lookUp;
     const body = lookUp && this.query({ id: keyOf(address), run: (client) => lookUp(client, address) });
@@ -199,7 +198,7 @@ export class ResourceGraph implements Graph {
     );
   }
 
-  /** What belongs to the whole server may be open to a client that is not allowed to list it. */
+  /** Reads a server-wide resource by name, since a restricted client may read one that it cannot list. */
   #lookUp(kind: Kind, name: string): Draft[] {
     const address = { kind: kind.name, name };
     const live = this.#present.has(keyOf(address)) ? undefined : this.unlisted(kind, address);

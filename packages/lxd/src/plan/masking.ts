@@ -73,7 +73,7 @@ class Comparison {
       const value = wanted.get(id);
       // A pinned value is temporary, so it goes even under ignoreChanges.
       if (this.ignores(id) && !draft.pinned?.has(id)) this.mask(id, "under ignoreChanges");
-      else if (value !== undefined) this.keep(compareField(draft, id, value, checksums));
+      else if (value !== undefined) this.addEdit(compareField(draft, id, value, checksums));
       else if (Object.hasOwn(checksums, id) || (this.isBuiltIn && this.baseline.has(id))) this.drop(id);
       else this.compareUndeclared(id);
     }
@@ -93,14 +93,17 @@ class Comparison {
     return new Map([...this.before].filter(([id]) => isClaimed(id) && !owned.has(deviceOf(id) ?? id)));
   }
 
-  /** A field that has left the code. */
+  /** Plans the removal of a field that has left the code. */
   private drop(id: FieldId): void {
     if (!isReported(this.draft.kind, id)) this.edit(id, undefined, "code");
-    else if (this.isBuiltIn && this.declaredDevices.has(deviceOf(id))) this.change(id, undefined, "code");
+    else if (this.isBuiltIn && this.declaredDevices.has(deviceOf(id))) this.editIfDifferent(id, undefined, "code");
     else this.fallBack(id);
   }
 
-  /** Returns a field to the pool's default, or to what a built-in resource had. It stays where the server would have chosen it. */
+  /**
+   * Returns a field to the pool's default, or to what a built-in resource had. It stays where the server would have
+   * chosen it.
+   */
   private fallBack(id: FieldId): void {
     const { draft, baseline, inherited, isBuiltIn } = this;
     const actual = this.before.get(id);
@@ -111,7 +114,7 @@ class Comparison {
       draft.kind.schema.isFixed(id) ||
       (fallback === undefined && draft.kind.schema.serverChooses(id, this.before));
     const result = stays ? actual : fallback;
-    this.change(id, result, "code");
+    this.editIfDifferent(id, result, "code");
     baseline.delete(id);
     if (isBuiltIn || result === undefined) return;
     const recorded = baselineOf(new Map([[id, result]]), NO_FIELDS, stays ? draft.live?.marker : undefined)?.[id];
@@ -128,7 +131,7 @@ class Comparison {
     else if (original === null || sameValue(original, actual)) this.mask(id, "there from the start");
     else if (draft.kind.schema.isFixed(id)) this.mask(id, "chosen by the server");
     else if (keepsDrift && !this.declaredDevices.has(deviceOf(id))) this.mask(id, "not declared, and kept");
-    else this.change(id, original, "drift");
+    else this.editIfDifferent(id, original, "drift");
   }
 
   /** A device whose type is removed loses all its keys. */
@@ -171,20 +174,20 @@ class Comparison {
     if (this.before.has(id)) this.masked.set(id, source);
   }
 
-  private change(id: FieldId, after: Value | undefined, cause: Edit["cause"]): void {
+  private editIfDifferent(id: FieldId, after: Value | undefined, cause: Edit["cause"]): void {
     if (!sameValue(this.before.get(id), after)) this.edit(id, after, cause);
   }
 
   private edit(id: FieldId, after: Value | undefined, cause: Edit["cause"]): void {
     const secret = this.draft.live?.marker?.declared[id] === SECRET || (cause === "drift" && looksLikeCredential(id));
-    this.keep({ id, before: this.before.get(id), after, cause, impact: "none", secret });
+    this.addEdit({ id, before: this.before.get(id), after, cause, impact: "none", secret });
   }
 
-  private keep(edit: Edit | undefined): void {
+  private addEdit(edit: Edit | undefined): void {
     if (!edit) return;
     // An empty checksum marks a pinned value, which was copied from a profile, where it may have been a secret.
-    const isBorrtoPutBackSecret = this.checksums[edit.id] === "" && keepsSecretAt(this.draft, edit.id);
-    this.edits.set(edit.id, isBorrtoPutBackSecret ? { ...edit, secret: true } : edit);
+    const isPinnedSecret = this.checksums[edit.id] === "" && keepsSecretAt(this.draft, edit.id);
+    this.edits.set(edit.id, isPinnedSecret ? { ...edit, secret: true } : edit);
   }
 }
 

@@ -14,7 +14,7 @@ interface Candidate {
   readonly stack: PlannedStack;
   readonly kind: Kind;
   readonly address: Address;
-  /** Where it is now if only its parent moves. */
+  /** Its address before the plan renames or moves its parent. */
   readonly present: Address;
   readonly desired: Desired;
 }
@@ -55,8 +55,10 @@ function place(graph: ResourceGraph, kind: Kind, desired: Desired): Pick<Candida
   const { name, pool, parent } = desired.manifest;
   const project = graph.landingProject(kind, desired.project);
   const address = { kind: kind.name, project, pool, parent, name };
-  const holder = parent ? graph.find({ kind: kind.facts.parentKind ?? "", project, pool, name: parent }) : undefined;
-  return { address, present: holder?.live ? within(holder.live.address, address) : address };
+  const parentDraft = parent
+    ? graph.find({ kind: kind.facts.parentKind ?? "", project, pool, name: parent })
+    : undefined;
+  return { address, present: parentDraft?.live ? within(parentDraft.live.address, address) : address };
 }
 
 function ignorer(kind: Kind, resource: ResourceManifest): Desired["ignores"] {

@@ -10,10 +10,7 @@ import type { Draft } from "./draft.js";
 import { conclude, type Drafted, draftAll } from "./planner.js";
 import type { Plan, PlanOptions } from "./types.js";
 
-/**
- * The plan from one version of an app to another, made without a server. It takes `before` to be deployed and
- * untouched, and whatever the app refers to without declaring it to exist.
- */
+/** Plans `before` from nothing, takes the outcome as the live resources, and plans `after` over those. */
 export function planOffline(kinds: Registry, before: Manifest, after: Manifest, options: PlanOptions): Plan {
   const first = draftOffline(kinds, before, {}, () => []);
   conclude(first);

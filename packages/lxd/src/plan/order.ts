@@ -5,7 +5,7 @@ import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 import { isAwaitingHealth, type Needs, predecessorsOf } from "./select.js";
 
-/** A resource's place in the order of work. One that has no change only passes the order on. */
+/** A resource's position in the order of work. One with no change is kept, since others wait through it. */
 export interface Position<Subject = Resource> {
   readonly resource: Subject;
   /** Earlier changes that must have succeeded. */
@@ -22,9 +22,9 @@ export function orderChanges(context: PlanContext, needs: Needs): Position<Draft
 
   const rolling = resources.filter((draft) => draft.rolling && draft.action);
   const contents = groupBy(resources, (draft) => draft.desired && draft.graph.parentOf(draft));
-  const turnOf = (draft: Draft): Draft[] => [draft, ...(contents.get(draft) ?? [])];
+  const withContents = (draft: Draft): Draft[] => [draft, ...(contents.get(draft) ?? [])];
   const deletes = resources.filter(({ desired }) => !desired);
-  const roots = [...deletes, ...[...rolling.filter(isAwaitingHealth), ...rolling].flatMap(turnOf), ...resources];
+  const roots = [...deletes, ...[...rolling.filter(isAwaitingHealth), ...rolling].flatMap(withContents), ...resources];
   const sorted = (first: Draft[]): Draft[] => dependencyOrder(first, (draft) => waits.get(draft) ?? []).order;
 
   const early = new Set<Draft>();
@@ -35,11 +35,13 @@ export function orderChanges(context: PlanContext, needs: Needs): Position<Draft
   const order = sorted([...early, ...roots.slice(deletes.length)]);
 
   const placed = new Set<Draft>();
-  let lastTurn: Draft[] = [];
+  let previousRolling: Draft[] = [];
   return order.map((draft) => {
-    const takesTurn = draft.rolling && draft.action !== undefined;
-    const after = [...(waits.get(draft) ?? []), ...(takesTurn ? lastTurn : [])].filter((other) => placed.has(other));
-    if (takesTurn) lastTurn = turnOf(draft);
+    const isRolling = draft.rolling && draft.action !== undefined;
+    const after = [...(waits.get(draft) ?? []), ...(isRolling ? previousRolling : [])].filter((other) =>
+      placed.has(other),
+    );
+    if (isRolling) previousRolling = withContents(draft);
     placed.add(draft);
     return { resource: draft, after, early: early.has(draft) };
   });
@@ -72,9 +74,9 @@ function waitsOf(draft: Draft, needs: Needs, dependents: ReadonlyMap<Draft, Draf
   const waits = desired
     ? [...predecessorsOf(draft, needs), ...(action === "replace" ? graph.users(draft).filter(detaches) : [])]
     : [...graph.users(draft).filter((user) => !draft.after || !user.desired), ...(dependents.get(draft) ?? [])];
-  // A user that detaches from something that is made again does so first.
-  const isLeftBehind = (other: Draft): boolean => other.action === "replace" && !needs.get(draft)?.includes(other);
-  return waits.filter((other) => other.selected && !(desired && isLeftBehind(other)));
+  // A user that detaches from a resource that is replaced goes first, so it must not wait for that resource.
+  const isDetachedFrom = (other: Draft): boolean => other.action === "replace" && !needs.get(draft)?.includes(other);
+  return waits.filter((other) => other.selected && !(desired && isDetachedFrom(other)));
 }
 
 /** `addDependency` between resources that have both left the code, reversed. */

@@ -23,7 +23,7 @@ export interface Drafted {
 
 /** A change with its steps, in its place in the order of work. */
 export interface Task extends Position {
-  /** Absent: the task only passes the order on. */
+  /** Absent: the task does nothing, and is there because others wait through it. */
   readonly change?: Change;
   readonly steps: readonly Step[];
   /** What `--snapshot` takes a snapshot of before the steps. */
@@ -107,14 +107,13 @@ interface Intent {
 
 const confirmParent: Step = (job) => job.confirmParent();
 
-/** A marker that is kept on a parent is written with that parent's config, which a snapshot in progress makes fail. */
+/** Wraps a marker's write. A marker on a parent is in the parent's config, which cannot be written during a snapshot. */
 function markerSteps({ kind }: Resource, write: Step): Steps {
   return kind.facts.markerHost === "parent" ? [confirmParent, ...withParentDisk("guest", [write])] : [write];
 }
 
 function stepsOf(resource: Resource, intents: readonly Intent[] = []): Steps {
   const { kind, action } = resource;
-
   if (isMarkerOnly(resource)) return markerSteps(resource, commit);
   // Before a trigger changes, its command is marked as pending. If the deploy is killed, the next one runs the command.
   const recordIntents: Step = (job) =>
@@ -128,7 +127,7 @@ function stepsOf(resource: Resource, intents: readonly Intent[] = []): Steps {
   return [...first, ...(isMade ? kind[action](resource) : kind.update(resource))];
 }
 
-/** The intents that each change causes. They include resources that the plan leaves out, since they have the work to do all the same. */
+/** The intents that each change causes. Unselected resources get theirs too, so that a later deploy does the work. */
 function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
   const intents = new Map<Draft, Intent[]>();
   for (const draft of context.resources) {

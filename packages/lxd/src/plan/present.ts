@@ -21,17 +21,17 @@ import type { Change, ConsentKind, FieldChange, MaskedField, PendingRestart, Rea
 
 export function changeOf(context: PlanContext, draft: Draft, action: Action): Change {
   const { kind, edits, reaches, notes } = draft;
-  const isOwnConsent = context.request.removal !== undefined;
+  const isRemoval = context.request.removal !== undefined;
   return {
     ...subjectOf(draft),
     noun: kind.noun(draft.after ?? draft.live?.fields),
     action,
     impact: worstOf([draft, ...edits, ...reaches]),
-    fields: [...relocationFields(draft), ...[...edits, ...takenOver(draft)].map(fieldChangeOf)],
+    fields: [...relocationFields(draft), ...[...edits, ...keptPins(draft)].map(fieldChangeOf)],
     reaches: reaches.map((reached) => reachOf(context, reached)),
     markerOnly: isMarkerOnly(draft) && !draft.pinned,
     notes: [...notes, ...lifecycleNotes(draft)],
-    needs: isOwnConsent ? [] : consentNeededBy(draft),
+    needs: isRemoval ? [] : consentNeededBy(draft),
     ...(liftsProtection(draft) && { liftsProtection: true }),
   };
 }
@@ -84,8 +84,8 @@ function relocationFields(draft: Draft): FieldChange[] {
     }));
 }
 
-/** Pinned values that stay need no edit, but the resource does not have them yet. */
-function takenOver(draft: Draft): Edit[] {
+/** Shows the pinned values that stay. They need no edit, though the resource does not have them yet. */
+function keptPins(draft: Draft): Edit[] {
   const note = "was inherited until now";
   return [...(draft.pinned ?? [])]
     .filter(([id]) => !draft.edits.some((edit) => edit.id === id))
@@ -158,7 +158,7 @@ export function hideSecretValues({ resources, secrets, problems, notices }: Plan
   for (const list of [problems, notices]) for (const [index, each] of list.entries()) list[index] = hideIn(each);
 }
 
-/** A value that still holds tokens is never shown. */
+/** The sides of an edit that a plan shows, which are those without tokens. */
 function textsOf({ before, after }: Edit): unknown[] {
   return [before, after].filter((value) => inputsOf(value).length === 0);
 }

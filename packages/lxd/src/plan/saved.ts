@@ -129,7 +129,10 @@ function riskyPathsOf(tasks: readonly Task[]): string[] {
   );
 }
 
-/** Leaves out all wording, which a later release may change, and all that is secret or changes by itself. */
+/**
+ * A digest of a change and its live resource. It leaves out wording, which a later release may change, secrets, and the
+ * server's own keys.
+ */
 function digestOf(
   { live, marker, desired, graph }: Resource,
   { kind, project, pool, name, action, impact, fields, reaches }: Change,

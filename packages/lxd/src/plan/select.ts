@@ -50,7 +50,7 @@ export function select(context: PlanContext, needs: Needs): void {
     ...unmatched("--only", options.only, known, withDescendants),
     ...unmatched("--replace", options.replace, known, pathMatcher),
   );
-  // A job may grant restarts that it has no use for today, but a typing error would leave one pending in silence.
+  // An unused --restart is no error, since CI may always pass it. The notice reveals a typing error.
   if (known.length > 0) context.notices.push(...unmatched("--restart", options.restart, known, pathMatcher));
 
   const isNamed: Matcher | undefined = paths

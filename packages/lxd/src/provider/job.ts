@@ -56,7 +56,7 @@ export interface Job {
 }
 
 export interface Modification {
-  readonly changes?: Iterable<FieldWrite>;
+  readonly writes?: Iterable<FieldWrite>;
   /** `undefined` removes it. */
   readonly marker: Marker | undefined;
 }
@@ -74,7 +74,7 @@ export function recordIntent(unfinished: Unfinished): Step {
   return (job) => job.recordIntent(unfinished);
 }
 
-/** Runs steps while no others hold the key on that server, where the server would let two spoil each other. */
+/** Runs steps under a lock on their server, for requests that the server does not keep apart itself. */
 export function locked(key: string, steps: Steps): Steps {
   return [(job) => job.client.locks.hold([key], () => runSteps(job, steps))];
 }
@@ -82,8 +82,8 @@ export function locked(key: string, steps: Steps): Steps {
 type DiskUse = "guest" | "copy" | `${"copy" | "snapshot" | "image"} ${string}`;
 
 /**
- * Keeps work on an instance or a volume apart from work with another use. A snapshot ends the server's file helper,
- * which breaks a write and can stall for good; two changes to snapshots fail each other; and a copy freezes the guest.
+ * Locks an instance's or a volume's disk. Only work with the same `use` may overlap, because a snapshot ends the
+ * server's file helper and so breaks a write, two changes to snapshots fail each other, and a copy freezes the guest.
  */
 export function withDisk<T>({ locks }: Client, address: Address, use: DiskUse, work: () => Promise<T>): Promise<T> {
   const { kind, project = DEFAULT_PROJECT, pool, name } = address;

@@ -84,7 +84,7 @@ export interface Review {
   readonly removed?: readonly Rule[];
   /** For each resource that has a change, once all changes are known. */
   readonly final?: readonly Rule[];
-  /** The changes that put something else at its address, after which its marker no longer describes what is there. */
+  /** The changes after which its marker no longer describes what is at its address, such as a new mount over a file. */
   displacedBy?(resource: Resource): readonly Resource[];
   /** Runs just before the first write. Fails if the change, on the server as it is now, would be worse than planned. */
   recheck?(job: Job, live: Live): Promise<void>;
@@ -118,9 +118,9 @@ export interface Snapshots {
 
 /** For a kind of which the server makes some itself. */
 export interface ServerMade {
-  /** Whether it can be neither created nor deleted, as a `default` profile. A stack owns it key by key. */
+  /** Whether it can be neither created nor deleted, like a `default` profile. A stack owns it key by key. */
   isBuiltIn?(address: Address): boolean;
-  /** Whether it does not block deleting what it is in, as a cached image. @default it is built in */
+  /** Whether it is deleted along with what it is in, like a cached image. @default whether it is built in */
   isImplicit?(live: Live): boolean;
 }
 

@@ -9,7 +9,7 @@ type Place = Omit<Address, "name">;
 /** Lists a kind wherever it can be, with a number of requests that does not depend on how many there are. */
 export async function listEverywhere(kind: Kind, listing: Listing): Promise<Found[]> {
   const { nameField = "name" } = kind.facts;
-  const lists = (await placesOf(kind, listing)).map(async ({ place, query }) => {
+  const lists = (await listRequestsOf(kind, listing)).map(async ({ place, query }) => {
     const path = apiPath(apiOf(kind).collection(place), { recursion: 1, ...query });
     return (await listIfAllowed(listing.client, path, nameField)).map((body) => ({
       address: {
@@ -23,7 +23,7 @@ export async function listEverywhere(kind: Kind, listing: Listing): Promise<Foun
   return (await Promise.all(lists)).flat();
 }
 
-/** Adds to their addresses the cluster member of those that are on only one. */
+/** Adds the cluster member to the address of each resource that is on only one. */
 export function withMembers({ server }: Client, found: readonly Found[]): Found[] {
   return found.map(({ address, body }) => {
     const isLocal = server.clustered && body.location;
@@ -31,34 +31,34 @@ export function withMembers({ server }: Client, found: readonly Found[]): Found[
   });
 }
 
-/** Empty for a list that has just been deleted, or that the client may not read: it can own nothing in that one. */
+/** Reads a list. One that has just been deleted, or that the client may not read, counts as empty. */
 export async function listIfAllowed(client: Client, path: string, nameField = "name"): Promise<Body[]> {
   return (await unlessCode(unlessMissing(readList(client, path, nameField)), "forbidden")) ?? [];
 }
 
-/** The server loads the items of a list one by one, and answers 404 if one is deleted meanwhile. */
+/** Reads a list, and again after a 404: the server loads the items one by one, and fails if one is deleted meanwhile. */
 export async function readList(client: Client, path: string, nameField = "name"): Promise<Body[]> {
   const when = (error: unknown): boolean => hasCode(error, "not-found", "other-resource-deleted");
   const read = () => client.get<Body[] | null>(path, bodiesBy(nameField));
   return (await retry({ when, retries: 7, minTimeout: 10, maxTimeout: 150 }, read)) ?? [];
 }
 
-/** A pool or network that the server has on record, but has not made, or not on every cluster member. */
+/** Whether the server has a pool or network on record without having made it on every member. */
 export function isUnfinished({ status }: Body): boolean {
   return status === "Pending" || status === "Errored";
 }
 
-/** A restricted client cannot list all projects at once. It is known by not being shown the server's address. */
+/** Whether the client may list all projects at once. The server hides its own address from a restricted one. */
 export function isUnrestricted({ url, server }: Client): boolean {
   return url === undefined || "core.https_address" in server.config;
 }
 
-interface Request {
+interface ListRequest {
   readonly place: Place;
   readonly query: { readonly project?: string; readonly target?: string; readonly "all-projects"?: true };
 }
 
-async function placesOf(kind: Kind, listing: Listing): Promise<Request[]> {
+async function listRequestsOf(kind: Kind, listing: Listing): Promise<ListRequest[]> {
   if (kind.facts.parentKind !== undefined) {
     const parents = (await listing.of(kind.facts.parentKind)).filter(({ body }) => body.managed !== false);
     return parents.map(({ address: { name, ...where } }) => ({
@@ -69,7 +69,7 @@ async function placesOf(kind: Kind, listing: Listing): Promise<Request[]> {
   if (kind.facts.scope === "server") return [{ place: { kind: kind.name }, query: {} }];
 
   const [inProjects, pools] = await Promise.all([
-    projectsOf(kind, listing),
+    projectRequestsOf(kind, listing),
     kind.facts.inPool && listing.of("storage-pool"),
   ]);
   if (!pools) return inProjects;
@@ -80,7 +80,7 @@ async function placesOf(kind: Kind, listing: Listing): Promise<Request[]> {
     );
 }
 
-async function projectsOf(kind: Kind, listing: Listing): Promise<Request[]> {
+async function projectRequestsOf(kind: Kind, listing: Listing): Promise<ListRequest[]> {
   const projects = await listing.of("project");
   const seesDefault = projects.some(({ address }) => address.name === DEFAULT_PROJECT);
   // Each project that holds this kind, and a project through which it can be read: a tenant sees the

@@ -7,7 +7,7 @@ import type { Desired, Reached, Resource } from "./resource.js";
 /** A refusal or a notice. The planner adds the construct path. */
 export type Diagnostic = Pick<Problem, "message" | "field" | "mend">;
 
-/** What a kind's rule asks of the planner. A setting that a `Resource` has too replaces that one, unless it says otherwise. */
+/** What a kind's rule asks of the planner. Each property picked from `Resource` replaces the resource's own. */
 export interface Proposal
   extends Partial<Pick<Resource, "address" | "member" | "edits" | "after" | "hasWork" | "rolling" | "showsOverwrite">> {
   /** The resource that this is about. @default the one under review */
@@ -21,9 +21,9 @@ export interface Proposal
   readonly action?: "restart" | "move" | "replace" | "release";
   /** The action has at least this impact. */
   readonly impact?: Impact;
-  /** Laid over what the code says. */
+  /** Merged into `desired`. */
   readonly desired?: Partial<Pick<Desired, "fields" | "adopts">>;
-  /** Laid over the planned marker. */
+  /** Merged into the planned marker. */
   readonly marker?: Partial<Marker>;
   /** Added to `pinned`. */
   readonly pin?: Fields;
@@ -41,11 +41,11 @@ export interface Proposal
 
 export type Proposals = Iterable<Proposal>;
 
-/** A pure function. The planner acts on its proposals once it has returned them all. */
+/** A pure function. The planner acts on its proposals only after the last, so a rule never sees the effect of its own. */
 export type Rule<Subject = Resource> = (resource: Subject) => Proposals;
 
-export function refuse(refusal: Diagnostic, subject?: Resource): Proposal {
-  return { refusal, for: subject };
+export function refuse(refusal: Diagnostic): Proposal {
+  return { refusal };
 }
 
 export function notice(diagnostic: Diagnostic, subject?: Resource): Proposal {

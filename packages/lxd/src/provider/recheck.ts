@@ -35,7 +35,7 @@ export function finderAmong(resources: Iterable<Resource>): (listed: Resource) =
   return (listed) => byKey.get(keyOf(listed.address));
 }
 
-/** A change is rated by who uses the resource. This fails it if users have come since that make `impact` count. */
+/** Fails if the resource has new users since the plan. `impact` is what its edits would do to a running user. */
 export async function recheckUsers(job: Job, live: Live, impact: Impact): Promise<void> {
   const { resource } = job;
   if (!resource.before || isWiped(resource) || !("used_by" in live.body)) return;
@@ -44,7 +44,7 @@ export async function recheckUsers(job: Job, live: Live, impact: Impact): Promis
   else await refuseWorseImpact(job, resource, impact);
 }
 
-/** Fails if a change that has this impact on running users of `used` was planned with none, and has one now. */
+/** Fails if the plan rated the change below `impact`, and `used` has got a running user since. */
 export async function refuseWorseImpact(job: Job, used: Resource, impact: Impact): Promise<void> {
   if (isWorse(impact, worstOf([job.resource, ...job.resource.edits]))) await refuseNewUsers(job, used, "running");
 }

@@ -38,7 +38,10 @@ export interface Resource {
   readonly hasWork: boolean;
   /** The change takes an instance out of service for a while. Such changes run one at a time. */
   readonly rolling: boolean;
-  /** The version of the content that the plan shows to be overwritten or deleted, though lxdcdk may not have written it. */
+  /**
+   * The plan shows that content which lxdcdk may not have written is overwritten or deleted. This is that content's
+   * version.
+   */
   readonly showsOverwrite?: string;
   /** The running instances that the change reaches. */
   readonly reaches: readonly Reached[];
@@ -164,17 +167,17 @@ export function runningUsersOf(resource: Resource): Resource[] {
   return allUsersOf(resource).filter(isRunning);
 }
 
-/** The resource is made from scratch: nothing of what is there now lasts. */
+/** Whether the resource is made from scratch. */
 export function isNew({ action }: Resource): boolean {
   return action === "create" || action === "replace";
 }
 
-/** What is on the server now is deleted, whether or not something takes its place. */
+/** Whether the live resource is deleted, with or without a replacement. */
 export function isWiped({ action }: Resource): boolean {
   return action === "delete" || action === "replace";
 }
 
-/** The plan changes more than the resource's marker. */
+/** Whether the plan changes more than the resource's marker. */
 export function isRealChange(resource: Resource | undefined): boolean {
   return resource?.action !== undefined && !isMarkerOnly(resource);
 }
@@ -191,7 +194,7 @@ export function relocationOf({ live, address }: Resource): "rename" | "move" | u
   return live.address.name === address.name ? undefined : "rename";
 }
 
-/** The edit of a setting that is no field of the body. */
+/** A virtual edit: one to a setting, such as `image`, that the body does not have. */
 export function optionEdit(
   id: FieldId,
   before: Value | undefined,

@@ -73,7 +73,7 @@ function collectionOf({ parentKind, inPool, collection }: KindFacts, place: Omit
   return inPool ? ["storage-pools", place.pool ?? "", ...own] : own;
 }
 
-/** `target` is the cluster member or group to create it on. */
+/** Creates the job's resource. `target` is the cluster member or group to create it on. */
 export function postToCollection(job: Job, body: Body, target = job.resource.address.member): Promise<void> {
   const { kind, address } = job.resource;
   const path = apiPath(job.api.collection(address), { project: address.project, target });
@@ -122,8 +122,8 @@ export const FIELD_ATTRIBUTES: Attributes = {
 export function createSteps({ kind, address, desired, marker }: DesiredResource): Steps {
   if (isBuiltIn(kind, address)) {
     // A built-in resource that came with its project is empty, so there is nothing to put back later.
-    const changes = [...desired.fields].map(([id, after]) => ({ id, after }));
-    return [useNewAddress, (job) => job.modify(() => ({ changes, marker }))];
+    const writes = [...desired.fields].map(([id, after]) => ({ id, after }));
+    return [useNewAddress, (job) => job.modify(() => ({ writes, marker }))];
   }
   const { storesAsGiven, markerHost } = kind.facts;
   const takesOneWrite = storesAsGiven && !markerHost;
@@ -149,14 +149,14 @@ export function renameSteps(resource: Resource): Steps {
   return [recordIntent({ movingTo: resource.address }), resource.kind.rename?.request, useNewAddress];
 }
 
-/** `prepare` does what the server wants done first. A resource that is already gone counts as deleted. */
+/** Deletes the resource after `prepare`, which may stop or empty it. A resource that is already gone counts as deleted. */
 export function deleteSteps(prepare?: (job: Job, live: Live) => Promise<unknown>): Steps {
   const confirmAndDelete: Step = async (job) => {
     const live = await job.confirm();
     if (!live) return;
     await prepare?.(job, live);
     await job.client.write("DELETE", job.api.url(job.address)).catch(async (error: unknown) => {
-      // A 404 may be about anything that the server looked at on the way.
+      // A 404 may be about another resource that the server read during the delete.
       if (!(error instanceof ServerError && error.status === 404) || (await job.read())) throw error;
     });
   };
@@ -188,7 +188,7 @@ export async function runTrial(
     await postToCollection(job, { ...body, ...request, name: at.name }, target);
   } catch (error) {
     if (!(error instanceof ServerError)) throw error;
-    // The project's limits leave no room for two, which says nothing against the new one.
+    // The project's limits leave no room for both, so the new one may still be valid.
     if (hasCode(error, "over-quota")) return "over quota";
     throw new LxdcdkError(
       { message: `The new one cannot be made, so the old one was left as it is. ${error.message}` },

@@ -27,7 +27,7 @@ export const guestCommand = guestKind(
   [],
 );
 
-/** The deploy-time values in each field that has any. A checksum of a secret would give it away. */
+/** The deploy-time values in each field that has any. Secrets are left out, since a checksum could reveal one. */
 function watchedInputs({ graph }: Resource, { fields, ignores }: Desired): [id: FieldId, inputs: Input[]][] {
   return [...fields].flatMap(([id, value]) => {
     const inputs = inputsOf(value).filter((input) => !graph.isSecret(input));

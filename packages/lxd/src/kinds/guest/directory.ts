@@ -32,7 +32,7 @@ function placeDirectory(job: Job, resource: DesiredResource): Promise<void> {
     const taken = takenBy(resource, desired, { found, mount, replacesContent: false });
     if (taken && !job.mayAdopt) throw adoptionNeeded(resource, taken);
 
-    // The marker claims a directory before it exists.
+    // The marker is written first, so that a killed deploy leaves no directory without one.
     const record = (): Promise<void> => job.commit(() => ({ baseline: baselineOver(resource, place) }));
     const isFirst = !recordOf(resource, mount !== undefined);
     if (isFirst) await record();
@@ -42,7 +42,7 @@ function placeDirectory(job: Job, resource: DesiredResource): Promise<void> {
   });
 }
 
-/** What the guest has put in a directory is not the stack's to delete. */
+/** A directory that is not empty stays, since the stack does not own its contents. */
 async function removeIfEmpty(job: Job): Promise<void> {
   const [instance, path] = [instanceOf(job), job.address.name];
   if (wasThere(job.resource.live?.marker) || !(await job.confirmParent())) return;

@@ -21,7 +21,10 @@ import {
 import { baselineOver, ensureDirectory, type Place, permissionsOver, withPlace } from "./place.js";
 import { type Content, contentOf, type PathContents, type ReadOptions, versionOf } from "./reading.js";
 
-/** Reads a file whose size allows it to be the wanted content, or the content that lxdcdk last wrote. */
+/**
+ * Options that read a file only if it is small, or its size allows it to be the wanted content, or the content that
+ * lxdcdk last wrote.
+ */
 export function contentReadOptions({ live }: Resource, wanted?: Content): ReadOptions {
   return {
     sizes: [wanted && checksum(wanted.size), live?.marker?.declared.size].filter((size) => size !== undefined),
@@ -86,7 +89,7 @@ export async function placeFile(job: Job, resource: DesiredResource): Promise<vo
       const recorded = { ...baseline, ...(time !== undefined && { modified: time }) };
       return job.commit(() => ({ baseline: Object.keys(recorded).length > 0 ? recorded : undefined }));
     };
-    // The marker claims a file before it exists, and says "secret" for as long as the file may hold one.
+    // The marker is written before a new file, and says "secret" for as long as the file may hold one.
     const hasRecord = recordOf(resource, place.mount !== undefined) !== undefined;
     const recordsFirst = isNew(resource) || !hasRecord || marker.declared.content === SECRET;
     if (recordsFirst) await record(modified);
@@ -117,7 +120,6 @@ function refuseUnplannedLoss(
   source: Source | undefined,
 ): void {
   const { resource } = job;
-
   const { found, mount } = place;
   const instance = resource.graph.parentOf(resource);
   if (job.mayAdopt || !instance) return;
@@ -206,7 +208,10 @@ async function backdate(sftp: Sftp, file: string): Promise<number | undefined> {
   return entry && entry.modified - 1;
 }
 
-/** The staging folder is beside the file, so on its file system. Its name is fixed, so a later deploy finds what is left. */
+/**
+ * The staging folder is beside the file, so on its file system. Its name is fixed, so a later deploy finds what is
+ * left.
+ */
 function stagingFor(path: string): { folder: string; file: string } {
   const tag = createHash("sha256").update(path).digest("hex").slice(0, 16);
   const folder = posix.join(posix.dirname(path), `.lxdcdk-${tag}`);

@@ -21,7 +21,7 @@ import type { PathContents } from "./reading.js";
 // outlive the instance, be written by the guest, and be older or newer than a snapshot that was restored.
 
 /** What can be done with a path in a guest while a plan is made, and when it is applied. */
-export interface PathAccess {
+interface PathAccess {
   /** What is at the path now says nothing of what will be there: the path gets a new root disk, or another disk. */
   readonly isFresh: boolean;
   /** The disk that the path will lie on, unless that is the root disk. */
@@ -80,12 +80,12 @@ export function mayHoldData(mount: Device, { graph, address: { project } }: Reso
   return !volume || !isNew(volume) || volume.desired?.manifest.options?.copyOf !== undefined;
 }
 
-/** Something was at the path before the stack put anything there, so the stack does not delete it. */
+/** Whether something was at the path before the stack put anything there, so the stack does not delete it. */
 export function wasThere(marker: Marker | undefined): boolean {
   return marker?.baseline?.existed === true || marker?.unfinished?.create === true;
 }
 
-/** The marker, unless it is about a disk that the path no longer lies on. */
+/** The record of a path: its live marker, unless that is about a disk that the path no longer lies on. */
 export function recordOf(resource: Resource, isOnMount: boolean): Marker | undefined {
   const { live, address, graph } = resource;
   const instance = graph.parentOf(resource);
@@ -112,7 +112,7 @@ export function isAsWritten(record: Marker | undefined, { entry, content }: Path
 }
 
 /** What a change is about to do at a path. */
-interface Write {
+interface PathWrite {
   readonly found: PathContents;
   /** The disk that the path lies on, unless that is the root disk. */
   readonly mount: Device | undefined;
@@ -124,7 +124,7 @@ interface Write {
 export function takenBy(
   resource: Resource,
   desired: Desired,
-  { found, mount, replacesContent }: Write,
+  { found, mount, replacesContent }: PathWrite,
 ): string | undefined {
   const { entry, isEmpty } = found;
   const instance = resource.graph.parentOf(resource);

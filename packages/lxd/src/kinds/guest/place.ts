@@ -50,7 +50,7 @@ interface PlaceReview {
 
 const PERMISSIONS = ["mode", "uid", "gid"] as const;
 
-/** The desired permissions, but for those that are to be left as they are. */
+/** The desired permissions. Those under `ignoreChanges` come from the existing entry. */
 export function permissionsOver(existing: Entry | undefined, desired: Desired): Required<FilePermissions> {
   const { mode, uid, gid } = desired.manifest.spec;
   const permissions = { mode: Number.parseInt(String(mode), 8), uid: Number(uid), gid: Number(gid) };

@@ -99,7 +99,7 @@ async function listImages(listing: Listing): Promise<Found[]> {
   });
 }
 
-/** Properties stand in for config, so that they are compared one by one. */
+/** An image's body, with its properties as `config`, so that they are compared one by one. */
 function bodyOf(stored: StoredImage, names: readonly string[]): Body {
   const { description, ...config } = stored.properties ?? {};
   const aliases = aliasesOf(stored).filter((alias) => !names.includes(alias));

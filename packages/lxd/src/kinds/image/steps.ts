@@ -12,7 +12,7 @@ import type { DesiredResource, Resource } from "../../provider/resource.js";
 import { renameSteps } from "../../provider/rest.js";
 import { Aliases, aliasesOf, FETCHED, imagesIn, isCache, otherAliases, pullImage, type StoredImage } from "./store.js";
 
-/** The image that a stack brought. It is not the one under the alias if someone has pointed that elsewhere. */
+/** The fingerprint of the stack's own image. It differs from the live one if someone has pointed the alias elsewhere. */
 export function ownFingerprint(live: Live | undefined): string | undefined {
   const marker = live?.marker;
   if (!live || live.gone) return marker?.image;
@@ -55,7 +55,7 @@ export async function installImage(job: Job, resource: DesiredResource): Promise
   if (former !== undefined && former !== fingerprint) await new Aliases(client, old.project).deleteImage(former);
   const ids = [...(resource.kind.facts.fields ?? []), configField(FETCHED), ...desired.fields.keys()];
   await job.modify(() => ({
-    changes: ids
+    writes: ids
       .filter((id) => id !== "source" && id !== "aliases")
       .map((id) => ({ id, after: desired.fields.get(id) })),
     marker: { ...marker, image: fingerprint, baseline: undefined },
@@ -118,8 +118,8 @@ export async function deleteImage(job: Job): Promise<void> {
 }
 
 /** Where a declared image comes from. */
-type Source = Remote | Files | Published;
-type Remote = { readonly image: string; readonly type?: string };
+type Source = OnRemote | Files | Published;
+type OnRemote = { readonly image: string; readonly type?: string };
 type Files = { readonly asset: string; readonly rootfs?: string; readonly type?: string };
 type Published = { readonly instance: string; readonly snapshot?: string };
 

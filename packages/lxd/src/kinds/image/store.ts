@@ -49,10 +49,10 @@ export function putImage(
   client: Client,
   project: string | undefined,
   image: StoredImage,
-  changes: Partial<Pick<StoredImage, "public" | "auto_update" | "properties">> = {},
+  settings: Partial<Pick<StoredImage, "public" | "auto_update" | "properties">> = {},
   etag?: string,
 ): Promise<void> {
-  const { public: isPublic, auto_update, properties, profiles } = { ...image, ...changes };
+  const { public: isPublic, auto_update, properties, profiles } = { ...image, ...settings };
   const body = { public: isPublic, auto_update, properties, profiles };
   return client.write("PUT", imagePath(image.fingerprint, project), body, { etag });
 }

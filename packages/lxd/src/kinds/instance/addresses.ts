@@ -31,7 +31,6 @@ export interface Nic {
 
 export function stateOf({ project, name }: Address): Query<InstanceState | undefined> {
   const path = apiPath(["instances", name, "state"], { project });
-
   return { id: path, run: (client) => unlessCode(client.find<InstanceState>(path), "instance-stopping") };
 }
 
@@ -50,7 +49,7 @@ export function fixedAddress({ keys }: Nic, family: Family): string | undefined 
     ?.split("/")[0];
 }
 
-/** Found by MAC address, since a guest names its interfaces as it likes and makes more of its own. */
+/** A NIC's address in the guest. It is found by MAC address, since a guest can rename interfaces and add its own. */
 export function leasedAddress(nic: Nic, family: Family, state: InstanceState | undefined): string | undefined {
   const wanted = family === "ipv4" ? "inet" : "inet6";
   const addresses = Object.values(state?.network ?? {})

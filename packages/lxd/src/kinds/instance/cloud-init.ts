@@ -29,8 +29,8 @@ export function ignoredCloudInit({ options }: ResourceManifest): readonly string
   return options?.onCloudInitChange === "ignore" ? CLOUD_INIT_KEYS : [];
 }
 
-/** The most that `onChange` asks of an instance, for the cloud-init keys that change for it or wait for its restart. */
-export function cloudInitDemand(instance: Resource): { step: "restart" | "rebuild"; reason: string } | undefined {
+/** The strongest `onChange` among the cloud-init keys that change for an instance, or wait for its restart. */
+export function cloudInitDemand(instance: Resource): { onChange: "restart" | "rebuild"; reason: string } | undefined {
   const layers = [...profilesOf(instance, instance.after), instance];
   const edited = layers.flatMap((source, index) =>
     source.edits
@@ -40,10 +40,13 @@ export function cloudInitDemand(instance: Resource): { step: "restart" | "rebuil
       ),
   );
   const changed = [...awaitedBy(instance).filter(({ part }) => isCloudInitKey(part)), ...edited];
-  for (const step of ["rebuild", "restart"] as const) {
-    const cause = changed.find(({ source }) => source.desired?.manifest.options?.onCloudInitChange === step);
+  for (const onChange of ["rebuild", "restart"] as const) {
+    const cause = changed.find(({ source }) => source.desired?.manifest.options?.onCloudInitChange === onChange);
     if (cause)
-      return { step, reason: `${cause.part} of ${titleOf(cause.source)} changes, and its onChange is "${step}".` };
+      return {
+        onChange,
+        reason: `${cause.part} of ${titleOf(cause.source)} changes, and its onChange is "${onChange}".`,
+      };
   }
   return undefined;
 }
@@ -57,10 +60,10 @@ const SECTIONS = ["user-data", "vendor-data", "network-config"].map((name) => {
 export function* noticeHiddenCloudInit(instance: Resource): Proposals {
   const layers = [...profilesOf(instance, instance.after), instance];
   for (const { name, ids } of SECTIONS) {
-    const givers = ids.flatMap((id) => layers.filter((layer) => layer.after?.has(id)));
-    if (givers.length < 2) continue;
-    const winner = givers.at(-1);
-    const hidden = [...new Set(givers)].filter((giver) => giver !== winner);
+    const sources = ids.flatMap((id) => layers.filter((layer) => layer.after?.has(id)));
+    if (sources.length < 2) continue;
+    const winner = sources.at(-1);
+    const hidden = [...new Set(sources)].filter((source) => source !== winner);
     if (!winner || hidden.length === 0) continue;
     yield notice({
       field: `cloud-init.${name}`,

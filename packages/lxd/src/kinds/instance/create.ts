@@ -113,7 +113,7 @@ async function refuseIfStarted(_job: Job, halfMade: Live): Promise<void> {
   if (!hasNeverRun(halfMade)) throw new LxdcdkError("It has been started since the plan was made. Deploy again.");
 }
 
-/** `body` may give it another name than the planned one. */
+/** Creates the instance from its image or its original. `body` may give it another name than the planned one. */
 export function postInstance(job: Job, body: Body): Promise<void> {
   const { address, desired } = job.resource;
   const { image, copyOf } = desired?.manifest.options ?? {};
@@ -193,8 +193,11 @@ async function fetchOnce(job: Job, source: ImageSource): Promise<string> {
 
 type CopyOf = NonNullable<ResourceOptions["copyOf"]>;
 
-/** What describes the disk: its image, and how its files' owners are shifted. LXD 6.8 copies only what it is sent. */
-const OF_THE_DISK = /^(image\..+|volatile\.(base_image|last_state\.idmap))$/;
+/**
+ * The keys that describe the disk: its image, and how its files' owners are shifted. LXD 6.8 copies only what it is
+ * sent.
+ */
+const DISK_KEYS = /^(image\..+|volatile\.(base_image|last_state\.idmap))$/;
 
 /**
  * A copy takes the original's disk and nothing else. Most servers would add every key and device that the request
@@ -213,7 +216,7 @@ async function postCopy(
   );
   const config = Object.entries(original.config ?? {}).flatMap(([key, value]) => {
     if (!isServerKey(configField(key))) return [[key, ""]];
-    return OF_THE_DISK.test(key) ? [[key, value]] : [];
+    return DISK_KEYS.test(key) ? [[key, value]] : [];
   });
   const devices = Object.keys(original.devices ?? {}).filter((device) => !Object.hasOwn(body.devices ?? {}, device));
   const root = rootDiskOf(expandOver(resource, resource.after, "after"));
@@ -228,8 +231,8 @@ async function postCopy(
   };
   const from = { ...resource.address, project: project ?? resource.address.project, name };
   // Of two copies that freeze the original at once, one fails.
-  const purpose = original.status === "Stopped" ? "copy" : (`copy ${resource.address.name}` as const);
-  await (snapshot === undefined ? withDisk(client, from, purpose, () => post(request)) : post(request));
+  const use = original.status === "Stopped" ? "copy" : (`copy ${resource.address.name}` as const);
+  await (snapshot === undefined ? withDisk(client, from, use, () => post(request)) : post(request));
   if (devices.length === 0) return;
   const copy = { ...resource.address, name: String(body.name) };
   const made = await job.api.read(client, copy);

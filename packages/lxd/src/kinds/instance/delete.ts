@@ -90,7 +90,7 @@ export function deleteInstance(): Steps {
   return [awaitIdle, ...deleteSteps(prepare)];
 }
 
-/** Checks again what the plan checked, since the server's rebuild checks none of it. */
+/** Checks protection, dependent disks and snapshots again before a wipe, since the server's rebuild does not. */
 export async function confirmWipe({ resource, client, remotes }: Job, live: Live): Promise<void> {
   if (isOn(live.body.expanded_config?.[PROTECTION])) throw new LxdcdkError(PROTECTED);
   const imageOf = ({ body }: Live): unknown => body.config?.["volatile.base_image"];

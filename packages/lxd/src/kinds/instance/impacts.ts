@@ -50,7 +50,7 @@ const CONTAINERS_ONLY = [
   "security.syscalls.*",
 ];
 
-/** Keys that mean nothing to a running virtual machine, and the servers that store them all the same. */
+/** Keys that have no effect on a virtual machine, and the server versions that accept them while it runs. */
 const IGNORED_BY_VIRTUAL_MACHINES = [
   { flavor: "lxd", except: /^5\.(0\.[0-2]|\d|1\d)$/, keys: [...CONTAINERS_ONLY, "security.nesting"] },
   { flavor: "incus", except: /^0\./, keys: CONTAINERS_ONLY },

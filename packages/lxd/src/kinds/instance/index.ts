@@ -68,7 +68,7 @@ export const instance = restKind(CATALOG.instance, {
 
 function normalize(live: Live): Live {
   const { marker, body } = live;
-  // Of an instance on a member that is down, a cluster lists the name and no more.
+  // A cluster lists only the name of an instance whose member is down.
   if (body.status === "Error" && !body.config) {
     const isClustered = body.location && body.location !== "none";
     return {
@@ -80,7 +80,7 @@ function normalize(live: Live): Live {
   if (!marker?.unfinished?.create) return live;
   // The server sets this key last, so a new instance without it was left with no root disk.
   if (hasNeverRun(live)) return body.config?.["volatile.apply_template"] ? live : { ...live, gone: true };
-  // An instance that has run was made in full, which saves the write that would say so.
+  // An instance that has run was created in full, so no write is needed to clear `create`.
   const { create: _, ...rest } = marker.unfinished;
   return { ...live, marker: { ...marker, unfinished: Object.keys(rest).length > 0 ? rest : undefined } };
 }

@@ -70,18 +70,18 @@ function claimsOf(instance: Resource, when: "before" | "after"): Claim[] {
   return attachmentsOf(instance, instance[when], when).flatMap(({ nic, device, network, vlan }) =>
     ["ipv4.address", "ipv6.address"].flatMap((key) => {
       const written = textAt(device, key) ?? "";
-      const range = written === "" ? undefined : rangeOf(instance, network, when);
-      if (range === undefined || !ipaddr.isValid(written)) return [];
+      const scope = written === "" ? undefined : scopeOf(instance, network, when);
+      if (scope === undefined || !ipaddr.isValid(written)) return [];
       const address = ipaddr.parse(written).toString();
-      const id = JSON.stringify([keyOf(network.address), range, vlan, address]);
+      const id = JSON.stringify([keyOf(network.address), scope, vlan, address]);
       const title = `the address ${address} on the ${titleOf(network)}`;
       return { id, instance, field: `devices.${nic}.${key}`, title };
     }),
   );
 }
 
-/** Each member of a cluster has a bridge of its own. Absent: the server has yet to choose the member. */
-function rangeOf(instance: Resource, network: Resource, when: "before" | "after"): string | undefined {
+/** Where an address must be unique: each cluster member has its own bridge. Absent: the member is not chosen yet. */
+function scopeOf(instance: Resource, network: Resource, when: "before" | "after"): string | undefined {
   const { graph, desired } = instance;
   if (!graph.server.clustered || typeOfNetwork(network, network[when]) !== "bridge") return "all";
   const planned = when === "after" ? instance.member : undefined;

@@ -98,8 +98,8 @@ const LOCAL_DRIVERS = ["dir", "btrfs", "lvm", "zfs"];
 export const layoutOf = oncePer((graph: Graph) => new Layout(graph));
 
 export function isOnLocalPool({ graph, address: { pool = "" } }: Resource): boolean {
-  const holder = graph.find({ kind: "storage-pool", name: pool });
-  return LOCAL_DRIVERS.includes(textAt(holder?.desired?.fields ?? holder?.live?.fields, "driver") ?? "");
+  const storagePool = graph.find({ kind: "storage-pool", name: pool });
+  return LOCAL_DRIVERS.includes(textAt(storagePool?.desired?.fields ?? storagePool?.live?.fields, "driver") ?? "");
 }
 
 /** The member that an instance or a local volume is on now. */
@@ -168,7 +168,7 @@ class Layout {
     );
   }
 
-  /** The members that an instance's own target, or its being there already, leaves open. */
+  /** The members that an instance may be on: its present one, or else those of its target. */
   openTo(instance: Resource): string[] {
     const location = locationOf(instance);
     if (location !== undefined && staysPut(instance)) return [location];
@@ -205,7 +205,7 @@ class Layout {
     return member;
   }
 
-  /** As the server would: of those that are online, the one with the fewest instances. */
+  /** Picks the online member with the fewest instances, as the server would. */
   pick(members: readonly string[]): string | undefined {
     const online = members.filter((name) => this.statusOf(name) === "Online");
     const [member] = (online.length > 0 ? online : members).toSorted(

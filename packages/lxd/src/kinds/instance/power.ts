@@ -33,7 +33,7 @@ function stopTimeoutOf({ resource }: Job): number {
   return Math.ceil((resource.marker ?? resource.live?.marker)?.stopTimeout ?? DEFAULT_STOP_TIMEOUT);
 }
 
-/** Waits while the instance is busy, as with a snapshot. After a failure, the caller judges by the state it is in. */
+/** Changes the power state, and tries again while the instance is busy. A failure is returned with the state after it. */
 async function setState(job: Job, change: StateChange): Promise<Failure | undefined> {
   try {
     await retry(
@@ -93,7 +93,7 @@ export async function thaw(job: Job): Promise<void> {
   await start(job);
 }
 
-/** An ephemeral instance survives this, but not a stop. */
+/** Restarts an instance in one request, since a stop would delete an ephemeral one. */
 export async function reboot(job: Job): Promise<void> {
   job.progress("restarting");
   const failure = await setState(job, { action: "restart", timeout: stopTimeoutOf(job) });
@@ -129,7 +129,7 @@ async function shutDown(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   });
 }
 
-/** An init system that is still starting lets a request to stop pass. A second one joins the stop that is under way. */
+/** An init system that is still starting misses a request to stop. A second request joins the stop that is under way. */
 async function remindIfBooting(job: Job, stopping: Promise<unknown>, timeout: number): Promise<void> {
   const { live } = job.resource;
   if (!live || Date.now() - Date.parse(lastStart(live)) > BOOT_MS || timeout <= REMINDER_AFTER) return;
@@ -155,7 +155,7 @@ interface Operation {
   readonly metadata: { readonly entity_url?: string } | null;
 }
 
-/** A deploy that was killed leaves its operations running, and an instance takes one at a time. */
+/** Waits for the instance's running operations, which a killed deploy may have left. It takes only one at a time. */
 export async function awaitIdle(job: Job): Promise<void> {
   const { project, name } = job.address;
   const { at, unfinished } = job.resource.live?.marker ?? {};

@@ -55,17 +55,20 @@ async function confirmOld(job: Job): Promise<Live | undefined> {
 /** Without room for a trial, the old instance is given the edits first, so that a refusal comes before the stop. */
 function tryEditsInPlace(job: Job): Promise<void> {
   // An edit to cloud-init data may be the reason for the rebuild, which the next deploy must still find if this is killed.
-  const changes = job.resource.edits.filter(
+  const writes = job.resource.edits.filter(
     ({ id, virtual, impact }) => !virtual && impact !== "restart" && !isCloudInitKey(configKeyOf(id) ?? ""),
   );
-  return job.modify(({ marker }) => ({ marker, changes }));
+  return job.modify(({ marker }) => ({ marker, writes }));
 }
 
 /** Two rebuilds at once would leave no root disk, and the server does not keep them apart. */
 const OTHER_DEPLOY = { message: "Another deploy is at work on it.", mend: "Plan again when that has ended." };
 const OTHER_DEPLOY_SECONDS = 3;
 
-/** A deploy that was cut off can record its intent just after the next plan is made. Unlike a running one, it then stops. */
+/**
+ * Fails if the instance keeps changing. An intent that the plan did not see may also be the last write of a killed
+ * deploy.
+ */
 async function refuseIfStillActive(job: Job, { body }: Live): Promise<void> {
   const isUnchanged = async (): Promise<boolean> => {
     await awaitIdle(job);
@@ -91,7 +94,7 @@ async function rebuild(job: Job, resource: DesiredResource, image: string): Prom
   // The files and commands recorded on the instance go with its root disk.
   await job.modify(({ body, marker }) => ({
     marker,
-    changes: Object.keys(body.config ?? {})
+    writes: Object.keys(body.config ?? {})
       .filter(isMarkerKey)
       .map((key) => ({ id: configField(key) })),
   }));
@@ -143,7 +146,7 @@ async function swap(job: Job, resource: DesiredResource): Promise<void> {
     const ids = [...sent.keys(), ...added.filter((id) => config.has(configKeyOf(id) ?? ""))];
     const brought = baselineOf(fields, new Map(ids.map((id) => [id, ""])));
     return {
-      changes: ids.filter((id) => !isInitialField(id, final)).map((id) => ({ id, after: wanted.get(id) })),
+      writes: ids.filter((id) => !isInitialField(id, final)).map((id) => ({ id, after: wanted.get(id) })),
       marker: {
         ...marker,
         ...(brought && { baseline: { ...marker.baseline, ...brought } }),
@@ -190,6 +193,7 @@ function trialFieldsOf(resource: Resource): Fields {
   return fields;
 }
 
+/** The keys of a device that a trial can have beside the `old` devices. */
 function triable(device: Device, old: readonly Device[]): Iterable<[string, Value]> {
   const isHeld = (key: string): boolean => device.has(key) && old.some((each) => each.get(key) === device.get(key));
   if (device.get("type") === "disk") {

@@ -66,7 +66,8 @@ function ratingOf({ id }: Edit, edits: readonly Edit[], effects: readonly Effect
   }
   const own = effects.find((effect) => effect.id === id);
   let rating: Rating = { impact: own?.impact ?? "none", note: own?.note };
-  // A device of its own hides a profile's whole, so keys can change that no edit names. The first edit shows those.
+  // An instance's own device replaces the whole of a profile's, so keys can change that no edit names. The first edit
+  // shows those.
   if (edits.find((edit) => partOf(edit.id) === partOf(id))?.id !== id) return rating;
   for (const effect of effects.filter((each) => partOf(each.id) === partOf(id))) {
     if (edits.some((edit) => edit.id === effect.id) || !isWorse(effect.impact, rating.impact)) continue;
@@ -103,11 +104,11 @@ function* planDowntime(resource: Existing): Proposals {
   const { live, desired, action, edits, pendingRestart } = resource;
   const cloudInit = desired.adopts ? undefined : cloudInitDemand(resource);
   const needsStop = action === "rename" || action === "move" || worstOf(edits) === "restart";
-  const isRebuilt = action === "replace" || cloudInit?.step === "rebuild";
+  const isRebuilt = action === "replace" || cloudInit?.onChange === "rebuild";
   const isDeletedByStop = isUp(live) && live.body.ephemeral && (needsStop || !willRun(resource));
   if (live.marker?.unfinished?.boot === "again" && willRun(resource)) yield { rolling: true };
   if (isRebuilt || isDeletedByStop) {
-    if (cloudInit?.step === "rebuild") yield { note: cloudInit.reason };
+    if (cloudInit?.onChange === "rebuild") yield { note: cloudInit.reason };
     if (!isRebuilt) yield { note: "It is ephemeral, so stopping it deletes it. It is made again." };
     yield {
       action: "replace",
@@ -136,7 +137,7 @@ function* withholdInitialEdits(resource: Existing): Proposals {
   }
 }
 
-/** What the server would say to this change of an existing instance's root disk. */
+/** Why the server would refuse this change to an existing instance's root disk, if it would. */
 export function rootDiskRefusal(instance: Resource, before: Expanded, after: Expanded): Diagnostic | undefined {
   const [old, root] = [rootDiskOf(before), rootDiskOf(after)];
   if (!old) return undefined;
@@ -183,13 +184,13 @@ export async function recheckInstance(job: Job, live: Live): Promise<void> {
 }
 
 async function effectsNow(job: Job, live: Live, edits: readonly Edit[]): Promise<Effect[]> {
-  const changes = await Promise.all(
+  const writes = await Promise.all(
     edits.map(async ({ id, after }) => ({ id, after: after === undefined ? after : await job.resolve(after) })),
   );
-  const own = withChanges(live.fields, changes);
+  const own = withChanges(live.fields, writes);
   const merged = expandedFieldsOf(live.body);
   // What a profile has under one of the instance's own keys counts only when that key goes.
-  const uncovers = changes.some(({ id, after }) => id === "profiles" || after === undefined || after === "");
+  const uncovers = writes.some(({ id, after }) => id === "profiles" || after === undefined || after === "");
   const below = uncovers ? await readProfiles(job, own) : [merged];
   return effectsOf(job.resource, expand([merged]), expand([...below, own]));
 }

@@ -13,7 +13,7 @@ export function refOf({ project = DEFAULT_PROJECT, name }: Address): InstanceRef
   return { project, name };
 }
 
-/** Frozen and Ready instances count: they have processes that a stop would end. */
+/** Whether an instance is not stopped. Frozen and Ready ones have processes that a stop would end. */
 export function isUp({ body }: Live): boolean {
   return body.status !== "Stopped";
 }
@@ -50,7 +50,7 @@ export function profilesOf({ graph, address }: Resource, fields: Fields | undefi
   return names.flatMap((name) => graph.find({ kind: "profile", project: address.project, name }) ?? []);
 }
 
-/** An instance with these fields of its own, over its profiles as they are now or as the plan leaves them. */
+/** Merges an instance's `own` fields with its profiles, as those are before or after the plan. */
 export function expandOver(resource: Resource, own: Fields | undefined, when: "before" | "after"): Expanded {
   return expand([...profilesOf(resource, own).map((profile) => profile[when] ?? profile.before), own]);
 }

@@ -26,7 +26,8 @@ const SIDES = ["source", "destination"];
 export const acl: RestKind = restKind(CATALOG[ACL], {
   schema: { storedAs: normalizes(DIRECTIONS) },
   api: {
-    // Each write has the server set the rules of all of a network's ACLs anew, so two at once could leave old ones in force.
+    // Each write has the server set the rules of all of a network's ACLs anew, so two at once could leave old ones in
+    // force.
     write: (client, address, body, etag) =>
       client.locks.hold([ACL], () => client.write("PUT", acl.api.url(address), body, { etag })),
   },
@@ -89,7 +90,7 @@ async function leaveDeletedUsers(job: Job): Promise<void> {
   for (const user of resource.graph.users(resource).filter(({ kind, action }) => kind === acl && action === "delete")) {
     const rulesOf = (fields: Fields) =>
       DIRECTIONS.map((id) => ({ id, after: withoutSubject(entriesAt(fields, id), address.name) }));
-    await job.modify(({ fields, marker }) => ({ changes: rulesOf(fields), marker }), user);
+    await job.modify(({ fields, marker }) => ({ writes: rulesOf(fields), marker }), user);
   }
 }
 
@@ -106,7 +107,7 @@ function subjectsOf(spec: Spec): Reference[] {
   );
 }
 
-/** Text with a mark that no name can hold in place of each deploy-time value. */
+/** A value as text, with `?` in place of each deploy-time value, since no name can hold one. */
 function knownText(value: Value | undefined): string {
   if (typeof value === "string") return value;
   return isToken(value) && value.$token === "join" ? value.parts.map(knownText).join("") : "?";

@@ -9,7 +9,10 @@ import { typeOfNetwork } from "./network.js";
 
 const rate = editRater();
 
-/** A kind that lives in a network of one of these types. Nothing uses it, so it reaches what runs on that network. */
+/**
+ * A kind that lives in a network of one of these types. Its changes are rated by the instances that run on that
+ * network.
+ */
 export function onNetworkKind(facts: Kind["facts"], types: readonly string[], definition: RestDefinition): RestKind {
   const { api, review, ...rest } = definition;
   const kind: RestKind = restKind(facts, {

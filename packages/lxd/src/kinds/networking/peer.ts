@@ -71,7 +71,7 @@ function* followOtherSide(resource: Resource): Proposals {
 
 const PATTERN = "ovn.transit.pattern";
 
-/** What the peers to another OVN deployment go through. */
+/** A connection to another OVN deployment, which remote peers use. */
 export const integration = restKind(CATALOG["network-integration"], {
   fixed: ["type"],
   impacts: [["none", ["*"]]],

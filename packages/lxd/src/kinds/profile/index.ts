@@ -54,11 +54,11 @@ function updateProfile(resource: Resource): Steps {
 }
 
 function writePinned(job: Job, instance: Resource): Promise<void> {
-  const changes = [...(instance.pinned ?? [])].map(([id, after]) => ({ id, after }));
-  // As declared fields, they are unset by whichever deploy gets to this instance.
-  const declared = Object.fromEntries(changes.map(({ id }) => [id, ""]));
+  const writes = [...(instance.pinned ?? [])].map(([id, after]) => ({ id, after }));
+  // The marker lists pinned values as declared, so that the next deploy of this instance unsets them.
+  const declared = Object.fromEntries(writes.map(({ id }) => [id, ""]));
   return job.modify(
-    ({ marker }) => ({ changes, marker: marker && { ...marker, declared: { ...declared, ...marker.declared } } }),
+    ({ marker }) => ({ writes, marker: marker && { ...marker, declared: { ...declared, ...marker.declared } } }),
     instance,
   );
 }
@@ -69,17 +69,17 @@ async function propagateAgain(job: Job, earlier: Readonly<Record<string, Json>>)
   const edited = new Set(resource.edits.map(({ id }) => partOf(id)));
   await job.modify(({ marker }) => ({
     marker,
-    changes: ids.map((id) => ({ id, after: earlier[id] ?? undefined })),
+    writes: ids.map((id) => ({ id, after: earlier[id] ?? undefined })),
   }));
   // What the plan edits goes straight to its new value. The rest returns to the one it had.
-  const changes = ids.map((id) => ({
+  const writes = ids.map((id) => ({
     id,
     after: (edited.has(partOf(id)) ? resource.after : resource.before)?.get(id),
   }));
-  await job.modify(({ marker }) => ({ marker, changes }));
+  await job.modify(({ marker }) => ({ marker, writes }));
 }
 
-/** The values from before the edits that running instances must take at once. */
+/** The earlier values of the edits that the server applies to running instances at once. */
 function earlierValues(resource: Resource): Record<string, Json> {
   const roots = [...devicesOf(resource.before ?? new Map())].filter(([, device]) => isRootDisk(device));
   const parts = new Set(
@@ -97,7 +97,7 @@ function earlierValues(resource: Resource): Record<string, Json> {
   return Object.fromEntries(edits.map(({ id, before = null }) => [id, before as Json]));
 }
 
-/** Whatever has started by now runs with the old values. The time is the server's, read just before the write. */
+/** The profile's new `awaitingRestart` entries. Their time is the latest start of any instance, by the server's clock. */
 async function awaitedParts({ resource, client }: Job): Promise<Marker["awaitingRestart"]> {
   const parts = waitingParts(resource.edits);
   if (parts.length === 0) return undefined;

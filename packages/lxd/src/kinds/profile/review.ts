@@ -42,7 +42,7 @@ export function* reviewProfile(profile: Resource): Proposals {
   yield { edits: edits.map((edit) => ({ ...edit, ...worst.get(edit.id) })) };
 }
 
-/** An instance that has the fields `own`, with the profile as `fields` and its other profiles as they are now. */
+/** Merges an instance's `own` fields with its profiles as they are now, but with `fields` in place of this profile's. */
 function mergedWith(
   profile: Resource,
   fields: Fields | undefined,
@@ -86,7 +86,7 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
 
 /**
  * An instance of this deploy gets its own copy of what the profile is about to change, where the change must wait for
- * the instance's turn to restart, or where the instance takes a device over from the profile and would lose it in between.
+ * the instance's restart, or where the instance takes a device over from the profile and would lose it in between.
  */
 function valuesToPin(instance: Resource, effects: readonly Effect[], current: Expanded): Fields {
   const { desired, before } = instance;
@@ -109,8 +109,8 @@ function rootDiskSourceRefusal(profile: Resource, instance: Resource, own: Field
   const [old, root] = [profile.before, profile.after].map((fields) => rootDiskOf(expand([fields])));
   if (!old || old.device.get("pool") === root?.device.get("pool") || rootDiskOf(expand([own]))) return undefined;
   const field = `devices.${old.name}`;
-  const giver = profilesOf(instance, own).findLast(({ before }) => partsOf(before).has(field));
-  if (giver !== profile) return undefined;
+  const source = profilesOf(instance, own).findLast(({ before }) => partsOf(before).has(field));
+  if (source !== profile) return undefined;
   return {
     field,
     message: `The ${titleOf(instance)} has its root disk from this profile, so the server keeps it there.`,

@@ -67,7 +67,7 @@ async function list(listing: Listing): Promise<Found[]> {
   return (await Promise.all(lists)).flat();
 }
 
-/** A member that is down fails only the plans that would change it. */
+/** Reads the config. A member that is down gives `unreadable`, which fails only the plans that would change it. */
 async function lookUp(client: Client, address: Address): Promise<Body> {
   try {
     return (await read(client, address))?.value ?? {};
@@ -85,7 +85,7 @@ async function read(client: Client, address: Address): ReturnType<Api["read"]> {
   return { value: { config }, etag: found.etag };
 }
 
-/** Not a PATCH: when Incus refuses one, it forgets the address that it listens on. */
+/** Writes with PUT, because Incus forgets the address that it listens on when it refuses a PATCH. */
 async function write(client: Client, address: Address, body: Body, etag: string | undefined): Promise<void> {
   // A `user.*` key that is left out stays.
   const keys = Object.keys((await client.get<Settings>(url(address))).config ?? {});
@@ -115,7 +115,7 @@ function* refuseMemberKeys(resource: Resource): Proposals {
   }
 }
 
-/** A new value of a secret cannot be told from the old one where the server hides it, so `--replace` sends it again. */
+/** A value that the server hides cannot be compared, so `--replace` sends it again. */
 function* sendHiddenAgain({ desired, before, edits }: DesiredResource): Proposals {
   if (!desired.mustReplace) return;
   const hidden = [...desired.fields].filter(
@@ -173,6 +173,7 @@ async function recordStoredForms(job: Job, { marker, edits }: DesiredResource): 
   await job.modify(() => ({ marker: { ...marker, stored: { ...marker.stored, ...stored } } }));
 }
 
+/** Gives a value that the server has respelled its declared spelling back, so that it compares as equal. */
 function asDeclared(live: Live): Live {
   const fields = new Map(live.fields);
   for (const [id, [desired, stored]] of Object.entries(live.marker?.stored ?? {})) {

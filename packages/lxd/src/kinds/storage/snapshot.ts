@@ -22,7 +22,8 @@ export const instanceSnapshot = snapshotKind(CATALOG["instance-snapshot"]);
 export const volumeSnapshot = snapshotKind(CATALOG["volume-snapshot"]);
 
 function snapshotKind(facts: Kind["facts"]): RestKind {
-  const alone = ({ address }: Resource, steps: Steps): Steps => withParentDisk(`snapshot ${address.name}`, steps);
+  const underDiskLock = ({ address }: Resource, steps: Steps): Steps =>
+    withParentDisk(`snapshot ${address.name}`, steps);
   const kind: RestKind = restKind(facts, {
     impacts: [["none", ["*"]]],
     // Scheduled snapshots, and those taken by hand, are deleted with their parent.
@@ -41,9 +42,9 @@ function snapshotKind(facts: Kind["facts"]): RestKind {
       },
     },
     review: { desired: [followRenamedParent] },
-    create: (resource) => alone(resource, createSteps(resource)),
-    update: (resource) => alone(resource, updateSteps(resource)),
-    delete: (resource) => alone(resource, deleteSteps()),
+    create: (resource) => underDiskLock(resource, createSteps(resource)),
+    update: (resource) => underDiskLock(resource, updateSteps(resource)),
+    delete: (resource) => underDiskLock(resource, deleteSteps()),
   });
   return kind;
 }

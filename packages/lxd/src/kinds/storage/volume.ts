@@ -97,10 +97,10 @@ export const volume: RestKind = restKind(CATALOG.volume, {
 /** The `volume.*` keys of the pool that a volume or a bucket is in. */
 export function poolDefaultsOf({ graph, address: { pool = "" } }: Resource): { source: string; fields?: Fields } {
   const source = `inherited from pool "${pool}"`;
-  const holder = graph.find({ kind: "storage-pool", name: pool });
+  const storagePool = graph.find({ kind: "storage-pool", name: pool });
   // A tenant is shown the pool without its config.
-  if (!holder?.after || (holder.live && !holder.live.body.config)) return { source };
-  const defaults = [...holder.after].flatMap(([id, value]) => {
+  if (!storagePool?.after || (storagePool.live && !storagePool.live.body.config)) return { source };
+  const defaults = [...storagePool.after].flatMap(([id, value]) => {
     const key = configKeyOf(id);
     return key?.startsWith(POOL_DEFAULT) ? [[configField(key.slice(POOL_DEFAULT.length)), value] as const] : [];
   });

@@ -25,19 +25,23 @@ export function createOverPending(create: Steps): Step {
     const { resource } = job;
     // A creation that is still running undoes itself by name, and would take a new one with it.
     job.progress("waiting for an earlier attempt to end");
-    const left = await poll(
+    const leftover = await poll(
       CREATION_SECONDS,
       () => job.read(),
       (live) => !live?.gone,
     );
-    if (!left) return runSteps(job, create);
-    if (!left.gone && sameAddress(left.address, resource.address) && markersAgree(left.marker, resource.marker)) {
+    if (!leftover) return runSteps(job, create);
+    if (
+      !leftover.gone &&
+      sameAddress(leftover.address, resource.address) &&
+      markersAgree(leftover.marker, resource.marker)
+    ) {
       return job.clearIntent();
     }
-    if (!left.gone || !sameOwner(left.marker, resource.live?.marker)) {
+    if (!leftover.gone || !sameOwner(leftover.marker, resource.live?.marker)) {
       throw new LxdcdkError("It has been made since the plan was made. Deploy again.");
     }
-    await refuseRunningBridge(job, left);
+    await refuseRunningBridge(job, leftover);
     await unlessMissing(job.client.write("DELETE", job.api.url(job.address)));
     await runSteps(job, create);
   };
@@ -61,59 +65,68 @@ export async function createInTwoPhases(job: Job, resource: DesiredResource, has
   const { kind, address, desired, marker } = resource;
   const body = await job.bodyOf(desired.fields, { ...marker, unfinished: { create: true } });
 
-  let left = resource.live && ((await api.read(client, address))?.value as ClusterBody | undefined);
-  const formerly = ownMarker(left?.config?.[MARKER_KEY], address);
-  const isExpected = formerly
-    ? [marker, resource.live?.marker].some((owner) => sameOwner(formerly, owner))
-    : left?.status === "Pending";
-  if (left && !isExpected) {
+  let leftover = resource.live && ((await api.read(client, address))?.value as ClusterBody | undefined);
+  const formerMarker = ownMarker(leftover?.config?.[MARKER_KEY], address);
+  const isExpected = formerMarker
+    ? [marker, resource.live?.marker].some((owner) => sameOwner(formerMarker, owner))
+    : leftover?.status === "Pending";
+  if (leftover && !isExpected) {
     throw new LxdcdkError("Someone else has made it since the plan was made. Deploy again.");
   }
-  if (left && mustStartOver(job, left, body)) {
+  if (leftover && mustStartOver(job, leftover, body)) {
     await client.write("DELETE", api.url(address));
-    left = undefined;
+    leftover = undefined;
   }
 
-  if (!left || left.status === "Pending") await defineAndCreate(job, body, left, hasMemberKeys);
-  else if (left.status === "Errored") await createOnPendingMembers(job, body, left);
+  if (!leftover || leftover.status === "Pending") await defineAndCreate(job, body, leftover, hasMemberKeys);
+  else if (leftover.status === "Errored") await createOnPendingMembers(job, body, leftover);
 
   // Older servers drop a network's description, and a second attempt cannot carry the shared keys.
   const sent = flatten({ description: body.description, config: keysOf(body.config) });
-  const resent = left && formerly ? [...idsIn(formerly.declared), ...desired.fields.keys()] : ["description" as const];
+  const resent =
+    leftover && formerMarker ? [...idsIn(formerMarker.declared), ...desired.fields.keys()] : ["description" as const];
   await job.modify(({ fields }) => {
-    const changes = resent
+    const writes = resent
       .filter((id) => !kind.schema.serverChooses(id) && (sent.has(id) || !desired.fields.has(id)))
       .map((id) => ({ id, after: sent.get(id) }));
-    const kept = new Map([...fields].filter(([id]) => !changes.some((change) => change.id === id)));
-    return { changes, marker: { ...marker, baseline: baselineOf(kept, desired.fields) } };
+    const kept = new Map([...fields].filter(([id]) => !writes.some((write) => write.id === id)));
+    return { writes, marker: { ...marker, baseline: baselineOf(kept, desired.fields) } };
   });
 }
 
-/** The server takes no correction to a definition, so it is withdrawn, unless that would undo a pool on some member. */
-function mustStartOver({ resource: { kind } }: Job, left: ClusterBody, body: Body): boolean {
-  if (left.status === "Pending") return !agrees(left, body, kind);
-  const isUntouched = definedOn(left).every((member) => left.members?.[member]?.status === "Pending");
-  return left.status === "Errored" && (isUntouched || !kind.facts.holdsData);
+/**
+ * Whether to delete an unfinished definition, which the server cannot correct. A pool that some member has made is
+ * kept.
+ */
+function mustStartOver({ resource: { kind } }: Job, leftover: ClusterBody, body: Body): boolean {
+  if (leftover.status === "Pending") return !agrees(leftover, body, kind);
+  const isUntouched = definedOn(leftover).every((member) => leftover.members?.[member]?.status === "Pending");
+  return leftover.status === "Errored" && (isUntouched || !kind.facts.holdsData);
 }
 
 /** Whether a pending definition is, as far as it goes, the one in `body`. */
-export function agrees(left: ClusterBody, body: Body, { facts: { fields = [] } }: Kind): boolean {
+export function agrees(leftover: ClusterBody, body: Body, { facts: { fields = [] } }: Kind): boolean {
   return (
-    fields.every((field) => body[field] === undefined || body[field] === left[field]) &&
-    Object.keys(left.members ?? {}).every((member) =>
-      sameValue(keysOf(left.config, member), keysOf(body.config, member)),
+    fields.every((field) => body[field] === undefined || body[field] === leftover[field]) &&
+    Object.keys(leftover.members ?? {}).every((member) =>
+      sameValue(keysOf(leftover.config, member), keysOf(body.config, member)),
     )
   );
 }
 
-async function defineAndCreate(job: Job, body: Body, left: Body | undefined, hasMemberKeys: boolean): Promise<void> {
+async function defineAndCreate(
+  job: Job,
+  body: Body,
+  leftover: Body | undefined,
+  hasMemberKeys: boolean,
+): Promise<void> {
   const members = hasMemberKeys ? (await listMembers(job.client)).map(({ name }) => name) : [];
-  const undefinedOn = members.filter((member) => !left || !definedOn(left).includes(member));
+  const undefinedOn = members.filter((member) => !leftover || !definedOn(leftover).includes(member));
   let isOurs = false;
   try {
     for (const member of undefinedOn) {
       await postToCollection(job, { ...body, description: undefined, config: keysOf(body.config, member) }, member);
-      isOurs = !left;
+      isOurs = !leftover;
     }
     await postToCollection(job, { ...body, config: keysOf(body.config) });
   } catch (error) {
@@ -127,8 +140,8 @@ async function withdrawIfPending({ client }: Job, url: string): Promise<void> {
   if ((await client.find<Body>(url))?.status === "Pending") await client.write("DELETE", url);
 }
 
-async function createOnPendingMembers(job: Job, body: Body, left: ClusterBody): Promise<void> {
-  const locations = definedOn(left).filter((member) => left.members?.[member]?.status === "Pending");
-  await writeMemberKeys(job.api, job.client, job.address, { ...body, locations, members: left.members });
+async function createOnPendingMembers(job: Job, body: Body, leftover: ClusterBody): Promise<void> {
+  const locations = definedOn(leftover).filter((member) => leftover.members?.[member]?.status === "Pending");
+  await writeMemberKeys(job.api, job.client, job.address, { ...body, locations, members: leftover.members });
   await postToCollection(job, { ...body, config: {} });
 }

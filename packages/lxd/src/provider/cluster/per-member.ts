@@ -31,17 +31,17 @@ import {
   writeMemberKeys,
 } from "./members.js";
 
-export interface PerMember {
-  /** Whether a cluster keeps this key for each member apart. */
+interface PerMember {
+  /** Whether each cluster member has its own value for this key. */
   isMemberKey(key: string, resource: Resource): boolean;
-  /** Whether one like this is defined member by member. */
+  /** Whether a resource with this body is defined member by member. */
   hasMemberKeys(body: Body, project: string | undefined): boolean;
 }
 
 /** Stands for a declared value on a member that cannot be reached. */
 const UNREAD = "(not read)";
 
-/** The keys that no server keeps for each member apart. A newer server may do so with any other. */
+/** The keys that are the same on all members. A newer server may keep any other key per member. */
 const SHARED_KEYS = /^(user|volume|ipv[46]|dns|security|tunnel|raw)\./;
 
 /** Extends a kind of which a cluster has one on every member, with some keys of its own on each. */
