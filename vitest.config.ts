@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const packages = `${import.meta.dirname}/packages`;
+const WITH_BUILD = { globalSetup: "test/support/build.ts", testTimeout: 240_000, hookTimeout: 240_000 };
 
 export default defineConfig({
   resolve: {
@@ -15,11 +16,12 @@ export default defineConfig({
     maxWorkers: Math.min(availableParallelism() * 2, 8),
     isolate: false,
     projects: [
-      { extends: true, test: { name: "unit", include: ["packages/*/test/**/*.test.ts"], testTimeout: 60_000 } },
       {
         extends: true,
-        test: { name: "servers", include: ["test/**/*.test.ts"], testTimeout: 240_000, hookTimeout: 240_000 },
+        test: { name: "unit", include: ["packages/*/test/**/*.test.ts", "test/unit/*.test.ts"], testTimeout: 60_000 },
       },
+      { extends: true, test: { name: "package", include: ["test/package/*.test.ts"], ...WITH_BUILD } },
+      { extends: true, test: { name: "servers", include: ["test/*.test.ts"], ...WITH_BUILD } },
     ],
   },
 });

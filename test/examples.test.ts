@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
-import { type AppFolder, REPOSITORY, useCli } from "./support/cli.js";
+import { type AppFolder, useCli } from "./support/cli.js";
+import { REPOSITORY } from "./support/repository.js";
 import { describeOneServer } from "./support/servers.js";
 
 const cli = useCli();

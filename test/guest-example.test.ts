@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { REPOSITORY, useCli } from "./support/cli.js";
+import { useCli } from "./support/cli.js";
+import { REPOSITORY } from "./support/repository.js";
 import { describeServers } from "./support/servers.js";
 
 const cli = useCli();

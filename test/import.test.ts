@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { Network, ServerConfig, Volume } from "@lxdcdk/core";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { enableHttps, makeCertificate, trust } from "./rigs/https.js";
 import { startSimplestreams } from "./rigs/image-server.js";
 import { enableOvn, UPLINK } from "./rigs/ovn.js";
@@ -17,13 +17,6 @@ const cli = useCli();
 
 const USER_DATA =
   "#cloud-config\n# Keep   this!\t\n\npackages:   [ curl ,jq ]  \r\nruncmd:\n    -  echo `id` $HOME \\n\n\n";
-
-describe("the import command", () => {
-  it.each(["a b", "a/b", ""])("refuses the stack name %j before it looks for a server", async (name) => {
-    const { code, stderr } = await cli.folder().run("import", "--stack", name);
-    expect([code, stderr]).toEqual([1, expect.stringContaining("'--stack <name>' argument")]);
-  });
-});
 
 // The tests of a server build on each other: each imports what the earlier ones have left without an owner.
 describeServers("importing", (server) => {

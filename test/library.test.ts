@@ -1,53 +1,17 @@
-import { cpSync } from "node:fs";
-import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
-import rootPackage from "../package.json" with { type: "json" };
+import { installLibraryApp } from "./support/consumers.js";
 import { usePackage } from "./support/package.js";
 import { describeOneServer } from "./support/servers.js";
 
-const { root, run, write, install, tarball, repository } = usePackage();
-
-const MAIN = `import { App, Aspects, Checks, Stack } from "lxdcdk";
-import { ReplicatedService, Tenant } from "lxdcdk-example-library";
-
-const app = new App();
-const stack = new Stack(app, "shop");
-Aspects.of(app).add(Checks.noPrivilegedContainers(), Checks.limitsRequired());
-
-new ReplicatedService(stack, "kv", {
-  image: "busybox",
-  subnet: app.node.tryGetContext("subnet") ?? "10.77.0.0/24",
-  replicas: Number(app.node.tryGetContext("replicas") ?? 2),
-  healthCheck: ["touch", "/srv/data/healthy"],
-});
-new Tenant(stack, "acme", { network: "lxdbr0", quota: { instances: 1, cpu: 2, memory: "1GiB" } });
-
-app.synth();
-`;
-
-const lxdcdk = (env: object, ...args: string[]) => run("app", ["node_modules/.bin/lxdcdk", ...args], env);
-
-beforeAll(async () => {
-  const tools = (["typescript", "@types/node"] as const).map((name) => `${name}@${rootPackage.devDependencies[name]}`);
-  write("app", { "package.json": { private: true }, "main.ts": MAIN });
-  await install("app", tarball, ...tools);
-  // Below the app, its build finds the installed lxdcdk and compiler.
-  cpSync(join(root, repository, "examples/library"), join(root, "app/library"), { recursive: true });
-  const [packed] = JSON.parse(await run("app/library", ["npm", "pack", "--json", "--pack-destination", root]));
-  await install("app", join(root, packed.filename));
-});
-
-it("reports the library's errors together, at the app's line", async () => {
-  await expect(lxdcdk({}, "synth", "--context", "subnet=10.0.0.0/8", "--context", "replicas=0")).rejects.toThrow(
-    /shop\/kv subnet \(main.ts:8\)[\s\S]*shop\/kv replicas \(main.ts:8\)/,
-  );
-});
+const packed = usePackage();
+const lxdcdk = (env: object, ...args: string[]) => packed.run("app", ["node_modules/.bin/lxdcdk", ...args], env);
 
 describeOneServer("incus", "an app with the packed library", (server) => {
   const deploy = async (...args: string[]) => {
     await lxdcdk(server.sandbox.env, "deploy", "--yes", ...args);
     expect(await lxdcdk(server.sandbox.env, "diff", ...args)).toContain("No changes.");
   };
+  beforeAll(() => installLibraryApp(packed));
   beforeAll(() => deploy());
 
   it("has healthy replicas that reach each other", async () => {

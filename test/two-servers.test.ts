@@ -4,8 +4,9 @@ import { Container, Profile, Stack } from "@lxdcdk/core";
 import { beforeAll, expect, it } from "vitest";
 import { enableHttps, trustToken } from "./rigs/https.js";
 import { link } from "./rigs/link.js";
-import { REPOSITORY, useCli } from "./support/cli.js";
+import { useCli } from "./support/cli.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
+import { REPOSITORY } from "./support/repository.js";
 import { sideBySide, startServer, type TestServer } from "./support/servers.js";
 
 const cli = useCli();

@@ -1,13 +1,12 @@
-import { type ChildProcessWithoutNullStreams, execFile, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
-import { promisify, stripVTControlCharacters } from "node:util";
-import { afterAll, beforeAll } from "vitest";
+import { dirname, join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
+import { afterAll, beforeAll, inject } from "vitest";
 import { shellWords } from "../../packages/cli/src/render/text.js";
-
-export const REPOSITORY = resolve(import.meta.dirname, "../..");
+import { REPOSITORY } from "./repository.js";
 
 export interface CliResult {
   readonly code: number | null;
@@ -43,21 +42,20 @@ export interface Cli {
   folder(files?: Readonly<Record<string, string>>, env?: Readonly<Record<string, string>>): AppFolder;
 }
 
-/** Builds the command line for this test file alone. Call it at the top of the file. */
+/** Installs the built command line in a folder for this test file. Call it at the top of the file. */
 export function useCli(): Cli {
   let root = "";
   const installed = () => join(root, "node_modules/lxdcdk");
   const bin = () => join(installed(), "bin/lxdcdk.js");
 
-  beforeAll(async () => {
+  beforeAll(() => {
     root = mkdtempSync(join(tmpdir(), "lxdcdk-cli-"));
-    for (const name of ["bin", "package.json"]) {
-      cpSync(join(REPOSITORY, name), join(installed(), name), { recursive: true });
+    const filter = (path: string) => !path.endsWith("/dist/types");
+    for (const name of ["bin", "dist", "package.json"]) {
+      cpSync(join(inject("build").folder, name), join(installed(), name), { recursive: true, filter });
     }
     symlinkSync(join(REPOSITORY, "node_modules"), join(installed(), "node_modules"));
     symlinkSync(join(REPOSITORY, "node_modules/constructs"), join(root, "node_modules/constructs"));
-    const build = [join(REPOSITORY, "scripts/build.js"), "--no-types", "--out-dir", installed()];
-    await promisify(execFile)(process.execPath, build);
   });
   afterAll(() => rmSync(root, { recursive: true, force: true }));
 

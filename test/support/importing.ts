@@ -6,8 +6,8 @@ import type { Manifest } from "@lxdcdk/core/manifest";
 import { synthesize } from "@lxdcdk/core/synth";
 import { Engine, type EngineOptions, type ImportedApp, type ImportOptions, type Plan } from "@lxdcdk/lxd";
 import { expect } from "vitest";
-import { REPOSITORY } from "./cli.js";
 import { expectSuccess } from "./deployer.js";
+import { REPOSITORY } from "./repository.js";
 import type { TestServer } from "./servers.js";
 import { folderWith } from "./sources.js";
 

@@ -1,7 +1,8 @@
 import { type Sandbox, type SandboxOptions, type SandboxServer, startSandbox } from "@lxdcdk/lxd/sandbox";
-import { afterAll, beforeAll, describe, it } from "vitest";
+import { beforeAll, describe, it } from "vitest";
 import { whyNoSandbox } from "../../packages/lxd/src/sandbox/host.js";
 import { api, sh } from "./requests.js";
+import { keepIfUnchanged, takeSandbox } from "./spares.js";
 
 /** A real daemon, and short ways to look at it and change it behind lxdcdk's back. */
 export interface TestServer {
@@ -21,14 +22,24 @@ const FLAVORS: readonly SandboxServer[] = ["lxd", "incus"];
 type DefineOnServer = (server: TestServer) => void;
 type DefineForFlavor = (flavor: SandboxServer) => void;
 
+interface BlockOptions {
+  /** The block's tests remove what they make, so that a later block can have its daemon. */
+  readonly cleansUp?: true;
+}
+
 /** Runs a block of tests for LXD and again for Incus, each with one sandbox. */
-export function describeServers(title: string, define: DefineOnServer, options?: Omit<SandboxOptions, "server">): void {
+export function describeServers(title: string, define: DefineOnServer, options?: BlockOptions): void {
   describeFlavors(title, withSandbox(define, options));
 }
 
 /** For slow tests of what lies above the engine, and is the same with either daemon. */
-export function describeOneServer(usual: SandboxServer, title: string, define: DefineOnServer): void {
-  describeEach(title, withSandbox(define), false, [usual]);
+export function describeOneServer(
+  usual: SandboxServer,
+  title: string,
+  define: DefineOnServer,
+  options?: BlockOptions,
+): void {
+  describeEach(title, withSandbox(define, options), false, [usual]);
 }
 
 /** Like `describeServers`, for tests that start their own sandboxes. */
@@ -42,13 +53,24 @@ export const sideBySide = {
   describeFlavors: (title: string, define: DefineForFlavor) => describeEach(title, define, true),
 };
 
-function withSandbox(define: DefineOnServer, options: SandboxOptions = {}): DefineForFlavor {
+/** For slow sweeps and rigs. A block runs on `usual`, and on the other daemon too if `LXDCDK_TEST_ALL` is set. */
+export function slow(usual: SandboxServer) {
+  const flavors = process.env.LXDCDK_TEST_ALL ? FLAVORS : [usual];
+  return {
+    describeServers: (title: string, define: DefineOnServer) =>
+      describeEach(title, withSandbox(define), false, flavors),
+    describeFlavors: (title: string, define: DefineForFlavor) => describeEach(title, define, false, flavors),
+  };
+}
+
+function withSandbox(define: DefineOnServer, { cleansUp }: BlockOptions = {}): DefineForFlavor {
   return (flavor) => {
     let sandbox: Sandbox | undefined;
     beforeAll(async () => {
-      sandbox = await startSandbox({ ...options, server: flavor });
+      sandbox = await takeSandbox(flavor);
+      const taken = sandbox;
+      return cleansUp ? await keepIfUnchanged(taken) : () => taken.stop();
     });
-    afterAll(() => sandbox?.stop());
     const started = () => {
       if (!sandbox) throw new Error("The sandbox has not started yet: use it in a test or a hook.");
       return sandbox;

@@ -1,10 +1,10 @@
 import { Container, type InstanceProps, Profile, type Stack, VirtualMachine, Volume } from "@lxdcdk/core";
 import { type Plan, type PlanOptions, planBetween } from "@lxdcdk/lxd";
 import { describe, expect, it } from "vitest";
-import { INSTANCE_KEYS } from "../packages/core/src/catalog/known-keys.js";
-import { CONTAINER_KEYS, VIRTUAL_MACHINE_KEYS } from "../packages/lxd/src/kinds/instance/impacts.js";
-import { rater } from "../packages/lxd/src/model/impact.js";
-import { type Define, Deployer, summaryOf } from "./support/deployer.js";
+import { INSTANCE_KEYS } from "../../packages/core/src/catalog/known-keys.js";
+import { CONTAINER_KEYS, VIRTUAL_MACHINE_KEYS } from "../../packages/lxd/src/kinds/instance/impacts.js";
+import { rater } from "../../packages/lxd/src/model/impact.js";
+import { type Define, Deployer, summaryOf } from "../support/deployer.js";
 
 function planOf(before: Define, after: Define, options?: PlanOptions): Plan {
   const manifestOf = (define: Define) => new Deployer({ env: {} }, "shop").synthesize(define).manifest;

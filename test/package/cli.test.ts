@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { useCli } from "./support/cli.js";
+import { useCli } from "../support/cli.js";
 
 const cli = useCli();
 
@@ -29,7 +29,7 @@ describe("synth", () => {
       .folder({
         "package.json": JSON.stringify({ type }),
         "my infra/names.ts": `export enum Name { Db = "db" }`,
-        "my infra/app #1.ts": `\uFEFF${app(`import { Name } from "./names";
+        "my infra/app #1.ts": `\uFEFF${app(`import { Name } from "../names";
           await Promise.resolve();
           console.log("chatter");
           setInterval(() => console.log("more chatter"), 1);
@@ -104,5 +104,12 @@ describe("one clear message", () => {
   it("has a stack trace with --debug", async () => {
     const { stderr } = await cli.folder(main(app(`throw new Error("boom");`))).run("synth", "--debug");
     expect(stderr).toMatch(/^\s+at .*main\.ts:4/m);
+  });
+});
+
+describe("the import command", () => {
+  it.each(["a b", "a/b", ""])("refuses the stack name %j before it looks for a server", async (name) => {
+    const { code, stderr } = await cli.folder().run("import", "--stack", name);
+    expect([code, stderr]).toEqual([1, expect.stringContaining("'--stack <name>' argument")]);
   });
 });

@@ -1,10 +1,10 @@
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, it } from "vitest";
-import { REPOSITORY } from "./support/cli.js";
-import { repositoryFiles, usePackage } from "./support/package.js";
+import { beforeAll, expect, inject, it } from "vitest";
+import { usePackage } from "../support/package.js";
+import { REPOSITORY, repositoryFiles } from "../support/repository.js";
 
-const { root, run, write, repository } = usePackage();
+const { root, run, write } = usePackage();
 const read = (file: string) => readFileSync(join(REPOSITORY, file), "utf8");
 
 /** Each ts block, behind as many blank lines as put it at its line in the page. */
@@ -26,7 +26,7 @@ function typeCheck(folder: string, files: [file: string, code: string][]): Promi
     types: ["node"],
     strict: true,
     noEmit: true,
-    paths: { "lxdcdk-example-library": [`../${repository}/examples/library/src/index.ts`] },
+    paths: { "lxdcdk-example-library": ["../library/index.ts"] },
   };
   write(folder, {
     ...Object.fromEntries(files),
@@ -38,8 +38,9 @@ function typeCheck(folder: string, files: [file: string, code: string][]): Promi
 
 beforeAll(() => {
   mkdirSync(join(root, "node_modules"));
-  symlinkSync(join(root, repository), join(root, "node_modules/lxdcdk"));
-  symlinkSync(join(REPOSITORY, "node_modules"), join(root, repository, "node_modules"));
+  symlinkSync(inject("build").folder, join(root, "node_modules/lxdcdk"));
+  cpSync(join(REPOSITORY, "examples/library/src"), join(root, "library"), { recursive: true });
+  write("library", { "package.json": { type: "module" } });
   for (const name of ["constructs", "@types"]) {
     symlinkSync(join(REPOSITORY, "node_modules", name), join(root, "node_modules", name));
   }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
-import rootPackage from "../package.json" with { type: "json" };
-import { REPOSITORY } from "./support/cli.js";
+import rootPackage from "../../package.json" with { type: "json" };
+import { REPOSITORY } from "../support/repository.js";
 
 const ENTRY_POINTS = Object.entries(rootPackage.exports).flatMap(([subpath, target]) => {
   if (typeof target === "string") return [];
@@ -24,10 +24,10 @@ function exportsOf(file: string): string[] {
   });
 }
 
-// Every export is kept for good. After a change that you mean: npx vitest run test/exports.test.ts --update
+// Every export is kept for good. After a change that you mean: npx vitest run test/unit/exports.test.ts --update
 it("exports what the list says, and nothing else", async () => {
   const lists = ENTRY_POINTS.map(({ name, file }) => [name, ...new Set(exportsOf(file).sort())].join("\n  "));
-  await expect(`${lists.join("\n\n")}\n`).toMatchFileSnapshot("exports.txt");
+  await expect(`${lists.join("\n\n")}\n`).toMatchFileSnapshot("../exports.txt");
 });
 
 it.each(ENTRY_POINTS)("lists every value that $name has at run time", async ({ file }) => {

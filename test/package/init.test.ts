@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
-import { usePackage } from "./support/package.js";
+import { usePackage } from "../support/package.js";
 
 const { root, run, write, read, install, tarball } = usePackage();
 const npx = (folder: string, ...command: string[]) => run(folder, ["npx", "--no", "--", ...command]);

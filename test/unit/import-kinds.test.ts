@@ -1,15 +1,15 @@
 import { SINGLE_WORD } from "@lxdcdk/core/catalog";
 import { expect, it } from "vitest";
-import type { Client, ServerInfo } from "../packages/lxd/src/client/index.js";
-import { FORMS, importOrder } from "../packages/lxd/src/import/forms/index.js";
-import { importApp } from "../packages/lxd/src/import/index.js";
-import { KINDS } from "../packages/lxd/src/kinds/index.js";
-import type { Address } from "../packages/lxd/src/model/address.js";
-import { conclude, draftAll } from "../packages/lxd/src/plan/planner.js";
-import { Registry } from "../packages/lxd/src/provider/kind.js";
-import { liveOf } from "../packages/lxd/src/provider/markers.js";
-import { restKind } from "../packages/lxd/src/provider/rest.js";
-import { expectToTypeCheck, manifestOf } from "./support/importing.js";
+import type { Client, ServerInfo } from "../../packages/lxd/src/client/index.js";
+import { FORMS, importOrder } from "../../packages/lxd/src/import/forms/index.js";
+import { importApp } from "../../packages/lxd/src/import/index.js";
+import { KINDS } from "../../packages/lxd/src/kinds/index.js";
+import type { Address } from "../../packages/lxd/src/model/address.js";
+import { conclude, draftAll } from "../../packages/lxd/src/plan/planner.js";
+import { Registry } from "../../packages/lxd/src/provider/kind.js";
+import { liveOf } from "../../packages/lxd/src/provider/markers.js";
+import { restKind } from "../../packages/lxd/src/provider/rest.js";
+import { expectToTypeCheck, manifestOf } from "../support/importing.js";
 
 // What the daemons of the other tests cannot run, as newer servers would list it.
 

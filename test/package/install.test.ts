@@ -1,0 +1,36 @@
+import { join } from "node:path";
+import { beforeAll, expect, it } from "vitest";
+import rootPackage from "../../package.json" with { type: "json" };
+import { CONSUMERS, installConsumers } from "../support/consumers.js";
+import { usePackage } from "../support/package.js";
+import { REPOSITORY } from "../support/repository.js";
+
+const ENTRY_POINTS = Object.keys(rootPackage.exports)
+  .filter((subpath) => !subpath.endsWith(".json"))
+  .map((subpath) => `lxdcdk${subpath.slice(1)}`);
+
+const packed = usePackage();
+const { run, write } = packed;
+beforeAll(() => installConsumers(packed));
+
+it.each(CONSUMERS)("has types for every entry point when installed from a $from", async ({ from }) => {
+  write(from, {
+    "entries.ts": ENTRY_POINTS.map((name, index) => `export * as entry${index} from "${name}";`).join("\n"),
+    "mistakes.ts": `import { Engine } from "lxdcdk/engine";
+      import { App, Container, Stack } from "lxdcdk";
+      // @ts-expect-error
+      new Container(new Stack(new App(), "shop"), "db", { imag: "busybox" });
+      // @ts-expect-error
+      new Engine().plan({ version: 1 });`,
+  });
+  expect(await run(from, [join(REPOSITORY, "node_modules/.bin/tsc"), "--noEmit"])).toBe("");
+});
+
+it("lets a program import every entry point, and nothing else", async () => {
+  const names = [...ENTRY_POINTS, "lxdcdk/dist/cli.js"];
+  const script = `for (const name of ${JSON.stringify(names)}) {
+    console.log(await import(name).then(() => "loaded", (error) => error.code));
+  }`;
+  const printed = await run("tarball", ["node", "--input-type=module", "--eval", script]);
+  expect(printed.trim().split("\n")).toEqual([...ENTRY_POINTS.map(() => "loaded"), "ERR_PACKAGE_PATH_NOT_EXPORTED"]);
+});

@@ -1,0 +1,69 @@
+// Apps that install the packed lxdcdk with npm.
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { inject } from "vitest";
+import rootPackage from "../../package.json" with { type: "json" };
+import type { usePackage } from "./package.js";
+
+type Packed = ReturnType<typeof usePackage>;
+
+export const CONSUMERS = [
+  { from: "tarball", type: "module" },
+  { from: "git", type: undefined },
+] as const;
+
+/** Makes an app for each of `CONSUMERS`, in the folder that its `from` names. */
+export async function installConsumers({ root, run, write, install, tarball }: Packed): Promise<void> {
+  const git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "--git-dir=source"];
+  await run(".", [...git, "init", "--bare"]);
+  for (const command of [
+    ["add", "--all", ":!node_modules"],
+    ["commit", "-m", "Copy"],
+  ]) {
+    await run(".", [...git, `--work-tree=${inject("build").folder}`, ...command]);
+  }
+  const sources = { tarball, git: `git+${pathToFileURL(join(root, "source"))}` };
+  await Promise.all(
+    CONSUMERS.map(({ from, type }) => {
+      write(from, {
+        "package.json": { private: true, type },
+        "tsconfig.json": { compilerOptions: { strict: true, module: "nodenext", types: ["node"] } },
+        "main.ts": `import { App, Container, Stack } from "lxdcdk";
+          const app = new App();
+          new Container(new Stack(app, "${from}"), "from-${from}", { image: "busybox" });
+          app.synth();`,
+      });
+      return install(from, sources[from], `@types/node@${rootPackage.devDependencies["@types/node"]}`);
+    }),
+  );
+}
+
+const LIBRARY_APP = `import { App, Aspects, Checks, Stack } from "lxdcdk";
+import { ReplicatedService, Tenant } from "lxdcdk-example-library";
+
+const app = new App();
+const stack = new Stack(app, "shop");
+Aspects.of(app).add(Checks.noPrivilegedContainers(), Checks.limitsRequired());
+
+new ReplicatedService(stack, "kv", {
+  image: "busybox",
+  subnet: app.node.tryGetContext("subnet") ?? "10.77.0.0/24",
+  replicas: Number(app.node.tryGetContext("replicas") ?? 2),
+  healthCheck: ["touch", "/srv/data/healthy"],
+});
+new Tenant(stack, "acme", { network: "lxdbr0", quota: { instances: 1, cpu: 2, memory: "1GiB" } });
+
+app.synth();
+`;
+
+/** Makes an app in the folder "app" that uses the example library, which it packs and installs. */
+export async function installLibraryApp({ root, run, write, install, tarball }: Packed): Promise<void> {
+  const tools = (["typescript", "@types/node"] as const).map((name) => `${name}@${rootPackage.devDependencies[name]}`);
+  write("app", { "package.json": { private: true }, "main.ts": LIBRARY_APP });
+  await install("app", tarball, ...tools);
+  // Below the app, its build finds the installed lxdcdk and compiler.
+  cpSync(join(inject("build").folder, "examples/library"), join(root, "app/library"), { recursive: true });
+  const [packed] = JSON.parse(await run("app/library", ["npm", "pack", "--json", "--pack-destination", root]));
+  await install("app", join(root, packed.filename));
+}
