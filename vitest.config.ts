@@ -1,8 +1,22 @@
 import { availableParallelism } from "node:os";
+import { basename } from "node:path";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const packages = `${import.meta.dirname}/packages`;
 const WITH_BUILD = { globalSetup: "test/support/build.ts", testTimeout: 240_000, hookTimeout: 240_000 };
+
+/** Vitest starts the largest files first. These are small for their time, and would end last with a core idle. */
+const LONG_FILES = ["cuts-between-writes", "cuts-in-flight", "cloud-init", "images-remote", "crashes", "secrets", "lab", "examples", "guest-commands", "promises", "init", "install"];
+
+class LongFilesFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const sorted = await super.sort(files);
+    const rank = ({ moduleId }: TestSpecification) => Number(!LONG_FILES.includes(basename(moduleId, ".test.ts")));
+    const projects = sorted.map(({ project }) => project);
+    return sorted.sort((a, b) => projects.indexOf(a.project) - projects.indexOf(b.project) || rank(a) - rank(b));
+  }
+}
 
 export default defineConfig({
   resolve: {
@@ -15,6 +29,9 @@ export default defineConfig({
     // Half of a test's time is spent waiting for its daemon, and loading the sources again for each file is wasted.
     maxWorkers: Math.min(availableParallelism() * 2, 8),
     isolate: false,
+    // The optimizing compiler costs a worker more time than it saves.
+    execArgv: ["--no-opt"],
+    sequence: { sequencer: LongFilesFirst },
     projects: [
       {
         extends: true,

@@ -4,13 +4,13 @@ import { makeCertificate } from "./rigs/https.js";
 import { type Define, expectSuccess } from "./support/deployer.js";
 import { pretending, refusal, reply } from "./support/pretending.js";
 import type { Fault } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { cleaningUp } from "./support/servers.js";
 
 const AUTH = "/1.0/auth";
 const EXTENSIONS = ["access_management", "access_management_tls", "auth_bearer"];
 
 // The shapes of requests and replies are those of the API types of LXD 6.9.
-describeServers("requests for access management", (server) => {
+cleaningUp.describeServers("requests for access management", (server) => {
   const { rig, pretend, calls } = pretending(server);
   /** Lists and shows these, by their paths. */
   const showing = (entities: Record<string, object>) => (call: string) => {

@@ -1,11 +1,11 @@
 import { expect, it } from "vitest";
 import { useCli } from "./support/cli.js";
 import { app, BAD_ENDINGS, hasManifest, LATE } from "./support/endings.js";
-import { describeOneServer } from "./support/servers.js";
+import { cleaningUp } from "./support/servers.js";
 
 const cli = useCli();
 
-describeOneServer("incus", "an app's ending, with a server", (server) => {
+cleaningUp.describeOneServer("incus", "an app's ending, with a server", (server) => {
   const profiles = async () => (await server.api("GET", "/1.0/profiles")).map((url: string) => url.split("/").pop());
 
   it("deploys nothing of an app that has not ended well, and destroys without it", async () => {

@@ -6,7 +6,7 @@ import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
 import { type FaultProxy, INTERFACE_VANISHED, startProxy } from "./support/proxy.js";
-import { sideBySide } from "./support/servers.js";
+import { slow } from "./support/servers.js";
 
 const MEMBERS = ["m1", "m2", "m3"] as const;
 type Member = (typeof MEMBERS)[number];
@@ -15,7 +15,7 @@ const byMember = <Value>(of: (member: Member) => Value) => ({ m1: of("m1"), m2: 
 // Without addresses there is no dnsmasq to wait for.
 const BRIDGE = { ipv4: "none", ipv6: "none" } as const;
 
-sideBySide.describeFlavors("pools and networks on a cluster", (flavor) => {
+slow("lxd").describeFlavors("pools and networks on a cluster", (flavor) => {
   let cluster: Cluster;
   let proxy: FaultProxy;
   const deployer = (name: string) => new Deployer({ env: proxy.env }, name);

@@ -1,9 +1,9 @@
 import { Container, Network, Profile, Project, StoragePool, Volume } from "@lxdcdk/core";
 import { expect } from "vitest";
 import { conforms } from "./support/conformance.js";
-import { describeServers } from "./support/servers.js";
+import { cleaningUp } from "./support/servers.js";
 
-describeServers("the core kinds", (server) => {
+cleaningUp.describeServers("the core kinds", (server) => {
   conforms(server, "a project", {
     declare: (stack, edited) => new Project(stack, "team", { config: { "limits.containers": edited ? 3 : 2 } }),
     url: "/1.0/projects/team",

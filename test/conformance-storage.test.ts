@@ -2,9 +2,9 @@ import { Container, Image, InstanceSnapshot, Volume, VolumeSnapshot } from "@lxd
 import { beforeAll } from "vitest";
 import { makeImage } from "./rigs/image-server.js";
 import { conforms } from "./support/conformance.js";
-import { describeServers } from "./support/servers.js";
+import { cleaningUp } from "./support/servers.js";
 
-describeServers("conformance of images and snapshots", (server) => {
+cleaningUp.describeServers("conformance of images and snapshots", (server) => {
   let packed: { file: string; fingerprint: string };
   beforeAll(async () => {
     packed = await makeImage(server);

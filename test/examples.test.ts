@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { type AppFolder, useCli } from "./support/cli.js";
 import { REPOSITORY } from "./support/repository.js";
-import { describeOneServer } from "./support/servers.js";
+import { cleaningUp } from "./support/servers.js";
 
 const cli = useCli();
 
-describeOneServer("lxd", "the examples", (server) => {
+cleaningUp.describeOneServer("lxd", "the examples", (server) => {
   /** Deploys an example, finds a second plan empty, and destroys it when the test ends. */
   async function deploy(name: string, ...flags: string[]): Promise<AppFolder> {
     const main = readFileSync(join(REPOSITORY, "examples", name, "main.ts"), "utf8");

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { useCli } from "./support/cli.js";
 import { REPOSITORY } from "./support/repository.js";
-import { describeServers } from "./support/servers.js";
+import { describeOneServer } from "./support/servers.js";
 
 const cli = useCli();
 const EXAMPLE = readFileSync(join(REPOSITORY, "examples/web-proxy/main.ts"), "utf8");
 
-describeServers("the web proxy example", (server) => {
+describeOneServer("incus", "the web proxy example", (server) => {
   it("serves pages through the proxy, and takes a new route with one reload and no restart", async () => {
     const app = cli.folder({ "main.ts": EXAMPLE }, server.sandbox.env);
     const succeed = async (...args: string[]): Promise<string> => {

@@ -5,7 +5,7 @@ import { startCluster } from "./rigs/cluster.js";
 import { type ImageServer, startSimplestreams } from "./rigs/image-server.js";
 import { exposeTo } from "./rigs/ports.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
-import { describeFlavors, describeServers, type TestServer } from "./support/servers.js";
+import { describeServers, type TestServer, slow } from "./support/servers.js";
 
 /** The local image server stands in for "images:". */
 function deployerFor(server: TestServer, { url, certificate }: ImageServer): Deployer {
@@ -37,7 +37,7 @@ async function launchFifteen(server: TestServer, others: readonly TestServer[] =
   expect(events).toContainEqual(expect.objectContaining({ type: "progress", message: "waiting for images:tiny" }));
 }
 
-describeFlavors("launching on a cluster", (flavor) => {
+slow("incus").describeFlavors("launching on a cluster", (flavor) => {
   it("downloads an image once for fifteen containers on three members", async () => {
     const cluster = await startCluster(flavor);
     onTestFinished(() => cluster.stop());

@@ -2,7 +2,7 @@ import { type ContainerProps, Network, type Stack, StoragePool, Volume } from "@
 import type { Impact, Plan } from "@lxdcdk/lxd";
 import { expect, it, vi } from "vitest";
 import { Deployer } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { slow } from "./support/servers.js";
 import { container } from "./support/shortcuts.js";
 
 /** A key, its new value, and a script whose output in the guest depends on it. */
@@ -39,7 +39,7 @@ const RIVALS: readonly KeyProbe[] = [
 const ratingsIn = ({ changes }: Plan): Record<string, Impact> =>
   Object.fromEntries(changes.flatMap(({ fields }) => fields.map(({ path, impact }) => [path.at(-1), impact])));
 
-describeServers("the impact table", (server) => {
+slow("incus").describeServers("the impact table", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 
   async function proveKeys(name: string, probes: readonly KeyProbe[], base: ContainerProps["config"] = {}) {

@@ -10,7 +10,7 @@ import {
 import { afterEach, beforeAll, expect, it } from "vitest";
 import { type Define, Deployer, expectSuccess, summaryOf } from "./support/deployer.js";
 import { type Fault, type FaultProxy, type Hook, startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { cleaningUp } from "./support/servers.js";
 
 const SETS = "/1.0/network-address-sets";
 const LISTENER = { network: "lxdbr0", listenAddress: "203.0.113.1" };
@@ -20,7 +20,7 @@ function success(metadata: unknown): Fault {
 }
 
 // These daemons are too old for some features. What a newer one answers is taken from the servers' API types.
-describeServers("networking on other versions of the server", (server) => {
+cleaningUp.describeServers("networking on other versions of the server", (server) => {
   let proxy: FaultProxy;
   let deployer: Deployer;
   beforeAll(async () => {

@@ -13,12 +13,12 @@ import { describe, expect, it } from "vitest";
 import { type Define, expectSuccess } from "./support/deployer.js";
 import { pretending, refusal, reply } from "./support/pretending.js";
 import type { Fault } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { cleaningUp } from "./support/servers.js";
 
 const CANARY = "canary-secret-key";
 
 // The shapes of requests and replies are those of the API types of LXD 6.9 and Incus 7.3.
-describeServers("requests for what cannot run here", (server) => {
+cleaningUp.describeServers("requests for what cannot run here", (server) => {
   const { rig, pretend, calls } = pretending(server, { S3_SECRET: CANARY });
   /** The first request that a deploy makes for an instance or an image. */
   async function firstCall(define: Define, ...extensions: string[]): Promise<[string, any] | undefined> {

@@ -22,24 +22,18 @@ const FLAVORS: readonly SandboxServer[] = ["lxd", "incus"];
 type DefineOnServer = (server: TestServer) => void;
 type DefineForFlavor = (flavor: SandboxServer) => void;
 
-interface BlockOptions {
-  /** The block's tests remove what they make, so that a later block can have its daemon. */
-  readonly cleansUp?: true;
-}
-
 /** Runs a block of tests for LXD and again for Incus, each with one sandbox. */
-export function describeServers(title: string, define: DefineOnServer, options?: BlockOptions): void {
-  describeFlavors(title, withSandbox(define, options));
+export function describeServers(title: string, define: DefineOnServer): void {
+  describeFlavors(title, withSandbox(define));
 }
 
 /** For slow tests of what lies above the engine, and is the same with either daemon. */
 export function describeOneServer(
   usual: SandboxServer,
   title: string,
-  define: DefineOnServer,
-  options?: BlockOptions,
+  define: DefineOnServer
 ): void {
-  describeEach(title, withSandbox(define, options), false, [usual]);
+  describeEach(title, withSandbox(define), false, [usual]);
 }
 
 /** Like `describeServers`, for tests that start their own sandboxes. */
@@ -53,6 +47,13 @@ export const sideBySide = {
   describeFlavors: (title: string, define: DefineForFlavor) => describeEach(title, define, true),
 };
 
+/** For blocks whose tests remove what they make, so that a later block can have the daemon. */
+export const cleaningUp = {
+  describeServers: (title: string, define: DefineOnServer) => describeFlavors(title, withSandbox(define, { cleansUp: true })),
+  describeOneServer: (usual: SandboxServer, title: string, define: DefineOnServer) =>
+    describeEach(title, withSandbox(define, { cleansUp: true }), false, [usual]),
+};
+
 /** For slow sweeps and rigs. A block runs on `usual`, and on the other daemon too if `LXDCDK_TEST_ALL` is set. */
 export function slow(usual: SandboxServer) {
   const flavors = process.env.LXDCDK_TEST_ALL ? FLAVORS : [usual];
@@ -63,7 +64,7 @@ export function slow(usual: SandboxServer) {
   };
 }
 
-function withSandbox(define: DefineOnServer, { cleansUp }: BlockOptions = {}): DefineForFlavor {
+function withSandbox(define: DefineOnServer, { cleansUp = false } = {}): DefineForFlavor {
   return (flavor) => {
     let sandbox: Sandbox | undefined;
     beforeAll(async () => {

@@ -28,6 +28,9 @@ export class Namespaces {
       cwd: "/",
       env: {
         ...env,
+        // Go's own settings are all that the daemon takes from this process's environment.
+        GOGC: process.env.GOGC,
+        GOMAXPROCS: process.env.GOMAXPROCS,
         PATH: SYSTEM_PATH,
         HOME: dir,
         SANDBOX_DIR: dir,
