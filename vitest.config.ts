@@ -7,7 +7,20 @@ const packages = `${import.meta.dirname}/packages`;
 const WITH_BUILD = { globalSetup: "test/support/build.ts", testTimeout: 240_000, hookTimeout: 240_000 };
 
 /** Vitest starts the largest files first. These are small for their time, and would end last with a core idle. */
-const LONG_FILES = ["cuts-between-writes", "cuts-in-flight", "cloud-init", "images-remote", "crashes", "secrets", "lab", "examples", "guest-commands", "promises", "init", "install"];
+const LONG_FILES = [
+  "cuts-between-writes",
+  "cuts-in-flight",
+  "cloud-init",
+  "images-remote",
+  "crashes",
+  "secrets",
+  "lab",
+  "examples",
+  "guest-commands",
+  "promises",
+  "init",
+  "install",
+];
 
 class LongFilesFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
 import { expectToTypeCheck, importAndAdopt } from "./support/importing.js";
-import { startServer, slow } from "./support/servers.js";
+import { slow, startServer } from "./support/servers.js";
 
 // More estates, or others: LXDCDK_IMPORT_ESTATES=30 LXDCDK_IMPORT_SEED=100 npx vitest run test/import-estates.test.ts
 const FIRST_SEED = Number(process.env.LXDCDK_IMPORT_SEED ?? 1);

@@ -28,11 +28,7 @@ export function describeServers(title: string, define: DefineOnServer): void {
 }
 
 /** For slow tests of what lies above the engine, and is the same with either daemon. */
-export function describeOneServer(
-  usual: SandboxServer,
-  title: string,
-  define: DefineOnServer
-): void {
+export function describeOneServer(usual: SandboxServer, title: string, define: DefineOnServer): void {
   describeEach(title, withSandbox(define), false, [usual]);
 }
 
@@ -49,7 +45,8 @@ export const sideBySide = {
 
 /** For blocks whose tests remove what they make, so that a later block can have the daemon. */
 export const cleaningUp = {
-  describeServers: (title: string, define: DefineOnServer) => describeFlavors(title, withSandbox(define, { cleansUp: true })),
+  describeServers: (title: string, define: DefineOnServer) =>
+    describeFlavors(title, withSandbox(define, { cleansUp: true })),
   describeOneServer: (usual: SandboxServer, title: string, define: DefineOnServer) =>
     describeEach(title, withSandbox(define, { cleansUp: true }), false, [usual]),
 };
