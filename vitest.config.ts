@@ -4,7 +4,13 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const packages = `${import.meta.dirname}/packages`;
-const WITH_BUILD = { globalSetup: "test/support/build.ts", testTimeout: 240_000, hookTimeout: 240_000 };
+const WITH_BUILD = {
+  // These workers mostly pass requests on, where the optimizing compiler costs more time than it saves.
+  execArgv: ["--no-opt"],
+  globalSetup: "test/support/build.ts",
+  testTimeout: 240_000,
+  hookTimeout: 240_000,
+};
 
 /** Vitest starts the largest files first. These are small for their time, and would end last with a core idle. */
 const LONG_FILES = [
@@ -42,8 +48,6 @@ export default defineConfig({
     // Half of a test's time is spent waiting for its daemon, and loading the sources again for each file is wasted.
     maxWorkers: Math.min(availableParallelism() * 2, 8),
     isolate: false,
-    // The optimizing compiler costs a worker more time than it saves.
-    execArgv: ["--no-opt"],
     sequence: { sequencer: LongFilesFirst },
     projects: [
       {

@@ -29,7 +29,7 @@ describe("synth", () => {
       .folder({
         "package.json": JSON.stringify({ type }),
         "my infra/names.ts": `export enum Name { Db = "db" }`,
-        "my infra/app #1.ts": `\uFEFF${app(`import { Name } from "../names";
+        "my infra/app #1.ts": `\uFEFF${app(`import { Name } from "./names";
           await Promise.resolve();
           console.log("chatter");
           setInterval(() => console.log("more chatter"), 1);

@@ -8,6 +8,9 @@ import { afterAll, beforeAll, inject } from "vitest";
 import { shellWords } from "../../packages/cli/src/render/text.js";
 import { REPOSITORY } from "./repository.js";
 
+/** A command ends before the optimizing compilers have paid for their work. */
+const NODE_FLAGS = ["--no-opt", "--liftoff-only"];
+
 export interface CliResult {
   readonly code: number | null;
   readonly stdout: string;
@@ -76,7 +79,7 @@ export function useCli(): Cli {
           writeFileSync(join(dir, file), content);
         },
         read: (file) => readFileSync(join(dir, file), "utf8"),
-        start: (...args) => launch(process.execPath, [bin(), ...args]),
+        start: (...args) => launch(process.execPath, [...NODE_FLAGS, bin(), ...args]),
         run: (...args) => folder.start(...args).result,
         startAtTerminal(...args) {
           const command = `stty cols 120 rows 40; exec ${shellWords([process.execPath, bin(), ...args])}`;
