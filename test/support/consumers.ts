@@ -1,12 +1,15 @@
 // Apps that install the packed lxdcdk with npm.
-import { cpSync } from "node:fs";
+import { cpSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { inject } from "vitest";
-import rootPackage from "../../package.json" with { type: "json" };
 import type { usePackage } from "./package.js";
+import { REPOSITORY } from "./repository.js";
 
 type Packed = ReturnType<typeof usePackage>;
+
+/** npm links a folder, which spares it the long lists of versions that these tools have in the registry. */
+const tool = (name: string) => realpathSync(join(REPOSITORY, "node_modules", name));
 
 export const CONSUMERS = [
   { from: "tarball", type: "module" },
@@ -34,7 +37,7 @@ export async function installConsumers({ root, run, write, install, tarball }: P
           new Container(new Stack(app, "${from}"), "from-${from}", { image: "busybox" });
           app.synth();`,
       });
-      return install(from, sources[from], `@types/node@${rootPackage.devDependencies["@types/node"]}`);
+      return install(from, sources[from], tool("@types/node"));
     }),
   );
 }
@@ -59,9 +62,8 @@ app.synth();
 
 /** Makes an app in the folder "app" that uses the example library, which it packs and installs. */
 export async function installLibraryApp({ root, run, write, install, tarball }: Packed): Promise<void> {
-  const tools = (["typescript", "@types/node"] as const).map((name) => `${name}@${rootPackage.devDependencies[name]}`);
   write("app", { "package.json": { private: true }, "main.ts": LIBRARY_APP });
-  await install("app", tarball, ...tools);
+  await install("app", tarball, tool("typescript"), tool("@types/node"));
   // Below the app, its build finds the installed lxdcdk and compiler.
   cpSync(join(inject("build").folder, "examples/library"), join(root, "app/library"), { recursive: true });
   const [packed] = JSON.parse(await run("app/library", ["npm", "pack", "--json", "--pack-destination", root]));
