@@ -55,7 +55,10 @@ describeServers("a guest's data in managed files", (server) => {
     await server.cli("storage", "volume", "create", "default", "theirs");
     await server.cli("launch", "busybox", "keeper");
     await server.cli("storage", "volume", "attach", "default", "theirs", "keeper", "/v");
-    await server.sh("keeper", "cd /v; printf rows >db; printf same >same; mkdir dir; : >dir/x; chown 7:7 db dir");
+    await server.sh(
+      "keeper",
+      "cd /v; printf rows >db; printf same >same; mkdir dir; mkdir -m 700 private; : >private/x; : >dir/x;  chown 7:7 db dir",
+    );
     const state = () => server.sh("keeper", "cd /v; cat db; stat -c ' %u' db dir | tr -d '\\n'");
     const define = (stack: Stack) => {
       const mounts = { data: { volume: Volume.fromName("default", "theirs"), path: "/data" } };
@@ -63,6 +66,7 @@ describeServers("a guest's data in managed files", (server) => {
       new GuestFile(guest, "db", { path: "/data/db", content: "seed" });
       new GuestFile(guest, "same", { path: "/data/same", content: "same" });
       new GuestDirectory(guest, "dir", { path: "/data/dir" });
+      new GuestDirectory(guest, "private", { path: "/data/private" });
     };
     const app = deployer("taker");
 
@@ -71,11 +75,12 @@ describeServers("a guest's data in managed files", (server) => {
     expect(failuresOf(first)).toEqual({
       "taker/c/db": expect.stringMatching(/with other content.*--adopt taker\/c\/db/s),
       "taker/c/dir": expect.stringMatching(/with the owner 7:7.*--adopt taker\/c\/dir/s),
+      "taker/c/private": expect.stringContaining("with the mode 0700"),
     });
     await expect(app.attempt(define)).rejects.toThrow(ConsentError);
     expect(await state()).toBe("rows 7 7");
 
-    const { plan } = await app.deploy(define, { adopt: ["taker/c/db", "taker/c/dir"] });
+    const { plan } = await app.deploy(define, { adopt: ["taker/c/db", "taker/c/dir", "taker/c/private"] });
     expect(changedFields(plan, "taker/c/db")).toMatchObject({ content: { before: "rows", after: "seed" } });
     expect(await state()).toBe("seed 0 0");
   });

@@ -81,6 +81,18 @@ describeServers("images from a remote", (server) => {
     await expect(read(second)).rejects.toMatchObject({ status: 404 });
   });
 
+  it("does not take another updating image for its own when the alias is pointed there", async () => {
+    const [own, other] = [await images.publish("mine"), await images.publish("theirs")];
+    await deployer.deploy((stack) => new Image(stack, "base", { from: "images:mine", autoUpdate: true }));
+    const source = { type: "image", mode: "pull", protocol: "simplestreams", alias: "theirs" };
+    const pull = { auto_update: true, source: { ...source, server: images.url, certificate: images.certificate } };
+    await server.api("POST", "/1.0/images", pull);
+    await server.api("PUT", "/1.0/images/aliases/base", { target: other });
+    await deployer.destroy();
+    expect((await read(other)).fingerprint).toBe(other);
+    await expect(read(own)).rejects.toMatchObject({ status: 404 });
+  });
+
   it("leaves an image as it is that someone else copied before", async () => {
     const fingerprint = await images.publish("shared");
     const source = { type: "image", mode: "pull", protocol: "simplestreams", alias: "shared" };

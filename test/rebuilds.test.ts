@@ -15,7 +15,7 @@ import { startSimplestreams } from "./rigs/image-server.js";
 import { ALL_CONSENT, Deployer, summaryOf } from "./support/deployer.js";
 import { describeServers } from "./support/servers.js";
 import { addImage, container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
-import { exists, identityOf } from "./support/witness.js";
+import { exists, fieldsOf, identityOf } from "./support/witness.js";
 
 describeServers("renames and rebuilds", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
@@ -177,7 +177,7 @@ describeServers("renames and rebuilds", (server) => {
     const define =
       (block: Partial<VolumeProps>, home = "default") =>
       (stack: Stack) => {
-        new StoragePool(stack, "annex", { driver: "dir" });
+        new StoragePool(stack, "annex", { driver: "dir", config: { "volume.snapshots.expiry": "2d" } });
         new Volume(stack, "block", { pool: "default", contentType: "block", ...block });
         new Volume(stack, "moved", { pool: home });
       };
@@ -185,7 +185,8 @@ describeServers("renames and rebuilds", (server) => {
     const app = deployer("sizes");
     await app.deploy(define({ size: "8MiB" }));
     await server.sandbox.run(["touch", `${pools}/default/custom/default_moved/file`]);
-    await app.deploy(define({ size: "16MiB" }, "annex"));
+    const { plan } = await app.deploy(define({ size: "16MiB" }, "annex"));
+    expect(fieldsOf(plan)).toContain("snapshots.expiry: null -> 2d (code)");
     const size = await server.sandbox.run(["stat", "-c", "%s", `${pools}/default/custom/default_block/root.img`]);
     expect(Number(size)).toBe(16 * 2 ** 20);
     expect(await server.sandbox.run(["ls", `${pools}/annex/custom/default_moved`])).toBe("file\n");

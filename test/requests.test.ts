@@ -160,6 +160,14 @@ cleaningUp.describeServers("requests for what cannot run here", (server) => {
 
       pretend(["storage_buckets"], answer);
       await expect(rig.deployer.attempt(() => {})).rejects.toMatchObject({ name: "ConsentError" });
+      pretend(["storage_buckets"], (call, body) =>
+        call === `POST ${BUCKETS}` ? refusal(400, "No") : answer(call, body),
+      );
+      const replaced = await rig.deployer.attempt(app("admin"), { replace: ["s/media"], allowDataLoss: ["s/media"] });
+      expect(replaced.outcomes[0]?.reason).toContain("the old one was left as it is");
+      expect(calls().filter(([call]) => call.startsWith("DELETE"))).toEqual([]);
+
+      pretend(["storage_buckets"], answer);
       expectSuccess(await rig.deployer.attempt(() => {}, { allowDataLoss: ["s/media"] }));
       expect(calls()).toEqual([[`DELETE ${BUCKETS}/media?project=default`, undefined]]);
     });

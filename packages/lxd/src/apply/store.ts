@@ -177,7 +177,12 @@ export class Store {
     if (!stored) {
       if (!isLedger(host)) throw new LxdcdkError(`The ${host.kind} "${host.name}" that it is in has been deleted.`);
       const list = apiPath(api.collection(host), { project: host.project });
-      return client.write("POST", list, { ...body, name: host.name, description: LEDGER_DESCRIPTION });
+      const ledger = { ...body, name: host.name, description: LEDGER_DESCRIPTION };
+      return client.write<void>("POST", list, ledger).catch(async (error: unknown) => {
+        // Another stack may have created it first.
+        if (!(error instanceof ServerError && (await api.read(client, host)))) throw error;
+        await this.#sendToHost(host, writes);
+      });
     }
     const isEmptyLedger = isLedger(host) && Object.keys({ ...body.config, ...body.devices }).length === 0;
     await (isEmptyLedger ? client.write("DELETE", api.url(host)) : api.write(client, host, body, stored.etag));

@@ -4,7 +4,7 @@ import { type Body, bodiesBy } from "../model/body.js";
 import { isOn } from "../model/fields.js";
 import { apiOf, type Found, featureOf, type Kind, type Listing } from "./kind.js";
 
-type Place = Omit<Address, "name">;
+type Scope = Omit<Address, "name">;
 
 /** Lists a kind wherever it can be, with a number of requests that does not depend on how many there are. */
 export async function listEverywhere(kind: Kind, listing: Listing): Promise<Found[]> {
@@ -54,7 +54,7 @@ export function isUnrestricted({ url, server }: Client): boolean {
 }
 
 interface ListRequest {
-  readonly place: Place;
+  readonly place: Scope;
   readonly query: { readonly project?: string; readonly target?: string; readonly "all-projects"?: true };
 }
 

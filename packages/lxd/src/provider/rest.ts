@@ -1,10 +1,9 @@
-import { randomBytes } from "node:crypto";
 import { CATALOG, type KindFacts, type KindName } from "@lxdcdk/core/catalog";
-import { type AttributeToken, keyMatcher, LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath, hasCode, ServerError, unlessMissing } from "../client/index.js";
+import { type AttributeToken, keyMatcher } from "@lxdcdk/core/manifest";
+import { apiPath, ServerError } from "../client/index.js";
 import type { Address } from "../model/address.js";
 import { type Body, isBody } from "../model/body.js";
-import { configField, configKeyOf, type FieldId, type Fields, idOf, labelOf, withoutMember } from "../model/fields.js";
+import { configField, configKeyOf, type FieldId, idOf, labelOf, withoutMember } from "../model/fields.js";
 import { type ImpactTable, type Rating, rater, worstOf } from "../model/impact.js";
 import type { Live } from "../model/live.js";
 import { baselineOf, type Marker } from "../model/marker.js";
@@ -161,40 +160,4 @@ export function deleteSteps(prepare?: (job: Job, live: Live) => Promise<unknown>
     });
   };
   return [confirmAndDelete];
-}
-
-/** An address beside a resource's own, for something that exists only while the resource is made again. */
-export function spareAddressOf(address: Address): Address {
-  return { ...address, name: `lxdcdk-${randomBytes(6).toString("hex")}` };
-}
-
-/**
- * Has the server make a resource with these fields under a spare name, and deletes it again. The server validates
- * nothing without making it, and a rebuild must not find out after it has wiped the old one.
- */
-export async function runTrial(
-  job: Job,
-  resource: DesiredResource,
-  fields: Fields,
-  request: Body,
-  target?: string,
-): Promise<"passed" | "over quota"> {
-  const { client } = job;
-  const at = spareAddressOf(resource.address);
-  const { v, app, stack, home, path, declared } = resource.marker;
-  const body = await job.bodyOf(fields, { v, app, stack, home, path, at, declared, unfinished: { trial: true } });
-  job.progress("trying the new one out");
-  try {
-    await postToCollection(job, { ...body, ...request, name: at.name }, target);
-  } catch (error) {
-    if (!(error instanceof ServerError)) throw error;
-    // The project's limits leave no room for both, so the new one may still be valid.
-    if (hasCode(error, "over-quota")) return "over quota";
-    throw new LxdcdkError(
-      { message: `The new one cannot be made, so the old one was left as it is. ${error.message}` },
-      { cause: error },
-    );
-  }
-  await unlessMissing(client.write("DELETE", job.api.url(at)));
-  return "passed";
 }

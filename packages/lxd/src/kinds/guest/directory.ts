@@ -4,8 +4,8 @@ import { listDirectory, withSftp } from "../../client/index.js";
 import type { Job } from "../../provider/job.js";
 import type { DesiredResource } from "../../provider/resource.js";
 import { guestKind, instanceOf } from "./kind.js";
-import { adoptionNeeded, recordOf, remountsOf, takenBy, wasThere } from "./ownership.js";
-import { baselineOver, ensureDirectory, permissionsOver, reviewPlace, reviewRemoval, withPlace } from "./place.js";
+import { adoptionNeeded, permissionsOver, recordOf, remountsOf, takenBy, wasThere } from "./ownership.js";
+import { baselineOver, ensureDirectory, reviewPlace, reviewRemoval, withPlace } from "./place.js";
 import type { ReadOptions } from "./reading.js";
 
 const READ: ReadOptions = { followLink: true };

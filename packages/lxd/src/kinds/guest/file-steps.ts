@@ -14,11 +14,12 @@ import {
   isAsWritten,
   isWrittenByDeploy,
   mayHoldData,
+  permissionsOver,
   recordOf,
   takenBy,
   wasThere,
 } from "./ownership.js";
-import { baselineOver, ensureDirectory, type Place, permissionsOver, withPlace } from "./place.js";
+import { baselineOver, ensureDirectory, type Place, withPlace } from "./place.js";
 import { type Content, contentOf, type PathContents, type ReadOptions, versionOf } from "./reading.js";
 
 /**

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
+import type { Entry, FilePermissions } from "../../client/index.js";
 import { oncePer } from "../../model/collections.js";
 import { type Device, type Expanded, isRootDisk, volumeNameOf } from "../../model/devices.js";
 import { sameValue, textAt } from "../../model/fields.js";
@@ -132,10 +133,10 @@ export function takenBy(
   const subject = `${resource.address.name} is already on ${titleOfMount(mount)}`;
   if (replacesContent) return `${subject}, with other content.`;
   // An empty directory of root's is a mount point or a parent, which nobody chose to make.
-  const isChowned =
-    entry.type !== "symlink" &&
-    (["uid", "gid"] as const).some((id) => !desired.ignores(id) && entry[id] !== desired.manifest.spec[id]);
-  return isChowned && !isEmpty ? `${subject}, with the owner ${entry.uid}:${entry.gid}.` : undefined;
+  if (isEmpty || entry.type === "symlink") return undefined;
+  const { mode, uid, gid } = permissionsOver(entry, desired);
+  if (uid !== entry.uid || gid !== entry.gid) return `${subject}, with the owner ${entry.uid}:${entry.gid}.`;
+  return mode === entry.mode ? undefined : `${subject}, with the mode ${entry.mode.toString(8).padStart(4, "0")}.`;
 }
 
 export function titleOfMount(mount: Device): string {
@@ -163,3 +164,13 @@ const instancesWithCommands = oncePer(
         .map((command) => graph.parentOf(command)),
     ),
 );
+
+export const PERMISSIONS = ["mode", "uid", "gid"] as const;
+
+/** The desired permissions. Those under `ignoreChanges` come from the existing entry. */
+export function permissionsOver(existing: Entry | undefined, desired: Desired): Required<FilePermissions> {
+  const { mode, uid, gid } = desired.manifest.spec;
+  const permissions = { mode: Number.parseInt(String(mode), 8), uid: Number(uid), gid: Number(gid) };
+  for (const id of PERMISSIONS) if (existing && desired.ignores(id)) permissions[id] = existing[id];
+  return permissions;
+}

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { Json } from "@lxdcdk/core/manifest";
-import { type Entry, type FilePermissions, ServerError, type Sftp, withSftp } from "../../client/index.js";
+import { type Entry, ServerError, type Sftp, withSftp } from "../../client/index.js";
 import { type Device, expand, expandedFieldsOf } from "../../model/devices.js";
 import type { Marker } from "../../model/marker.js";
 import type { Job } from "../../provider/job.js";
@@ -22,6 +22,8 @@ import {
   mergedSettingsOf,
   mountOver,
   mountsOf,
+  PERMISSIONS,
+  permissionsOver,
   recordOf,
   takenBy,
   titleOfMount,
@@ -46,16 +48,6 @@ interface PlaceReview {
   compareContent?(place: Place): Pick<Proposal, "edits" | "showsOverwrite">;
   /** Whether different content is there, and would be replaced. */
   replacesContent?(place: Place): boolean;
-}
-
-const PERMISSIONS = ["mode", "uid", "gid"] as const;
-
-/** The desired permissions. Those under `ignoreChanges` come from the existing entry. */
-export function permissionsOver(existing: Entry | undefined, desired: Desired): Required<FilePermissions> {
-  const { mode, uid, gid } = desired.manifest.spec;
-  const permissions = { mode: Number.parseInt(String(mode), 8), uid: Number(uid), gid: Number(gid) };
-  for (const id of PERMISSIONS) if (existing && desired.ignores(id)) permissions[id] = existing[id];
-  return permissions;
 }
 
 /** The baseline of a file or directory once it is written over what was found. */

@@ -16,8 +16,15 @@ import { Aliases, aliasesOf, FETCHED, imagesIn, isCache, otherAliases, pullImage
 export function ownFingerprint(live: Live | undefined): string | undefined {
   const marker = live?.marker;
   if (!live || live.gone) return marker?.image;
-  const isFollowing = live.body.auto_update === true && marker?.declared.auto_update !== undefined;
+  // An automatic update changes the fingerprint, but not where the image comes from.
+  const hasSameOrigin = (marker?.baseline?.source ?? originOf(live)) === originOf(live);
+  const isFollowing = live.body.auto_update === true && marker?.declared.auto_update !== undefined && hasSameOrigin;
   return isFollowing || marker?.image === undefined ? live.body.fingerprint : marker.image;
+}
+
+function originOf({ body }: Live): string | undefined {
+  const source = (body as StoredImage).update_source;
+  return source && `${source.server} ${source.alias}`;
 }
 
 /** A project holds any content once, so importing an image that it has already would take over a foreign one. */
@@ -54,11 +61,15 @@ export async function installImage(job: Job, resource: DesiredResource): Promise
   job.useNewAddress();
   if (former !== undefined && former !== fingerprint) await new Aliases(client, old.project).deleteImage(former);
   const ids = [...(resource.kind.facts.fields ?? []), configField(FETCHED), ...desired.fields.keys()];
-  await job.modify(() => ({
+  await job.modify((live) => ({
     writes: ids
       .filter((id) => id !== "source" && id !== "aliases")
       .map((id) => ({ id, after: desired.fields.get(id) })),
-    marker: { ...marker, image: fingerprint, baseline: undefined },
+    marker: {
+      ...marker,
+      image: fingerprint,
+      baseline: live.body.update_source ? { source: originOf(live) ?? null } : undefined,
+    },
   }));
 }
 

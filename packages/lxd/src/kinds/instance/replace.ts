@@ -17,7 +17,7 @@ import type { Live } from "../../model/live.js";
 import { baselineOf, isMarkerKey } from "../../model/marker.js";
 import { clearIntent, type Job, runSteps, type Step, type Steps } from "../../provider/job.js";
 import type { DesiredResource, Resource } from "../../provider/resource.js";
-import { runTrial, spareAddressOf } from "../../provider/rest.js";
+import { runTrial, spareAddressOf } from "../../provider/trial.js";
 import { fetchedImage, postInstance } from "./create.js";
 import { canRebuildInPlace, confirmWipe, deleteInstance, PROTECTION } from "./delete.js";
 import { awaitHealthy } from "./health.js";

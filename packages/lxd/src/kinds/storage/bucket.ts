@@ -5,6 +5,7 @@ import { listEverywhere, withMembers } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { isNew, type Resource } from "../../provider/resource.js";
 import { FIELD_ATTRIBUTES, type RestKind, restKind } from "../../provider/rest.js";
+import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
 import { poolDefaultsOf } from "./volume.js";
 
 /** The drivers that hold buckets on some server. Newer versions of LXD keep only the first. */
@@ -13,9 +14,10 @@ const DRIVERS = ["cephobject", "dir", "btrfs", "lvm", "zfs"];
 export const bucket: RestKind = restKind(CATALOG["storage-bucket"], {
   fixed: ["block.filesystem"],
   chosen: ["block.mount_options"],
-  schema: { inherited: poolDefaultsOf },
+  schema: { inherited: poolDefaultsOf, normalize: discardTrial },
   api: { list: listBuckets },
   review: { desired: [refuseOtherDriver] },
+  replace: (resource) => replaceAfterTrial(resource),
   attributes: {
     ...FIELD_ATTRIBUTES,
     read({ attribute, key = "" }, { body }) {

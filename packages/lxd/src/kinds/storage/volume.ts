@@ -14,13 +14,14 @@ import {
   shrinks,
   withChanges,
 } from "../../model/fields.js";
+import { baselineOf } from "../../model/marker.js";
 import {
   membersOf,
   refuseUnknownMember,
   refuseUnlessClustered,
   refuseWhileDown,
 } from "../../provider/cluster/members.js";
-import { confirm, type Job } from "../../provider/job.js";
+import type { Job } from "../../provider/job.js";
 import type { Layer } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
@@ -35,15 +36,8 @@ import {
   titleOf,
   titlesOf,
 } from "../../provider/resource.js";
-import {
-  createSteps,
-  deleteSteps,
-  postToCollection,
-  type RestKind,
-  restKind,
-  runTrial,
-  updateSteps,
-} from "../../provider/rest.js";
+import { postToCollection, type RestKind, restKind, updateSteps } from "../../provider/rest.js";
+import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
 import { isOnLocalPool, layoutOf, locationOf } from "../instance/placement.js";
 import { expandOver } from "../instance/state.js";
 import { whileStopped } from "../instance/update.js";
@@ -61,7 +55,7 @@ export const volume: RestKind = restKind(CATALOG.volume, {
   ],
   schema: {
     inherited: poolDefaultsOf,
-    normalize: (live) => (live.marker?.unfinished?.trial ? { ...live, gone: true } : live),
+    normalize: discardTrial,
   },
   api: {
     async list(listing) {
@@ -73,7 +67,7 @@ export const volume: RestKind = restKind(CATALOG.volume, {
   },
   references: { of: (_spec, manifest) => originalReferences(manifest) },
   review: {
-    desired: [placeVolume, refuseIso, refuseMissingOriginal, reviewSize, planUnmount],
+    desired: [placeVolume, refuseIso, refuseMissingOriginal, reviewSize, planUnmount, showNewDefaults],
     final: [(resource) => (resource.address.member ? refuseWhileDown(resource, resource.address.member) : [])],
   },
   inspect: { layers },
@@ -86,12 +80,7 @@ export const volume: RestKind = restKind(CATALOG.volume, {
   rename: ({ client, api, address, resource }) =>
     client.write("POST", api.url(address), { name: resource.address.name, pool: resource.address.pool }),
   update: (resource) => whileStopped(resource.reaches[0]?.instance, updateSteps(resource)),
-  replace: (resource) => [
-    confirm,
-    (job) => runTrial(job, resource, resource.desired.fields, { type: "custom" }),
-    ...deleteSteps(),
-    ...createSteps(resource),
-  ],
+  replace: (resource) => replaceAfterTrial(resource, { type: "custom" }),
 });
 
 /** The `volume.*` keys of the pool that a volume or a bucket is in. */
@@ -222,6 +211,20 @@ function* planUnmount(resource: Resource): Proposals {
     const message = `The server cannot ${verb} a volume that is attached to the running ${titlesOf(running)}.`;
     yield refuse({ field, message, mend: "Deploy with running: false there first, or detach the volume." });
   }
+}
+
+/** The server gives a volume that moves the defaults of its new pool, for the keys that it lacks. */
+function* showNewDefaults(resource: DesiredResource): Proposals {
+  if (resource.action !== "move") return;
+  const { before, after = NO_FIELDS, desired, edits, marker } = resource;
+  const { source: note, fields = NO_FIELDS } = poolDefaultsOf(resource);
+  const added = [...fields].filter(([id]) => !before?.has(id) && !desired.fields.has(id) && !volume.schema.isFixed(id));
+  if (added.length === 0) return;
+  yield {
+    edits: [...edits, ...added.map(([id, value]) => ({ ...optionEdit(id, undefined, value), note }))],
+    after: new Map([...after, ...added]),
+    marker: { baseline: { ...marker.baseline, ...baselineOf(new Map(added), NO_FIELDS) } },
+  };
 }
 
 function canBePaused({ desired, selected, live }: Resource): boolean {
