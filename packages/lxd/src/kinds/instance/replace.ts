@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { LxdcdkError, type Value } from "@lxdcdk/core/manifest";
-import { ConnectionError, poll } from "../../client/index.js";
+import { ConnectionError, poll, ServerError } from "../../client/index.js";
 import { type Device, rootDiskOf } from "../../model/devices.js";
 import {
   configField,
@@ -12,6 +12,7 @@ import {
   flatten,
   isOn,
   isServerKey,
+  labelOf,
 } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
 import { baselineOf, isMarkerKey } from "../../model/marker.js";
@@ -36,7 +37,7 @@ export function replaceInstance(resource: DesiredResource): Steps {
   const changesDevices = resource.edits.some(({ id }) => id === "profiles" || deviceOf(id) !== undefined);
   const newDisk: Steps =
     image !== undefined && canRebuildInPlace(resource)
-      ? [(job) => rebuild(job, resource, image)]
+      ? [(job) => rebuild(job, resource, image), !willRun(resource) && restoreIdmap]
       : [changesDevices && tryDevices, (job) => swap(job, resource)];
   return [
     resource.live?.marker?.unfinished && awaitIdle,
@@ -102,6 +103,21 @@ async function rebuild(job: Job, resource: DesiredResource, image: string): Prom
   await job.client.write("POST", job.api.url(job.address, "rebuild"), { source });
   job.useNewAddress();
   await job.commit(() => ({ unfinished: boot && { boot } }));
+}
+
+/**
+ * Incus clears a rebuilt container's id map until its next start. Meanwhile no other container can mount a new volume
+ * that this one has too. A restricted project may refuse the key, which leaves things as the server made them.
+ */
+async function restoreIdmap(job: Job): Promise<void> {
+  const id = configField("volatile.idmap.next");
+  const { before, edits } = job.resource;
+  if (edits.some((edit) => /^(profiles|raw\.idmap|security\.(privileged|idmap))/.test(labelOf(edit.id)))) return;
+  await job
+    .modify(({ marker, fields }) => ({ marker, writes: [{ id, after: fields.get(id) ?? before?.get(id) }] }))
+    .catch((error: unknown) => {
+      if (!(error instanceof ServerError)) throw error;
+    });
 }
 
 /**
