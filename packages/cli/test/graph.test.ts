@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { renderDot, renderMermaid, withChanges } from "../src/render/graph.js";
+import { renderDot, renderMermaid, withWrites } from "../src/render/graph.js";
 import { awkwardText, CONTROL, change } from "./fixtures.js";
 
-const graph = withChanges(
+const graph = withWrites(
   {
     nodes: [
       { path: "net/br0", stack: "net", kind: "network", name: "br0" },
@@ -53,7 +53,7 @@ it("draws DOT", () => {
 
 it("shows the worse of two changes to one path", () => {
   const changes = [change("db", { action: "delete", impact: "data-loss" }), change("db", { action: "create" })];
-  expect(withChanges({ nodes: [], edges: [] }, changes).nodes).toMatchObject([{ action: "delete" }]);
+  expect(withWrites({ nodes: [], edges: [] }, changes).nodes).toMatchObject([{ action: "delete" }]);
 });
 
 it("keeps any name inside its label", () => {

@@ -2,7 +2,7 @@ import { Container, type ContainerProps, Network, type Stack, StoragePool, Volum
 import { describe, expect, it } from "vitest";
 import { ServerError } from "../src/client/index.js";
 import { fixedAddress } from "../src/kinds/instance/addresses.js";
-import { withChanges } from "../src/model/fields.js";
+import { withWrites } from "../src/model/fields.js";
 import type { Live } from "../src/model/live.js";
 import { type Define, outcomeOf, planOver, stored } from "./planning.js";
 
@@ -11,7 +11,7 @@ import { type Define, outcomeOf, planOver, stored } from "./planning.js";
 /** What an app leaves on a server that sets this field of this kind by itself, or drops it. */
 function deployed(define: Define, kind?: string, id = "", after?: string): Live[] {
   return outcomeOf(planOver([], define)).map((live) =>
-    live.address.kind === kind ? stored(live.address, withChanges(live.fields, [{ id, after }]), live.marker) : live,
+    live.address.kind === kind ? stored(live.address, withWrites(live.fields, [{ id, after }]), live.marker) : live,
   );
 }
 

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { loadApp } from "../app/load.js";
 import { selectStacks } from "../app/stacks.js";
 import type { GlobalOptions } from "../options.js";
-import { type Graph, renderDot, renderMermaid, withChanges } from "../render/graph.js";
+import { type Graph, renderDot, renderMermaid, withWrites } from "../render/graph.js";
 import { renderJson } from "../render/text.js";
 import { stdout } from "../terminal.js";
 import { withEngine } from "../workflow/engine.js";
@@ -34,7 +34,7 @@ async function graph(names: string[], options: GraphOptions): Promise<void> {
     ? await withEngine(options, (engine) => planApp(engine, names, options))
     : { app: await loadApp(options), plan: undefined };
   const stacks = selectStacks(app.manifest, names).map((stack) => stack.name);
-  const drawn = withChanges(partOf(dependencyGraph(app.manifest), new Set(stacks)), plan?.changes ?? []);
+  const drawn = withWrites(partOf(dependencyGraph(app.manifest), new Set(stacks)), plan?.changes ?? []);
   stdout.write(options.json ? renderJson(drawn) : FORMATS[options.format](drawn));
 }
 

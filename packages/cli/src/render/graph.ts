@@ -18,7 +18,7 @@ export interface Graph {
 }
 
 /** Marks the nodes that a plan changes, and adds those that have left the code. */
-export function withChanges(graph: Graph, changes: readonly Change[]): Graph {
+export function withWrites(graph: Graph, changes: readonly Change[]): Graph {
   const nodes = new Map(graph.nodes.map((node) => [node.path, node]));
   const severity = Object.keys(IMPACTS);
   // A path can have two changes, a delete and a create. The worse one comes last, and is shown.

@@ -10,7 +10,7 @@ import {
   pathOf,
   sameValue,
   unflatten,
-  withChanges,
+  withWrites,
 } from "../model/fields.js";
 import type { Live } from "../model/live.js";
 import { baselineOf, MARKER_KEY, type Marker, type Unfinished } from "../model/marker.js";
@@ -121,7 +121,7 @@ export class ServerJob implements Job {
     const writes = await this.#filledIn([...fields].map(([id, after]) => ({ id, after })));
     if (!this.resource.kind.facts.markerHost)
       writes.push(markerWrite(MARKER_KEY, this.resource.graph.secrets.hideInMarker(marker)));
-    return unflatten(withChanges(new Map(), writes)) as Body;
+    return unflatten(withWrites(new Map(), writes)) as Body;
   }
 
   recordIntent(unfinished: Unfinished): Promise<void> {

@@ -10,7 +10,7 @@ import {
   pathOf,
   sameValue,
   unflatten,
-  withChanges,
+  withWrites,
 } from "../model/fields.js";
 import type { Live } from "../model/live.js";
 import { formatMarker, MARKER_KEY, MARKER_LIMIT, type Marker } from "../model/marker.js";
@@ -198,7 +198,7 @@ export function rewritten(body: Body, writes: readonly FieldWrite[]): Body | und
   const fields = flatten(writable);
   if (writes.every(({ id, after }) => sameValue(fields.get(id), after))) return undefined;
   const normalized = writes.map(({ id, after }) => ({ id, after: pathOf(id).length > 1 ? orUnset(after) : after }));
-  return { ...(body.devices && { devices: {} }), ...(unflatten(withChanges(fields, normalized)) as Body) };
+  return { ...(body.devices && { devices: {} }), ...(unflatten(withWrites(fields, normalized)) as Body) };
 }
 
 export function markerWrite(key: string, marker: Marker | undefined): FieldWrite {

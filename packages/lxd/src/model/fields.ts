@@ -106,7 +106,7 @@ export function sameValue(one: unknown, other: unknown): boolean {
   return one === other || isDeepStrictEqual(orUnset(one), orUnset(other));
 }
 
-export function withChanges(fields: Fields, writes: Iterable<FieldWrite>): Map<FieldId, Value> {
+export function withWrites(fields: Fields, writes: Iterable<FieldWrite>): Map<FieldId, Value> {
   const changed = new Map(fields);
   for (const { id, after } of writes) {
     if (after === undefined) changed.delete(id);

@@ -1,4 +1,4 @@
-import { type FieldId, labelOf, withChanges } from "../model/fields.js";
+import { type FieldId, labelOf, withWrites } from "../model/fields.js";
 import { MARKER_VERSION, type Marker, markersAgree, SECRET } from "../model/marker.js";
 import { featureOf, isBuiltIn, isSupported } from "../provider/kind.js";
 import { type Desired, isDesired, isNew, isRealChange, relocationOf, titleOf } from "../provider/resource.js";
@@ -38,7 +38,7 @@ function planNew(draft: Draft, desired: Desired): void {
   requireAction(draft, "create");
   draft.before = undefined;
   draft.edits = initialEdits(draft, desired);
-  draft.after = withChanges(new Map(), draft.edits);
+  draft.after = withWrites(new Map(), draft.edits);
   draft.marker = markerOf(draft, desired, undefined);
 }
 
@@ -89,7 +89,7 @@ function completeReplacement(draft: Draft, desired: Desired): void {
   const ignored = [...desired.fields].filter(([id]) => desired.ignores(id));
   const edits = ignored.flatMap(([id, value]) => compareField(draft, id, value, {}) ?? []);
   draft.edits = [...draft.edits, ...edits];
-  draft.after = withChanges(draft.after ?? new Map(), edits);
+  draft.after = withWrites(draft.after ?? new Map(), edits);
   if (draft.kind.facts.holdsData) draft.impact = "data-loss";
 }
 

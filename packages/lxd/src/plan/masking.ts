@@ -13,7 +13,7 @@ import {
   pathOf,
   sameValue,
   shrinks,
-  withChanges,
+  withWrites,
 } from "../model/fields.js";
 import { baselineOf, type Marker, SECRET } from "../model/marker.js";
 import { isBuiltIn } from "../provider/kind.js";
@@ -81,7 +81,7 @@ class Comparison {
     this.keepDriftThatIsUnsafeToRevert();
 
     draft.edits = [...this.edits.values()];
-    draft.after = draft.edits.length > 0 ? withChanges(before, draft.edits) : before;
+    draft.after = draft.edits.length > 0 ? withWrites(before, draft.edits) : before;
     for (const [id, source] of this.masked) draft.masked.push({ id, source });
     return this.baseline.size > 0 ? Object.fromEntries(this.baseline) : undefined;
   }

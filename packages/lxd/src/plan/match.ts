@@ -1,7 +1,7 @@
 import { keyMatcher, pathMatcher, type ResourceManifest, type Value } from "@lxdcdk/core/manifest";
 import { type Address, keyOf, within } from "../model/address.js";
 import { append, groupBy } from "../model/collections.js";
-import { configKeyOf, deviceOf, flatten, idOf, labelOf, pathOf, withChanges } from "../model/fields.js";
+import { configKeyOf, deviceOf, flatten, idOf, labelOf, pathOf, withWrites } from "../model/fields.js";
 import { featureOf, isBuiltIn, type Kind } from "../provider/kind.js";
 import { type Desired, relocationOf, titleOf } from "../provider/resource.js";
 import { isOfOtherApp } from "./checks.js";
@@ -177,7 +177,7 @@ export function carryRenameToUsers(draft: Draft): void {
         ...(pool !== undefined && fields.has(poolField) ? [{ id: poolField, after: pool }] : []),
       ];
     });
-    user.before = withChanges(fields, changes);
+    user.before = withWrites(fields, changes);
     if (user.after) user.after = user.before;
   }
 }

@@ -1,7 +1,7 @@
 import { apiPath } from "../../client/index.js";
 import type { Body } from "../../model/body.js";
 import { type Expanded, expand, expandedFieldsOf, rootDiskOf } from "../../model/devices.js";
-import { type Fields, flatten, isOn, labelOf, NO_FIELDS, partOf, shrinks, withChanges } from "../../model/fields.js";
+import { type Fields, flatten, isOn, labelOf, NO_FIELDS, partOf, shrinks, withWrites } from "../../model/fields.js";
 import { isWorse, type Rating, worstOf } from "../../model/impact.js";
 import type { Live } from "../../model/live.js";
 import type { Job } from "../../provider/job.js";
@@ -38,7 +38,7 @@ function staysUp(resource: Existing): boolean {
 /** The planned fields without the edits to `initial.*` keys, which only a rebuild can carry out. */
 function withoutInitialEdits(resource: Resource): Fields {
   const undone = initialEditsOf(resource).map(({ id, before }) => ({ id, after: before }));
-  return withChanges(resource.after ?? NO_FIELDS, undone);
+  return withWrites(resource.after ?? NO_FIELDS, undone);
 }
 
 /** Rates each edit by what it does to the merged configuration. */
@@ -187,7 +187,7 @@ async function effectsNow(job: Job, live: Live, edits: readonly Edit[]): Promise
   const writes = await Promise.all(
     edits.map(async ({ id, after }) => ({ id, after: after === undefined ? after : await job.resolve(after) })),
   );
-  const own = withChanges(live.fields, writes);
+  const own = withWrites(live.fields, writes);
   const merged = expandedFieldsOf(live.body);
   // What a profile has under one of the instance's own keys counts only when that key goes.
   const uncovers = writes.some(({ id, after }) => id === "profiles" || after === undefined || after === "");

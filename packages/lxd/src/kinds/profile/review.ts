@@ -10,7 +10,7 @@ import {
   NO_FIELDS,
   partOf,
   partsOf,
-  withChanges,
+  withWrites,
 } from "../../model/fields.js";
 import { isWorse, type Rating, worstOf } from "../../model/impact.js";
 import type { Job } from "../../provider/job.js";
@@ -126,7 +126,7 @@ export async function recheckProfile(job: Job): Promise<void> {
   const profile = listedAt(graph, job.address);
   if (!profile?.before) return;
   const plannedAs = finderAmong(resource.graph.users(resource));
-  const edited = withChanges(profile.before, resource.edits);
+  const edited = withWrites(profile.before, resource.edits);
 
   for (const instance of graph.users(profile).filter(isRunning)) {
     const planned = plannedAs(instance);

@@ -12,7 +12,7 @@ import {
   partOf,
   partsOf,
   shrinks,
-  withChanges,
+  withWrites,
 } from "../../model/fields.js";
 import { baselineOf } from "../../model/marker.js";
 import {
@@ -104,7 +104,7 @@ function layers(resource: Resource): Layer[] {
     !marker?.declared[id] && [defaults?.get(id), marker?.baseline?.[id]].includes(before.get(id));
   const fromPool = [...before.keys()].map((id) => ({ id, after: (isInherited(id) ? before : defaults)?.get(id) }));
   return [
-    { source: `pool "${address.pool}"`, fields: withChanges(NO_FIELDS, fromPool) },
+    { source: `pool "${address.pool}"`, fields: withWrites(NO_FIELDS, fromPool) },
     { source: "the volume", fields: new Map([...before].filter(([id]) => !isInherited(id))) },
   ];
 }
