@@ -7,9 +7,11 @@ import type { TestProject } from "vitest/node";
 import rootPackage from "../../package.json" with { type: "json" };
 import { REPOSITORY, repositoryFiles } from "./repository.js";
 
-/** lxdcdk as one test run has built it. All test files share it, so none may write to it. */
+/** lxdcdk as one test run has built it. */
 export interface Build {
-  /** A copy of the repository with its `dist/`, which can stand in for the installed package. */
+  /** Holds the others, and whatever else is made once for the run. */
+  readonly root: string;
+  /** A copy of the repository with its `dist/`, which can stand in for the installed package. Only read it. */
   readonly folder: string;
   readonly tarball: string;
 }
@@ -34,6 +36,6 @@ export function setup({ vitest }: TestProject): (() => void) | undefined {
     remove();
     throw error;
   }
-  vitest.provide("build", { folder, tarball: join(root, `lxdcdk-${rootPackage.version}.tgz`) });
+  vitest.provide("build", { root, folder, tarball: join(root, `lxdcdk-${rootPackage.version}.tgz`) });
   return remove;
 }

@@ -5,10 +5,17 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, inject } from "vitest";
 
-/** Gives the packed lxdcdk, and ways to work in folders outside the checkout, each known by its name. */
-export function usePackage() {
+/** Gives a test file a workspace of its own. Call it at the top of the file. */
+export function usePackage(): Workspace {
   const root = mkdtempSync(join(tmpdir(), "lxdcdk-package-"));
+  afterAll(() => rmSync(root, { recursive: true, force: true }));
+  return workspaceIn(root);
+}
 
+export type Workspace = ReturnType<typeof workspaceIn>;
+
+/** The packed lxdcdk, and ways to work in folders outside the checkout, each known by its name. */
+export function workspaceIn(root: string) {
   /** Returns what the command printed on stdout, and rejects with both streams. */
   async function run(folder: string, [program = "", ...args]: string[], env = {}): Promise<string> {
     const options = { cwd: join(root, folder), env: { ...process.env, ...env } };
@@ -26,8 +33,6 @@ export function usePackage() {
       writeFileSync(file, typeof content === "string" ? content : JSON.stringify(content));
     }
   }
-
-  afterAll(() => rmSync(root, { recursive: true, force: true }));
 
   return {
     root,
