@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const packages = `${import.meta.dirname}/packages`;
+const OFFLINE = "test/*-offline.test.ts";
 const WITH_BUILD = {
   // These workers mostly pass requests on, where the optimizing compiler costs more time than it saves.
   execArgv: ["--no-opt"],
@@ -52,10 +53,14 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "unit", include: ["packages/*/test/**/*.test.ts", "test/unit/*.test.ts"], testTimeout: 60_000 },
+        test: {
+          name: "unit",
+          include: ["packages/*/test/**/*.test.ts", "test/unit/*.test.ts", OFFLINE],
+          testTimeout: 60_000,
+        },
       },
       { extends: true, test: { name: "package", include: ["test/package/*.test.ts"], ...WITH_BUILD } },
-      { extends: true, test: { name: "servers", include: ["test/*.test.ts"], ...WITH_BUILD } },
+      { extends: true, test: { name: "servers", include: ["test/*.test.ts"], exclude: [OFFLINE], ...WITH_BUILD } },
     ],
   },
 });
