@@ -47,7 +47,7 @@ export default defineConfig({
   },
   test: {
     // Half of a test's time is spent waiting for its daemon, and loading the sources again for each file is wasted.
-    maxWorkers: Math.min(availableParallelism() * 3, 8),
+    maxWorkers: Math.min(availableParallelism() * 2, 8),
     isolate: false,
     sequence: { sequencer: LongFilesFirst },
     projects: [
