@@ -5,7 +5,7 @@ import { startCluster } from "./rigs/cluster.js";
 import { type ImageServer, startSimplestreams } from "./rigs/image-server.js";
 import { exposeTo } from "./rigs/ports.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
-import { describeServers, slow, type TestServer } from "./support/servers.js";
+import { slow, type TestServer } from "./support/servers.js";
 
 /** The local image server stands in for "images:". */
 function deployerFor(server: TestServer, { url, certificate }: ImageServer): Deployer {
@@ -45,7 +45,7 @@ slow("incus").describeFlavors("launching on a cluster", (flavor) => {
   });
 });
 
-describeServers("images from a remote", (server) => {
+slow("lxd").describeServers("images from a remote", (server) => {
   let images: Awaited<ReturnType<typeof startSimplestreams>>;
   let deployer: Deployer;
   beforeAll(async () => {
