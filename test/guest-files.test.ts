@@ -96,6 +96,16 @@ describeServers("files in a guest", (server) => {
     expect(await server.sh("mounted", "cat /srv/seed /etc/motd")).toBe("first\nsecond\nhello");
   });
 
+  it("writes files to the new root disk of a container that is rebuilt while it is stopped", async () => {
+    const app = deployer("dormant");
+    const file = (container: Container) => new GuestFile(container, "conf", { path: "/srv/conf", content: "ours" });
+    const define = inside(file, { running: false });
+    await app.deploy(define);
+    await app.deploy(define, { replace: ["dormant/c"], allowDataLoss: ["dormant/c"] });
+    await server.cli("start", "dormant");
+    expect(await server.sh("dormant", "cat /srv/conf")).toBe("ours");
+  });
+
   it("does not delete a file that it found on a disk that came to be mounted at the path", async () => {
     const app = deployer("found");
     const source = folderWith({ conf: "theirs\n" });
