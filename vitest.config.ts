@@ -59,6 +59,7 @@ export default defineConfig({
           testTimeout: 60_000,
         },
       },
+      { extends: true, test: { name: "cli", include: ["test/cli/*.test.ts"], ...WITH_BUILD } },
       { extends: true, test: { name: "package", include: ["test/package/*.test.ts"], ...WITH_BUILD } },
       { extends: true, test: { name: "servers", include: ["test/*.test.ts"], exclude: [OFFLINE], ...WITH_BUILD } },
     ],

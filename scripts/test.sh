@@ -39,6 +39,6 @@ elif [ -n "${CI:-}" ]; then
   # In CI the tests on real daemons always run, and fail where they cannot.
   npx vitest run
 else
-  npm test
+  npx vitest run --project '!servers'
   echo "The tests on real LXD and Incus daemons did not run: they take Linux and root."
 fi
