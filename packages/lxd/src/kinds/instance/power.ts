@@ -178,12 +178,12 @@ export async function awaitIdle(job: Job): Promise<void> {
 }
 
 /**
- * Wraps a step that may mount the instance's volumes. LXD shifts the owners of a volume's files at its first mount, and
+ * Wraps a step that may mount the instance's volumes. The server shifts the owners of a volume's files at its first mount, and
  * shifts them twice if two containers mount it at once.
  */
 export function mounting(instance: Resource, step: Step): Step {
   const { graph, after } = instance;
-  if (graph.server.flavor !== "lxd") return step;
+
   const isUnshifted = (volume: Resource): boolean =>
     volume.kind.name === "volume" && (isNew(volume) || !volume.before?.has(configField("volatile.idmap.last")));
   const layers = [...profilesOf(instance, after), instance];
