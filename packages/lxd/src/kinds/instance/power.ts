@@ -178,8 +178,8 @@ export async function awaitIdle(job: Job): Promise<void> {
 }
 
 /**
- * Wraps a step that may mount the instance's volumes. The server shifts the owners of a volume's files at its first mount, and
- * shifts them twice if two containers mount it at once.
+ * Wraps a step that may mount the instance's volumes. The server shifts the owners of a volume's files at its first
+ * mount, and shifts them twice if two containers mount it at once.
  */
 export function mounting(instance: Resource, step: Step): Step {
   const { graph, after } = instance;
