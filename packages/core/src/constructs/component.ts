@@ -78,3 +78,11 @@ export function brand(type: { readonly prototype: object }, name: string): void 
 export function hasBrand(value: unknown, name: string): boolean {
   return typeof value === "object" && value !== null && Symbol.for(`lxdcdk.${name}`) in value;
 }
+
+/** Makes the static `is` of a class. Through a subclass that only inherits it, it is true of that subclass alone. */
+export function classTest<Type>(matches: (value: unknown) => boolean): (value: unknown) => value is Type {
+  return function (this: unknown, value): value is Type {
+    const isInherited = typeof this === "function" && !Object.hasOwn(this, "is");
+    return matches(value) && (!isInherited || value instanceof this);
+  };
+}

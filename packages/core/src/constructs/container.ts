@@ -1,6 +1,6 @@
 import type { Construct } from "constructs";
 import type { ResourceBuilder } from "./builder.js";
-import { brand, hasBrand } from "./component.js";
+import { brand, classTest, hasBrand } from "./component.js";
 import type { InstanceProps } from "./instance.js";
 import { defineInstanceKind, Instance } from "./instance.js";
 import { givenEntries } from "./props.js";
@@ -22,9 +22,7 @@ export class Container extends Instance<ContainerProps> {
   }
 
   /** Whether a value is a container, from this copy of lxdcdk or another. */
-  static override is(value: unknown): value is Container {
-    return hasBrand(value, "Container");
-  }
+  static override readonly is = classTest<Container>((value) => hasBrand(value, "Container"));
 
   constructor(scope: Construct, id: string, props: ContainerProps = {}) {
     super(scope, id, props, KIND);

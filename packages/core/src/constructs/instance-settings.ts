@@ -113,7 +113,11 @@ export const DEVICE_PROPS: Shape = {
 
 export function renderDevices(builder: ResourceBuilder, props: InstanceSettings): void {
   for (const [name, device] of givenEntries(props.devices)) {
-    deviceKeys(builder, name, device.type, `devices.${name}`).setAll(device, `devices.${name}`);
+    const field = `devices.${name}`;
+    const type = device.type ?? typeInOtherProperty(props, name);
+    if (type !== undefined) deviceKeys(builder, name, type, field).setAll(device, field);
+    else
+      builder.error(`${field}.type`, "This property is required.", "To edit a device from a profile, use addOverride.");
   }
   if (props.rootDisk) renderRootDisk(builder, props.rootDisk);
   for (const [name, nic] of givenEntries(props.nics)) renderNic(builder, name, nic);
@@ -123,4 +127,9 @@ export function renderDevices(builder: ResourceBuilder, props: InstanceSettings)
     keys.setMapped(PROXY, proxy, `proxies.${name}`);
     keys.setAll(proxy.config, `proxies.${name}.config`);
   }
+}
+
+function typeInOtherProperty({ rootDisk, nics, mounts, proxies }: InstanceSettings, name: string): string | undefined {
+  const byType = { nic: nics, disk: { ...mounts, ...(rootDisk && { root: rootDisk }) }, proxy: proxies };
+  return Object.entries(byType).find(([, devices = {}]) => Object.hasOwn(devices, name) && devices[name as never])?.[0];
 }

@@ -4,7 +4,7 @@ import * as z from "zod/mini";
 import { CATALOG } from "../catalog/index.js";
 import type { ResourceManifest, Text } from "../manifest/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import { brand, hasBrand } from "./component.js";
+import { brand, classTest, hasBrand } from "./component.js";
 import type { CopyOf } from "./copy-of.js";
 import { copyOfSchema, renderCopyOf } from "./copy-of.js";
 import type { InstanceSettings } from "./instance-settings.js";
@@ -84,9 +84,7 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
   }
 
   /** Whether a value is a container or a virtual machine, from this copy of lxdcdk or another. */
-  static override is(value: unknown): value is Instance {
-    return hasBrand(value, "Instance");
-  }
+  static override readonly is = classTest<Instance>((value) => hasBrand(value, "Instance"));
 
   declare readonly kind: "instance";
   private readonly profiles: readonly Ref<"profile">[];

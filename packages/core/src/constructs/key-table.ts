@@ -70,6 +70,12 @@ const OPEN_FAMILY = /^(user|environment|image|volatile|linux\.sysctl|limits\.ker
 /** A byte count too small for any memory or disk. The server accepts it, and then fails to start the instance without saying why. */
 const FEW_BYTES = /^[1-9]\d{0,5}$/;
 
+/** The word that some keys take besides the values of their type. */
+const WORDS = new Map([
+  ["boot.autostart", "last-state"],
+  ["vlan", "none"],
+]);
+
 /** A known key's value must fit its type. An unknown key may just be newer than the table. */
 export function checkKey(table: KeyTable, key: string, value: Text): Finding | undefined {
   const type = table.get(key);
@@ -83,6 +89,8 @@ export function checkKey(table: KeyTable, key: string, value: Text): Finding | u
   if ((type === "memory" || (type === "size" && key === "size")) && FEW_BYTES.test(value)) {
     return { level: "warn", message: `With no unit, this is ${value} bytes.`, mend: `Add one, as in "${value}MiB".` };
   }
-  if (TYPES[type].pattern.test(value)) return undefined;
-  return { level: "error", message: `Expected ${TYPES[type].expected}, but got ${describeValue(value)}.` };
+  const word = WORDS.get(key);
+  if (TYPES[type].pattern.test(value) || value === word) return undefined;
+  const expected = `${TYPES[type].expected}${word ? `, or "${word}"` : ""}`;
+  return { level: "error", message: `Expected ${expected}, but got ${describeValue(value)}.` };
 }

@@ -12,7 +12,7 @@ import { givenEntries } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
-import { defineKind, Resource } from "./resource.js";
+import { defineKind, kindTest, Resource } from "./resource.js";
 import { Stack } from "./stack.js";
 
 /** A network, whether or not the app declares it. What only the server knows is a deploy-time value. */
@@ -90,6 +90,8 @@ const KIND = defineKind(CATALOG.network, { props: { memberConfig: MEMBER_CONFIG_
 
 /** A managed network. */
 export class Network extends Resource<NetworkProps> implements INetwork {
+  static override readonly is = kindTest<Network>(KIND);
+
   /** A network or host interface that the app does not declare, on the server of the stack that `scope` is in. */
   static fromName(scope: Construct, name: string, { project }: ProjectScopedProps = {}): INetwork {
     const of = { kind: "network", name, project: nameOf(project) };

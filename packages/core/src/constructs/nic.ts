@@ -44,10 +44,10 @@ export interface Nic {
    */
   readonly ipv6Address?: string;
   /**
-   * The VLAN to attach to.
-   * @default none
+   * The VLAN to attach to. On a bridge, `"none"` leaves only the VLANs of `vlan.tagged`.
+   * @default the parent's untagged traffic
    */
-  readonly vlan?: number;
+  readonly vlan?: number | "none";
   /**
    * The network ACLs that apply to this interface.
    * @default none

@@ -1,7 +1,7 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import { brand, hasBrand } from "./component.js";
+import { brand, classTest, hasBrand } from "./component.js";
 import type { InstanceSettings } from "./instance-settings.js";
 import { DEVICE_PROPS, renderDevices } from "./instance-settings.js";
 import { defineKind, Resource } from "./resource.js";
@@ -23,9 +23,7 @@ export class Profile extends Resource<ProfileProps> {
   }
 
   /** Whether a value is a profile, from this copy of lxdcdk or another. */
-  static override is(value: unknown): value is Profile {
-    return hasBrand(value, "Profile");
-  }
+  static override readonly is = classTest<Profile>((value) => hasBrand(value, "Profile"));
 
   declare readonly kind: "profile";
 

@@ -2,7 +2,7 @@ import type { Construct } from "constructs";
 import { CATALOG, type PROJECT_KEYS } from "../catalog/index.js";
 import type { ConfigOf } from "./key-table.js";
 import type { ResourceProps } from "./resource.js";
-import { defineKind, Resource } from "./resource.js";
+import { defineKind, kindTest, Resource } from "./resource.js";
 
 /** What a project has of its own. Where a feature is off, it shares that of the `default` project. */
 export interface ProjectFeatures {
@@ -104,6 +104,8 @@ const KIND = defineKind(CATALOG.project);
 
 /** A project, which keeps instances and what they use apart from others. */
 export class Project extends Resource<ProjectProps> {
+  static override readonly is = kindTest<Project>(KIND);
+
   declare readonly kind: "project";
 
   constructor(scope: Construct, id: string, props: ProjectProps = {}) {

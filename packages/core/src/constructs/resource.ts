@@ -9,7 +9,7 @@ import { hasToken, tokenString } from "../synth/tokens.js";
 import { describeValue } from "../synth/values.js";
 import type { ApiLists } from "./api-fields.js";
 import { ResourceBuilder } from "./builder.js";
-import { brand, Component, defaultName, hasBrand, noteIfLate, snapshot } from "./component.js";
+import { brand, Component, classTest, defaultName, hasBrand, noteIfLate, snapshot } from "./component.js";
 import type { ConfigValue, KeyTable } from "./key-table.js";
 import { keyTable } from "./key-table.js";
 import type { LifecycleProps } from "./lifecycle.js";
@@ -100,6 +100,11 @@ export function defineKind(facts: KindFacts, options: DefinitionOptions = {}): D
   };
 }
 
+/** The static `is` of the class of a kind. It holds across copies of lxdcdk. */
+export function kindTest<Type>({ facts }: Definition): (value: unknown) => value is Type {
+  return classTest((value) => Resource.is(value) && value.kind === facts.name);
+}
+
 const SILENT: Reporter = { error() {}, warn() {}, addAsset: () => "" };
 
 /** Something on the server that a stack owns. */
@@ -109,9 +114,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   }
 
   /** Whether a value is a resource, from this copy of lxdcdk or another. */
-  static is(value: unknown): value is Resource {
-    return hasBrand(value, "Resource");
-  }
+  static readonly is = classTest<Resource>((value) => hasBrand(value, "Resource"));
 
   /** Its kind in the manifest. */
   readonly kind: string;

@@ -5,7 +5,7 @@ import type { ConfigOf } from "./key-table.js";
 import type { MemberConfigProps } from "./member-config.js";
 import { MEMBER_CONFIG_SCHEMA, renderMemberConfig } from "./member-config.js";
 import type { ResourceProps } from "./resource.js";
-import { defineKind, Resource } from "./resource.js";
+import { defineKind, kindTest, Resource } from "./resource.js";
 
 type PoolConfig = ConfigOf<typeof POOL_KEYS> & ConfigOf<typeof VOLUME_DEFAULTS>;
 
@@ -28,6 +28,8 @@ const KIND = defineKind(CATALOG["storage-pool"], { props: { memberConfig: MEMBER
 
 /** A storage pool. Its `volume.*` keys are handed down to new volumes. */
 export class StoragePool extends Resource<StoragePoolProps> {
+  static override readonly is = kindTest<StoragePool>(KIND);
+
   declare readonly kind: "storage-pool";
 
   constructor(scope: Construct, id: string, props: StoragePoolProps) {

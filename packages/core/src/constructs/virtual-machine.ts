@@ -1,6 +1,6 @@
 import type { Construct } from "constructs";
 import type { ResourceBuilder } from "./builder.js";
-import { brand, hasBrand } from "./component.js";
+import { brand, classTest, hasBrand } from "./component.js";
 import type { InstanceProps } from "./instance.js";
 import { defineInstanceKind, Instance } from "./instance.js";
 
@@ -15,9 +15,7 @@ export class VirtualMachine extends Instance<VirtualMachineProps> {
   }
 
   /** Whether a value is a virtual machine, from this copy of lxdcdk or another. */
-  static override is(value: unknown): value is VirtualMachine {
-    return hasBrand(value, "VirtualMachine");
-  }
+  static override readonly is = classTest<VirtualMachine>((value) => hasBrand(value, "VirtualMachine"));
 
   constructor(scope: Construct, id: string, props: VirtualMachineProps = {}) {
     super(scope, id, props, KIND);

@@ -8,7 +8,7 @@ import { reference } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
-import { defineKind, Resource } from "./resource.js";
+import { defineKind, kindTest, Resource } from "./resource.js";
 
 /** A custom volume, whether or not the app declares it. */
 export interface IVolume extends Named<"volume"> {
@@ -56,6 +56,8 @@ const KIND = defineKind(CATALOG.volume, {
 
 /** A custom storage volume. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`. */
 export class Volume extends Resource<VolumeProps> implements IVolume {
+  static override readonly is = kindTest<Volume>(KIND);
+
   /** A volume that the app does not declare. */
   static fromName(pool: Ref<"storage-pool">, name: string): IVolume {
     return { kind: "volume", name, pool: nameOf(pool) };

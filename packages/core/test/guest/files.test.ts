@@ -117,6 +117,20 @@ describe("a directory", () => {
     ]);
   });
 
+  test("takes the executable files from the code where it names them, whatever the file system says", () => {
+    const source = folderWith({ "bin/run": "", notes: "" });
+    chmodSync(join(source, "notes"), 0o700);
+    const modesWith = (executable: boolean | string[]) =>
+      Object.values(synthesized((c) => new GuestDirectory(c, "d", { path: "/srv", source, executable })).resources)
+        .filter(({ kind }) => kind === "guest-file")
+        .map(({ spec }) => spec.mode);
+    expect([["bin/**"], true, false].map(modesWith)).toEqual([
+      ["0755", "0644"],
+      ["0755", "0755"],
+      ["0644", "0644"],
+    ]);
+  });
+
   test.each([
     ["../outside", "leads out of the source"],
     [".", "link to a folder that holds it"],

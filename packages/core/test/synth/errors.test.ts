@@ -47,7 +47,10 @@ describe("properties", () => {
       { config: { "user.lxdcdk": "" } },
       "config.user.lxdcdk: lxdcdk keeps its record of ownership in this key. Choose another key.",
     ],
-    [{ devices: { a: {} } }, "devices.a.type: This property is required."],
+    [
+      { devices: { a: {} } },
+      "devices.a.type: This property is required. To edit a device from a profile, use addOverride.",
+    ],
     [{ mounts: { a: { volume: "v", path: "/a" } } }, "mounts.a.pool: A volume that is given by name needs its pool."],
     [{ mounts: { a: { source: "/a" } } }, "mounts.a.path: A container's mount needs a path."],
     [{ waitFor: { command: [] } }, "waitFor.command: Expected a list that is not empty, but got a list."],

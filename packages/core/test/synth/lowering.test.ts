@@ -4,6 +4,20 @@ import { Container, Network, Output, Profile, Project, StoragePool, VirtualMachi
 import { manifestOf, reportOf, resourceOf, synthesisOf } from "./support.js";
 
 describe("typed properties and LXD's own keys", () => {
+  test("mix in one device, whose type the typed property gives", () => {
+    const { spec } = resourceOf((s) => {
+      new Container(s, "it", {
+        rootDisk: { pool: "fast" },
+        nics: { eth0: { network: "br0" } },
+        devices: { eth0: { "ipv4.address": "10.0.0.2" }, root: { size: "5GiB" } },
+      });
+    });
+    expect(spec.devices).toEqual({
+      eth0: { type: "nic", network: "br0", "ipv4.address": "10.0.0.2" },
+      root: { type: "disk", path: "/", pool: "fast", size: "5GiB" },
+    });
+  });
+
   test("give the same container", () => {
     const typed = resourceOf((s) => {
       new Container(s, "it", {

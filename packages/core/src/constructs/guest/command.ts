@@ -10,7 +10,7 @@ import { hasBrand } from "../component.js";
 import type { ConfigValue } from "../key-table.js";
 import type { LifecycleProps } from "../lifecycle.js";
 import { keyValues, satisfying, seconds } from "../props.js";
-import { Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 import { numericId } from "./attributes.js";
 import { defineGuestKind, GuestResource, hostOf } from "./resource.js";
 
@@ -65,6 +65,8 @@ const KIND = defineGuestKind(CATALOG["guest-command"], {
 
 /** A command that runs in an instance once, and again when it or one of its triggers changes. */
 export class GuestCommand extends GuestResource<GuestCommandProps> {
+  static override readonly is = kindTest<GuestCommand>(KIND);
+
   constructor(scope: Construct, id: string, props: GuestCommandProps) {
     // Named from the instance down, so that moving the instance in the tree does not make it run again.
     const name = `${scope?.node?.path}/${id}`.slice(hostOf(scope, id).node.path.length + 1);

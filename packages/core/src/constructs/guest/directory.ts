@@ -9,6 +9,7 @@ import type { ResourceBuilder } from "../builder.js";
 import type { LifecycleProps } from "../lifecycle.js";
 import { absolutePath, localPath } from "../local-files.js";
 import { fixedText, flag } from "../props.js";
+import { kindTest } from "../resource.js";
 import {
   checkMode,
   fileMode,
@@ -36,6 +37,12 @@ export interface GuestDirectoryProps extends Omit<LifecycleProps, "drift"> {
    */
   readonly text?: boolean | readonly string[];
   /**
+   * Whether the files are executable, or globs below `source` for those that are. Windows has no such bit, so with
+   * this an app gives the same manifest on every system.
+   * @default as on this machine
+   */
+  readonly executable?: boolean | readonly string[];
+  /**
    * The permissions of the directory and of those in it.
    * @default "0755"
    */
@@ -62,6 +69,7 @@ const KIND = defineGuestKind(CATALOG["guest-directory"], {
   props: {
     source: localPath,
     text: z.union([flag, z.array(fixedText)]),
+    executable: z.union([flag, z.array(fixedText)]),
     mode: fileMode,
     fileMode,
     uid: numericId,
@@ -71,6 +79,8 @@ const KIND = defineGuestKind(CATALOG["guest-directory"], {
 
 /** A directory in an instance, with a copy of a folder on this machine. */
 export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
+  static override readonly is = kindTest<GuestDirectory>(KIND);
+
   readonly #problems: string[] = [];
 
   constructor(scope: Construct, id: string, props: GuestDirectoryProps) {
@@ -91,11 +101,11 @@ export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
   }
 
   #addTree(source: string, props: GuestDirectoryProps): void {
-    const { path: _path, source: _source, text, mode, fileMode = 0o644, movedFrom, ...shared } = props;
-    const matches = typeof text === "object" ? picomatch([...text], { dot: true }) : undefined;
-    const textOf = (file: string) => (typeof text === "object" ? matches?.(file) || undefined : text);
+    const { path: _path, source: _source, text, executable, mode, fileMode = 0o644, movedFrom, ...shared } = props;
+    const [isText, isExecutable] = [selectorOf(text), selectorOf(executable)];
+    const textOf = (file: string) => (typeof text === "object" ? isText(file) || undefined : text);
     const plain = modeBits(fileMode);
-    const executable = plain | ((plain & 0o444) >> 2);
+    const runnable = plain | ((plain & 0o444) >> 2);
     let entries = 0;
 
     /** `ancestors` holds the real path of each folder from the source down to this one. */
@@ -121,7 +131,7 @@ export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
             const own = {
               source: local,
               text: textOf(relative),
-              mode: modeText(stats.mode & 0o100 ? executable : plain),
+              mode: modeText((isExecutable(relative) ?? stats.mode & 0o100) ? runnable : plain),
             };
             new GuestFile(folder, id, { ...common, ...own });
           }
@@ -138,6 +148,11 @@ export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
       this.#problems.push(`Cannot copy ${local}: ${(error as Error).message}.`);
     }
   }
+}
+
+/** Applies a property that is a flag for all files, or globs for some. */
+function selectorOf(setting: boolean | readonly string[] | undefined): (file: string) => boolean | undefined {
+  return typeof setting === "object" ? picomatch([...setting], { dot: true }) : () => setting;
 }
 
 /** A construct id that depends on the file's name alone, and that no other name has. */

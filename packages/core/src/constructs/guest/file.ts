@@ -15,6 +15,7 @@ import {
   sizeOf,
 } from "../local-files.js";
 import { flag, satisfying, text } from "../props.js";
+import { kindTest } from "../resource.js";
 import { checkMode, fileMode, guestPath, modeText, normalPath, numericId } from "./attributes.js";
 import { defineGuestKind, GuestResource } from "./resource.js";
 
@@ -69,6 +70,8 @@ const MAX_CONTENT_BYTES = 16 * 1024 * 1024;
 
 /** A file in an instance. */
 export class GuestFile extends GuestResource<GuestFileProps> {
+  static override readonly is = kindTest<GuestFile>(KIND);
+
   readonly #givesContent: boolean;
 
   constructor(scope: Construct, id: string, props: GuestFileProps) {

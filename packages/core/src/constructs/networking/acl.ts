@@ -2,7 +2,7 @@ import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 import type { AclRule } from "./acl-rule.js";
 import { lowerRule } from "./acl-rule.js";
 
@@ -23,6 +23,8 @@ const KIND = defineKind(CATALOG["network-acl"]);
 
 /** Firewall rules, which apply to the networks and NICs that list it in `acls`. */
 export class NetworkAcl extends Resource<NetworkAclProps> {
+  static override readonly is = kindTest<NetworkAcl>(KIND);
+
   declare readonly kind: "network-acl";
 
   constructor(scope: Construct, id: string, props: NetworkAclProps = {}) {

@@ -4,7 +4,7 @@ import { describeValue } from "../../synth/values.js";
 import { isAddressOrBlock } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface NetworkAddressSetProps extends ResourceProps, ProjectScopedProps {
   /**
@@ -18,6 +18,8 @@ const KIND = defineKind(CATALOG["network-address-set"]);
 
 /** Addresses under one name, for the rules of ACLs. Only newer Incus has them. */
 export class NetworkAddressSet extends Resource<NetworkAddressSetProps> {
+  static override readonly is = kindTest<NetworkAddressSet>(KIND);
+
   declare readonly kind: "network-address-set";
 
   constructor(scope: Construct, id: string, props: NetworkAddressSetProps = {}) {

@@ -4,7 +4,7 @@ import { canonicalAddress } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { ConfigOf } from "../key-table.js";
 import { entryOf, renderProperties } from "../properties.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 import type { ListenerPort, ListenerProps } from "./listener.js";
 import { checkListenAddress, lowerListenerPorts, lowerTargetAddress } from "./listener.js";
 import type { Ports } from "./ports.js";
@@ -48,6 +48,8 @@ const KIND = defineKind(CATALOG["network-forward"]);
 
 /** Sends what reaches an outside address on to addresses on a bridge or an OVN network. */
 export class NetworkForward extends Resource<NetworkForwardProps> {
+  static override readonly is = kindTest<NetworkForward>(KIND);
+
   declare readonly kind: "network-forward";
   /** Its listen address, as the server spells it. */
   declare readonly name: string;

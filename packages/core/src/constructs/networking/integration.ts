@@ -2,7 +2,7 @@ import type { Construct } from "constructs";
 import { CATALOG, type INTEGRATION_KEYS } from "../../catalog/index.js";
 import type { ConfigOf } from "../key-table.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<typeof INTEGRATION_KEYS>> {
   /**
@@ -46,6 +46,8 @@ const KIND = defineKind(CATALOG["network-integration"]);
 
 /** An OVN interconnection, through which peers reach the networks of other deployments. Only Incus has them. */
 export class NetworkIntegration extends Resource<NetworkIntegrationProps> {
+  static override readonly is = kindTest<NetworkIntegration>(KIND);
+
   declare readonly kind: "network-integration";
 
   constructor(scope: Construct, id: string, props: NetworkIntegrationProps = {}) {

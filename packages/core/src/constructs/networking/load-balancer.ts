@@ -7,7 +7,7 @@ import { apiText } from "../api-fields.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { ConfigOf } from "../key-table.js";
 import { entryOf } from "../properties.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 import type { ListenerPort, ListenerProps } from "./listener.js";
 import { checkListenAddress, lowerListenerPorts, lowerTargetAddress } from "./listener.js";
 import type { LoweredPorts, Ports } from "./ports.js";
@@ -57,6 +57,8 @@ const KIND = defineKind(CATALOG["network-load-balancer"], { untypedEntryFields: 
 
 /** Shares what reaches an outside address among addresses on an OVN network. */
 export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
+  static override readonly is = kindTest<NetworkLoadBalancer>(KIND);
+
   declare readonly kind: "network-load-balancer";
   /** Its listen address, as the server spells it. */
   declare readonly name: string;

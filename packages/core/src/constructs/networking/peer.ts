@@ -5,7 +5,7 @@ import { entryOf } from "../properties.js";
 import type { Ref } from "../reference.js";
 import { nameOf } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface NetworkPeerProps extends ResourceProps, ProjectScopedProps {
   /** The OVN network on this side. */
@@ -31,6 +31,8 @@ const KIND = defineKind(CATALOG["network-peer"]);
 
 /** One side of a direct route between two OVN networks. */
 export class NetworkPeer extends Resource<NetworkPeerProps> {
+  static override readonly is = kindTest<NetworkPeer>(KIND);
+
   declare readonly kind: "network-peer";
   /** The name of the network on this side. */
   readonly network: string;

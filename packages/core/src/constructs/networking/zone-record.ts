@@ -3,7 +3,7 @@ import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 /** One answer for a record's name. */
 export interface ZoneRecordEntry {
@@ -32,6 +32,8 @@ const KIND = defineKind(CATALOG["network-zone-record"]);
 
 /** A name in a zone, such as `www`, or `@` for the zone itself. */
 export class NetworkZoneRecord extends Resource<NetworkZoneRecordProps> {
+  static override readonly is = kindTest<NetworkZoneRecord>(KIND);
+
   declare readonly kind: "network-zone-record";
 
   constructor(scope: Construct, id: string, props: NetworkZoneRecordProps) {

@@ -4,7 +4,7 @@ import type { ResourceBuilder } from "../builder.js";
 import type { ConfigOf } from "../key-table.js";
 import { givenEntries } from "../props.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 /** A DNS server that may transfer a zone. It must meet each condition that is given. */
 export interface ZonePeer {
@@ -42,6 +42,8 @@ const KIND = defineKind(CATALOG["network-zone"]);
 
 /** A DNS zone, whose name is its domain. The instances of the networks that use it get records in it. */
 export class NetworkZone extends Resource<NetworkZoneProps> {
+  static override readonly is = kindTest<NetworkZone>(KIND);
+
   declare readonly kind: "network-zone";
 
   constructor(scope: Construct, id: string, props: NetworkZoneProps = {}) {

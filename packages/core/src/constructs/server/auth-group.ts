@@ -6,7 +6,7 @@ import { entryOf } from "../properties.js";
 import { fixedText, objectOf, satisfying } from "../props.js";
 import type { Named } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 /** The kinds whose constructs a permission can be on. */
 const ENTITIES = ["project", "storage-pool", "instance", "profile", "network", "network-acl", "network-zone"] as const;
@@ -44,6 +44,8 @@ const KIND = defineKind(CATALOG["auth-group"], {
 
 /** A set of permissions that identities get by being in it. LXD only. */
 export class AuthGroup extends Resource<AuthGroupProps> {
+  static override readonly is = kindTest<AuthGroup>(KIND);
+
   declare readonly kind: "auth-group";
 
   constructor(scope: Construct, id: string, props: AuthGroupProps = {}) {

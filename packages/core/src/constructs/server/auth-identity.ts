@@ -4,7 +4,7 @@ import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { Ref } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 import { parseCertificate } from "./trusted-certificate.js";
 
 export interface AuthIdentityProps extends Omit<ResourceProps, "config" | "description"> {
@@ -35,6 +35,8 @@ const KIND = defineKind(CATALOG["auth-identity"], {
 
 /** A client whose permissions come from its groups. LXD only. */
 export class AuthIdentity extends Resource<AuthIdentityProps> {
+  static override readonly is = kindTest<AuthIdentity>(KIND);
+
   declare readonly kind: "auth-identity";
 
   constructor(scope: Construct, id: string, props: AuthIdentityProps) {

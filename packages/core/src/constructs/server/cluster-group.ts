@@ -1,7 +1,7 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface ClusterGroupProps extends ResourceProps {
   /**
@@ -15,6 +15,8 @@ const KIND = defineKind(CATALOG["cluster-group"]);
 
 /** A set of cluster members that instances can be placed on. */
 export class ClusterGroup extends Resource<ClusterGroupProps> {
+  static override readonly is = kindTest<ClusterGroup>(KIND);
+
   declare readonly kind: "cluster-group";
 
   constructor(scope: Construct, id: string, props: ClusterGroupProps = {}) {

@@ -2,7 +2,7 @@ import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { Ref } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface IdentityProviderGroupProps extends Omit<ResourceProps, "config" | "description"> {
   /** The groups whose permissions its members get. */
@@ -13,6 +13,8 @@ const KIND = defineKind(CATALOG["identity-provider-group"], { without: ["config"
 
 /** A group that the OIDC provider names in its claims, mapped to auth groups. LXD only. */
 export class IdentityProviderGroup extends Resource<IdentityProviderGroupProps> {
+  static override readonly is = kindTest<IdentityProviderGroup>(KIND);
+
   declare readonly kind: "identity-provider-group";
 
   constructor(scope: Construct, id: string, props: IdentityProviderGroupProps) {

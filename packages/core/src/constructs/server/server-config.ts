@@ -4,7 +4,7 @@ import type { ResourceBuilder } from "../builder.js";
 import type { ConfigValue } from "../key-table.js";
 import type { LifecycleProps } from "../lifecycle.js";
 import { fixedText, keyValues } from "../props.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface ServerConfigProps extends Omit<LifecycleProps, "drift"> {
   /**
@@ -29,6 +29,8 @@ const KIND = defineKind(CATALOG["server-config"], {
 
 /** Some of the server's settings. Other keys are left alone, and these are put back when it leaves the code. */
 export class ServerConfig extends Resource<ServerConfigProps> {
+  static override readonly is = kindTest<ServerConfig>(KIND);
+
   declare readonly kind: "server-config";
 
   constructor(scope: Construct, id: string, props: ServerConfigProps) {

@@ -5,7 +5,7 @@ import type { ResourceBuilder } from "../builder.js";
 import { fixedText } from "../props.js";
 import type { Ref } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface TrustedCertificateProps extends Omit<ResourceProps, "config"> {
   /** The certificate, as PEM text. */
@@ -26,6 +26,8 @@ const KIND = defineKind(CATALOG.certificate, { without: ["config"], required: { 
 
 /** A certificate in the server's trust store. The server knows it by its fingerprint; `name` is only a label. */
 export class TrustedCertificate extends Resource<TrustedCertificateProps> {
+  static override readonly is = kindTest<TrustedCertificate>(KIND);
+
   declare readonly kind: "certificate";
 
   constructor(scope: Construct, id: string, props: TrustedCertificateProps) {

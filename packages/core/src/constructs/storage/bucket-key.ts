@@ -3,7 +3,7 @@ import { CATALOG } from "../../catalog/index.js";
 import { holdsSecret } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 import type { IStorageBucket } from "./bucket.js";
 
 export interface StorageBucketKeyProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
@@ -30,6 +30,8 @@ const KIND = defineKind(CATALOG["storage-bucket-key"], { without: ["config"] });
 
 /** Credentials for a bucket. */
 export class StorageBucketKey extends Resource<StorageBucketKeyProps> {
+  static override readonly is = kindTest<StorageBucketKey>(KIND);
+
   declare readonly kind: "storage-bucket-key";
 
   constructor(scope: Construct, id: string, props: StorageBucketKeyProps) {

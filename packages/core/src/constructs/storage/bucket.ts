@@ -4,7 +4,7 @@ import type { ConfigOf } from "../key-table.js";
 import type { Named, Ref } from "../reference.js";
 import { nameOf } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 /** A bucket, whether or not the app declares it. */
 export interface IStorageBucket extends Named<"storage-bucket"> {
@@ -31,6 +31,8 @@ const KIND = defineKind(CATALOG["storage-bucket"], { removalPolicy: "retain" });
 
 /** An S3 bucket. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`. */
 export class StorageBucket extends Resource<StorageBucketProps> implements IStorageBucket {
+  static override readonly is = kindTest<StorageBucket>(KIND);
+
   /** A bucket that the app does not declare. */
   static fromName(pool: Ref<"storage-pool">, name: string): IStorageBucket {
     return { kind: "storage-bucket", name, pool: nameOf(pool) };

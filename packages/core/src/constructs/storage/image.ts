@@ -8,7 +8,7 @@ import { absolutePath, localPath } from "../local-files.js";
 import { fixedText, keyValues, reference } from "../props.js";
 import type { Named, Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 import type { InstanceSnapshot } from "./instance-snapshot.js";
 
 export interface ImageProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
@@ -73,6 +73,8 @@ const KIND = defineKind(CATALOG.image, {
 
 /** An image in the server's store. Its name is its main alias. */
 export class Image extends Resource<ImageProps> {
+  static override readonly is = kindTest<Image>(KIND);
+
   declare readonly kind: "image";
   readonly #sourceCount: number;
 

@@ -5,7 +5,7 @@ import { flag } from "../props.js";
 import type { Ref } from "../reference.js";
 import { nameOf } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 
 export interface InstanceSnapshotProps extends Omit<ResourceProps, "config" | "description">, ProjectScopedProps {
   /** The instance to take it of. */
@@ -24,6 +24,8 @@ const KIND = defineKind(CATALOG["instance-snapshot"], {
 
 /** A snapshot of an instance, taken when it is first deployed. It does not expire. */
 export class InstanceSnapshot extends Resource<InstanceSnapshotProps> {
+  static override readonly is = kindTest<InstanceSnapshot>(KIND);
+
   declare readonly kind: "instance-snapshot";
   /** The name of its instance. */
   readonly instance: string;

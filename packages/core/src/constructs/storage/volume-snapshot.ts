@@ -1,7 +1,7 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, Resource } from "../resource.js";
+import { defineKind, kindTest, Resource } from "../resource.js";
 import type { IVolume } from "../volume.js";
 
 export interface VolumeSnapshotProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
@@ -13,6 +13,8 @@ const KIND = defineKind(CATALOG["volume-snapshot"], { without: ["config"] });
 
 /** A snapshot of a custom volume, taken when it is first deployed. It does not expire. */
 export class VolumeSnapshot extends Resource<VolumeSnapshotProps> {
+  static override readonly is = kindTest<VolumeSnapshot>(KIND);
+
   declare readonly kind: "volume-snapshot";
 
   constructor(scope: Construct, id: string, props: VolumeSnapshotProps) {
