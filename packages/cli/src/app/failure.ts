@@ -18,7 +18,9 @@ function problemsOf(thrown: unknown): Problem[] {
       message: `The app does not compile: ${text}`,
     }));
   }
-  return [{ source: usersLine(thrown.stack ?? ""), message: `The app failed: ${thrown.message}` }];
+  const missing = /^__(dirname|filename) is not defined/.exec(thrown.message)?.[1];
+  const message = `The app failed: ${missing ? `__${missing} is not defined in an ES module.` : thrown.message}`;
+  return [{ source: usersLine(thrown.stack ?? ""), message, ...(missing && { mend: `Use import.meta.${missing}.` }) }];
 }
 
 /** The innermost line of the user's own code in a stack trace, as `main.ts:12`. */
