@@ -7,7 +7,7 @@ import {
   type Stack,
   Volume,
 } from "@lxdcdk/core";
-import { beforeAll, expect, it } from "vitest";
+import { beforeAll, expect, it, onTestFinished } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { makeCertificate, trust } from "./rigs/https.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
@@ -66,6 +66,17 @@ slow("incus").describeFlavors("placement on a cluster", (flavor) => {
     await shop.deploy(on("@back"), { restart: ["shop/db"] });
     expect(await instance("db")).toMatchObject({ location: "m2", status: "Running" });
     await shop.destroy();
+  });
+
+  it("picks for an instance with a volume only a member that the server's scheduler would", async () => {
+    const schedule = (how: string) =>
+      Promise.all(["m1", "m2"].map((member) => cluster.m1.cli("cluster", "set", member, `scheduler.instance=${how}`)));
+    await schedule("manual");
+    onTestFinished(async () => void (await schedule("all")));
+    const site = deployer("scheduled");
+    await site.deploy((stack) => container(stack, "db", { running: false, ...mounting(volume(stack, "data")) }));
+    expect(await instance("db")).toMatchObject({ location: "m3" });
+    await site.destroy();
   });
 
   it("moves and renames a stopped container without consent, unless its target is ignored", async () => {

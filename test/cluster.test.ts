@@ -193,8 +193,8 @@ slow("lxd").describeFlavors("pools and networks on a cluster", (flavor) => {
         : undefined;
     await site.deploy(groups({ default: ["m1"], old: ["m2", "m3"] }));
     await site.deploy(groups({ default: ["m1"], left: ["m2"], right: ["m3"] }));
-    const swap = site.plan(groups({ default: ["m1"], left: ["m3"], right: ["m2"] }));
-    await expect(swap).rejects.toThrow("each would have to change before the other");
+    await site.deploy(groups({ default: ["m1"], left: ["m3"], right: ["m2"] }));
+    expect(await get("cluster/groups/left")).toMatchObject({ members: ["m3"] });
     await site.destroy();
     expect(await get("cluster/groups?recursion=1")).toMatchObject([{ name: "default", members: { length: 3 } }]);
   });

@@ -105,4 +105,26 @@ describeServers("copies and snapshots", (server) => {
     await expect(deployer().attempt(volume)).rejects.toMatchObject({ name: "ConsentError" });
     await deployer().deploy(volume, { allowDataLoss: ["shop/kept"] });
   });
+
+  it("keeps the files of a volume readable that a container with an id map of its own has written", async () => {
+    const isolated = { image: "busybox", config: { "security.idmap.isolated": true } };
+    const app =
+      (withCopies: boolean): Define =>
+      (stack) => {
+        const source = new Volume(stack, "private", { pool: "default" });
+        new Container(stack, "writer", { ...isolated, mounts: { data: { volume: source, path: "/data" } } });
+        if (!withCopies) return;
+        const snapshot = new VolumeSnapshot(stack, "then", { volume: source }).name;
+        const mounts = {
+          one: { volume: new Volume(stack, "twin", { pool: "default", copyOf: source }), path: "/one" },
+          two: { volume: new Volume(stack, "past", { pool: "default", copyOf: { source, snapshot } }), path: "/two" },
+        };
+        new Container(stack, "reader", { image: "busybox", mounts });
+      };
+    const site = new Deployer({ env: server.sandbox.env }, "idmap");
+    await site.deploy(app(false));
+    await server.sh("writer", "umask 077; echo private >/data/file");
+    await site.deploy(app(true));
+    expect(await server.sh("reader", "cat /one/file /two/file")).toBe("private\nprivate");
+  });
 });

@@ -1,4 +1,4 @@
-import { Container, GuestCommand, Network, NetworkForward, Output, Profile } from "@lxdcdk/core";
+import { Container, GuestCommand, GuestFile, Network, NetworkForward, Output, Profile } from "@lxdcdk/core";
 import type { ApplyResult } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
@@ -105,5 +105,20 @@ describeServers("waiting and addresses", (server) => {
     const attempt = deployer("mute").attempt(inside(() => {}, { waitFor: { ready: true, timeout: 0.5 } }));
     if (canHear) expect(failuresOf(await attempt)["mute/c"]).toContain("has not reported that it is ready");
     else await expect(attempt).rejects.toThrow("lacks the API extension instance_ready_state");
+  });
+
+  it.concurrent("waits for the address of a guest that reboots itself at its first boot", async () => {
+    const app =
+      (running: boolean): Define =>
+      (stack) => {
+        const config = { "raw.lxc": "lxc.init.cmd=/bin/sh /init" };
+        const guest = new Container(stack, "rebooting", { image: "busybox", config, running });
+        const content = "test -e /booted && exec /sbin/init; touch /booted; sleep 1; reboot -f";
+        new GuestFile(guest, "init", { path: "/init", content });
+        if (running) new Output(stack, "address", { value: guest.ipv4Address });
+      };
+    const site = new Deployer({ env: server.sandbox.env }, "rebooting");
+    await site.deploy(app(false));
+    expect((await site.deploy(app(true))).outputs).toMatchObject([{ value: expect.stringMatching(/^10\.99\.0\./) }]);
   });
 });

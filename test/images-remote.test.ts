@@ -5,12 +5,13 @@ import { startCluster } from "./rigs/cluster.js";
 import { type ImageServer, startSimplestreams } from "./rigs/image-server.js";
 import { exposeTo } from "./rigs/ports.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
+import { startProxy } from "./support/proxy.js";
 import { slow, type TestServer } from "./support/servers.js";
 
 /** The local image server stands in for "images:". */
-function deployerFor(server: TestServer, { url, certificate }: ImageServer): Deployer {
+function deployerFor(server: TestServer, { url, certificate }: ImageServer, env = server.sandbox.env): Deployer {
   const images = { address: url, protocol: "simplestreams", serverCertificate: certificate } as const;
-  return new Deployer({ env: server.sandbox.env, remotes: { images } }, "fleet");
+  return new Deployer({ env, remotes: { images } }, "fleet");
 }
 
 async function launchFifteen(server: TestServer, others: readonly TestServer[] = []): Promise<void> {
@@ -45,7 +46,7 @@ slow("incus").describeFlavors("launching on a cluster", (flavor) => {
   });
 });
 
-slow("lxd").describeServers("images from a remote", (server) => {
+slow("incus").describeServers("images from a remote", (server) => {
   let images: Awaited<ReturnType<typeof startSimplestreams>>;
   let deployer: Deployer;
   beforeAll(async () => {
@@ -145,6 +146,30 @@ slow("lxd").describeServers("images from a remote", (server) => {
     await deployer.destroy();
     expect(await server.api("GET", "/1.0/projects")).toEqual(["/1.0/projects/default"]);
   });
+
+  if (server.flavor === "incus") {
+    it("leaves nothing either where a pull takes an image out of the cache, as LXD does from 5.21.2 on", async () => {
+      const fingerprint = await images.publish("again");
+      const app: Define = (stack) => {
+        const project = new Project(stack, "cache");
+        const props = { project, profiles: [], running: false, rootDisk: { pool: "default" } };
+        new Container(stack, "web", { ...props, image: "images:again" });
+      };
+      const proxy = await startProxy(server.sandbox);
+      onTestFinished(() => proxy.close());
+      // Incus has the rebuild that LXD 5.0 lacks, and its database takes the write that UnsetImageCached makes.
+      const uncache = `UPDATE images SET cached = 0 WHERE fingerprint = '${fingerprint}'`;
+      proxy.hook = ({ method, url }) =>
+        method === "POST" && url.startsWith("/1.0/images?")
+          ? { rewrite: () => server.cli("admin", "sql", "global", uncache) }
+          : undefined;
+      await deployer.deploy(app);
+      await deployerFor(server, images, proxy.env).deploy(app, { replace: ["fleet/web"], allowDataLoss: ["**"] });
+      expect(await read(`${fingerprint}?project=cache`)).toMatchObject({ cached: false });
+      await deployer.destroy();
+      expect(await server.api("GET", "/1.0/projects")).toEqual(["/1.0/projects/default"]);
+    });
+  }
 
   it("downloads an image once for fifteen containers", () => launchFifteen(server));
 });

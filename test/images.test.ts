@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { Container, Image, type ImageProps, InstanceSnapshot, Output, Project } from "@lxdcdk/core";
+import { Container, GuestFile, Image, type ImageProps, InstanceSnapshot, Output, Project } from "@lxdcdk/core";
 import { afterEach, expect, it, onTestFinished } from "vitest";
 import { execute } from "../packages/lxd/src/sandbox/execute.js";
 import { makeImage } from "./rigs/image-server.js";
@@ -143,5 +143,41 @@ describeServers("images from files and instances", (server) => {
       }
       await deployer().destroy();
     }
+  });
+
+  it("keeps an alias that was added by hand if it keeps drift, through other edits and a new image", async () => {
+    const [first, second] = [await makeImage(server), await makeImage(server)];
+    const app =
+      (file: string, aliases?: string[]): Define =>
+      (stack) =>
+        new Image(stack, "kept", { file, aliases, drift: "keep" });
+    const aliasesOf = async ({ fingerprint }: typeof first) =>
+      (await server.api("GET", `/1.0/images/${fingerprint}`)).aliases.map(({ name }: any) => name).sort();
+    const site = new Deployer({ env: server.sandbox.env }, "aliases");
+    await site.deploy(app(first.file, ["old"]));
+    await server.cli("image", "alias", "create", "by-hand", first.fingerprint);
+    expect((await site.plan(app(first.file, ["old"]))).changes).toEqual([]);
+    await site.deploy(app(first.file, ["new"]));
+    expect(await aliasesOf(first)).toEqual(["by-hand", "kept", "new"]);
+    await site.deploy(app(second.file));
+    expect(await aliasesOf(second)).toEqual(["by-hand", "kept"]);
+    await site.destroy();
+  });
+
+  it("publishes an instance and its snapshot from a project that shares the default one's images", async () => {
+    const site = new Deployer({ env: server.sandbox.env }, "shared", { project: "sharing" });
+    await site.deploy((stack) => {
+      new Project(stack, "sharing", { features: { images: false, profiles: false } });
+      const [builder, other] = ["builder", "other"].map(
+        (id) => new Container(stack, id, { image: "busybox", running: false }),
+      );
+      const mark = new GuestFile(other!, "mark", { path: "/mark", content: "other" });
+      const baked = new InstanceSnapshot(stack, "baked", { instance: other! });
+      baked.node.addDependency(mark);
+      new Image(stack, "from-instance", { instance: builder! });
+      new Image(stack, "from-snapshot", { instance: baked });
+    });
+    expect(await server.api("GET", "/1.0/images/aliases")).toContain("/1.0/images/aliases/from-snapshot");
+    await site.destroy();
   });
 });

@@ -1,47 +1,62 @@
-import { Container, Profile } from "@lxdcdk/core";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Container, Image, Profile } from "@lxdcdk/core";
 import { beforeAll, expect, it } from "vitest";
+import { LOGIN, REGISTRY, startRegistry } from "./rigs/registry.js";
 import { ALL_CONSENT, type Define, Deployer } from "./support/deployer.js";
-import { startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { describeIncus7 } from "./support/servers.js";
+import { instanceOn } from "./support/shortcuts.js";
 
-// No registry can be reached from here, so the proxy does to a new instance what Incus does for an OCI image.
-describeServers("the keys that an image adds to an instance", (server) => {
-  let deployer: Deployer;
-  let brought: Record<string, string>;
+describeIncus7("images from an OCI registry", (server) => {
+  const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
   beforeAll(async () => {
-    const proxy = await startProxy(server.sandbox);
-    proxy.hook = ({ method, url, body }) => {
-      if (url === "/1.0") return { rewrite: ({ body }) => body.metadata.api_extensions.push("instance_oci") };
-      if (method !== "POST" || !url.startsWith("/1.0/instances?")) return undefined;
-      return {
-        async rewrite(reply) {
-          await server.api("GET", `${reply.body.operation.split("?")[0]}/wait`);
-          const path = `/1.0/instances/${body.name}`;
-          const { expanded_config } = await server.api("GET", path);
-          const added = Object.entries(brought).filter(([key]) => !(key in expanded_config));
-          await server.api("PATCH", path, { config: Object.fromEntries(added) });
-        },
-      };
-    };
-    deployer = new Deployer({ env: proxy.env }, "s");
-    return () => proxy.close();
+    const registry = await startRegistry(server);
+    await registry.push("app:1", ["PATH=/bin", "DATA=/app", "MODE=debug"]);
+    await registry.push("app:2", ["PATH=/bin", "DATA=/app", "MODE=debug", "PORT=80"]);
+    await registry.push("tool:1", ["PATH=/bin"]);
+    const folder = server.sandbox.env.INCUS_CONF!;
+    const helper = `#!/bin/sh\n[ "$1 $(/bin/cat)" = "get ${REGISTRY}" ] && echo '${JSON.stringify(LOGIN)}'\n`;
+    writeFileSync(join(folder, "helper"), helper, { mode: 0o755 });
+    const remote = (credentials_helper: string) => ({
+      addr: `https://${REGISTRY}`,
+      protocol: "oci",
+      credentials_helper,
+    });
+    const remotes = { oci: remote(join(folder, "helper")), broken: remote("/bin/false") };
+    writeFileSync(join(folder, "config.yml"), JSON.stringify({ remotes }));
   });
 
-  const app =
-    (name: string): Define =>
-    (stack) => {
-      const base = new Profile(stack, "base", { config: { "environment.MODE": "production" } });
-      new Container(stack, "web", { name, image: "busybox", profiles: ["default", base], stopTimeout: 5 });
-    };
-  const configOf = async (name: string) => (await server.api("GET", `/1.0/instances/${name}`)).expanded_config;
+  it("bring keys that are no drift, also on a successor, and that hide no profile's value", async () => {
+    const app =
+      (name: string, image: string): Define =>
+      (stack) => {
+        const base = new Profile(stack, "base", { environment: { MODE: "production" } });
+        new Container(stack, "web", { name, image, profiles: ["default", base], stopTimeout: 5 });
+      };
+    const environmentOf = async (name: string) => (await server.sh(name, "env")).split("\n");
+    const site = deployer("oci");
+    await site.deploy(app("one", "oci:app:1"));
+    expect(await environmentOf("one")).toEqual(expect.arrayContaining(["DATA=/app", "MODE=production"]));
 
-  it("are no drift, also on a successor, and hide no profile's value", async () => {
-    brought = { "environment.HOME": "/app", "environment.MODE": "debug" };
-    await deployer.deploy(app("one"));
-    expect(await configOf("one")).toMatchObject({ "environment.HOME": "/app", "environment.MODE": "production" });
+    await site.deploy(app("two", "oci:app:2"), ALL_CONSENT);
+    expect(await environmentOf("two")).toEqual(expect.arrayContaining(["PORT=80", "MODE=production"]));
 
-    brought = { ...brought, "environment.PORT": "80" };
-    await deployer.deploy(app("two"), { ...ALL_CONSENT, replace: ["s/web"] });
-    expect(await configOf("two")).toMatchObject({ "environment.PORT": "80", "environment.MODE": "production" });
+    await site.deploy(app("two", "oci:app:1"), ALL_CONSENT);
+    expect(await server.sh("two", "cat /name")).toBe("app:1");
+    expect(await instanceOn(server, "two")).toMatchObject({ status: "Running" });
+  });
+
+  it("are copied with the helper's password, which stays out of markers, plans and imported code", async () => {
+    const site = deployer("copied");
+    const { plan } = await site.deploy((stack) => new Image(stack, "tool", { from: "oci:tool:1" }));
+    const ledger = await server.api("GET", "/1.0/profiles/lxdcdk-ledger");
+    await site.withEngine(async (engine) => {
+      await (await engine.planRelease([{ name: "copied" }])).apply();
+      const imported = await engine.importApp();
+      expect(imported.source).toContain('from: "oci:tool:1"');
+      expect(JSON.stringify([plan, ledger, imported])).not.toMatch(/p@ss|p%40ss/);
+    });
+    const broken = site.plan((stack) => new Image(stack, "other", { from: "broken:tool:1" }));
+    await expect(broken).rejects.toThrow(`The credentials helper "/bin/false" failed for ${REGISTRY}.`);
   });
 });

@@ -1,5 +1,9 @@
+import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { type AddressInfo, connect as connectTcp } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { apiPath, type ConnectOptions, exec, type RemoteSettings, Remotes } from "@lxdcdk/lxd/client";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
 import { execute } from "../packages/lxd/src/sandbox/execute.js";
@@ -203,5 +207,33 @@ describeServers("remotes", (server) => {
     expect(await pull("prod:busybox")).toMatchObject({ fingerprint: target, secret: expect.any(String) });
     await server.api("PATCH", `/1.0/images/${target}`, { public: true });
     expect(await pull("again:busybox")).toMatchObject({ alias: "busybox", server: endpoint.url });
+  });
+
+  it("reaches a server through HTTPS_PROXY, which it gives a password but nothing of the server's", async () => {
+    const requests: unknown[] = [];
+    const proxy = createServer().on("connect", ({ url, headers }, client) => {
+      requests.push([url, headers["proxy-authorization"]]);
+      if (!headers["proxy-authorization"]) return void client.end("HTTP/1.1 407 No\r\n\r\n");
+      client.write("HTTP/1.1 200 OK\r\n\r\n");
+      pipeline(client, connectTcp(endpoint.port, "127.0.0.1"), client, () => {});
+    });
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void proxy.close());
+    const through = (login: string) => {
+      const env = { HTTPS_PROXY: `http://${login}127.0.0.1:${(proxy.address() as AddressInfo).port}` };
+      return remotesWith({ env, remotes: { prod: { ...pinned(), ...credentials(), address: "lxd.invalid" } } }).connect(
+        "prod",
+      );
+    };
+    expect((await through("me:p%40ss@")).server.id).toBe(endpoint.fingerprint);
+    expect(requests).toEqual([["lxd.invalid:8443", `Basic ${btoa("me:p@ss")}`]]);
+    expect(await failure(through(""))).toMatch(/proxy .* did not connect to lxd.invalid:8443 \(status 407\)/);
+  });
+
+  it("says how to get a token for a remote that signs in through a browser", async () => {
+    writeFileSync(join(folder, "config.yml"), `remotes:\n  prod:\n    addr: ${endpoint.url}\n    auth_type: oidc\n`);
+    const advice =
+      server.flavor === "lxd" ? "lxc auth identity create prod:tls/NAME" : "incus config trust add prod:NAME";
+    expect(await failure(connect({ serverFingerprint: endpoint.fingerprint }))).toContain(advice);
   });
 });

@@ -1,4 +1,4 @@
-import { type ContainerProps, GuestFile, Profile, type Stack, Volume } from "@lxdcdk/core";
+import { CloudInit, type ContainerProps, GuestFile, Profile, type Stack, Volume } from "@lxdcdk/core";
 import { ConsentError, type Plan } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { Deployer, summaryOf } from "./support/deployer.js";
@@ -135,22 +135,21 @@ describeServers("restarts", (server) => {
 
   it.concurrent("asks again when a guest misses the request to stop, and never kills one that holds data", async () => {
     const app = deployer("deaf");
-    // As an init system does while it is starting, this one lets signals pass until it is ready for them.
-    const init = "trap 'touch /asked; test -e /listening && exit' PWR 37; while :; do sleep 0.1; done";
+    // As an init system does while it is starting, this one lets signals pass. It heeds only the third.
+    const init = "trap 'test $((++asked)) = 3 && exit' PWR 37; while :; do sleep 1 & wait $!; done";
     const define = (props: ContainerProps) => (stack: Stack) => {
       const deaf = container("deaf", { config: { "raw.lxc": "lxc.init.cmd=/bin/sh /init" }, ...props })(stack);
       new GuestFile(deaf, "init", { path: "/init", content: init });
     };
     await app.deploy(define({ running: false }));
     await app.deploy(define({}));
+    await app.deploy(define({ running: false }));
+    expect((await instanceOn(server, "deaf")).status).toBe("Stopped");
+
+    await app.deploy(define({}));
     const { outcomes } = await app.attempt(define({ running: false, stopTimeout: 1 }));
     expect(outcomes[0]?.reason).toContain("did not stop within 1 s, and is still running");
-
-    await server.sh("deaf", "rm /asked");
-    const stopping = app.deploy(define({ running: false }));
-    await server.sh("deaf", "until test -e /asked; do sleep 0.1; done; sleep 0.3; touch /listening");
-    await stopping;
-    expect((await instanceOn(server, "deaf")).status).toBe("Stopped");
+    expect((await instanceOn(server, "deaf")).status).toBe("Running");
   });
 
   it.concurrent("restarts one at a time, and goes no further than one that does not get healthy, in any run", async (test) => {
@@ -205,5 +204,39 @@ describeServers("restarts", (server) => {
     await server.sh("picky", "killall httpd");
     await app.deploy(gained);
     expect(await server.sh("picky", "pidof httpd || netstat -ltn")).toContain("127.0.0.1:80");
+  });
+
+  it.concurrent("lists as pending only what a deploy has written", async () => {
+    const define = (config: ContainerProps["config"], priority?: number) => (stack: Stack) => {
+      const profiles = [
+        "default",
+        new Profile(stack, "refused", { config: { ...config, "limits.cpu.priority": priority } }),
+      ];
+      container("unwritten", { profiles, environment: config && { A: "b" } })(stack);
+    };
+    const app = deployer("unwritten");
+    await app.deploy(define(undefined));
+    const { plan, outcomes, pendingRestarts } = await app.attempt(define({ "security.nesting": true }, 99));
+    expect(plan.pendingRestarts).toMatchObject([{ fields: ["environment.A", "security.nesting"] }]);
+    expect([outcomes.map(({ status }) => status), pendingRestarts]).toEqual([["failed", "skipped"], []]);
+  });
+
+  it.concurrent("promises no second run of cloud-init where the image seeds it from templates", async () => {
+    const define = (text: string, onChange?: "restart" | "rebuild") => (stack: Stack) =>
+      new CloudInit(container("seeded")(stack), "init", { userData: { runcmd: [text] }, onChange });
+    const app = deployer("seeded");
+    await app.deploy(define("one"));
+    expect(summaryOf(await app.plan(define("two")))).toEqual(["update seeded/seeded next-boot"]);
+
+    const path = "/1.0/instances/seeded/metadata";
+    const templates = {
+      "/var/lib/cloud/seed/nocloud-net/user-data": { when: ["create", "copy"], template: "data.tpl" },
+    };
+    await server.api("PUT", path, { ...(await server.api("GET", path)), templates });
+    const plan = await app.plan(define("two", "restart"));
+    expect([summaryOf(plan), plan.pendingRestarts]).toEqual([["update seeded/seeded none"], []]);
+    expect(plan.changes[0]?.fields[0]?.note).toContain("only after a rebuild");
+    expect(plan.notices).toMatchObject([{ mend: expect.stringContaining('onChange: "rebuild"') }]);
+    expect(summaryOf(await app.plan(define("two", "rebuild")))).toEqual(["replace seeded/seeded data-loss"]);
   });
 });

@@ -45,6 +45,18 @@ describe("synth", () => {
     expect(code).toBe(0);
   });
 
+  it("gives an imported file its folder, or says how to get it", async () => {
+    const run = (type: string, expression: string) => {
+      const main = app(`import { folder } from "./lib/place.js"; new Profile(stack, "p", { description: folder });`);
+      const files = { "main.ts": main, "lib/place.ts": `export const folder: string = ${expression};` };
+      return cli.folder({ ...files, "package.json": JSON.stringify({ type }) }).run("synth");
+    };
+    for (const expression of ["__dirname", "import.meta.dirname"]) {
+      expect((await run("commonjs", expression)).stdout).toMatch(/description: \/.*\/lib\n/);
+    }
+    expect((await run("module", "__dirname")).stderr).toMatch(/lib\/place.ts:1.*Use import.meta.dirname/s);
+  });
+
   it("stays quiet when its reader goes away", async () => {
     const many = app(`for (let n = 0; n < 2000; n++) new Container(stack, "c" + n);`);
     const { child, result } = cli.folder({ "main.ts": many }).start("synth", "--json");

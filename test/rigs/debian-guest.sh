@@ -1,19 +1,11 @@
-#!/bin/sh
-# Builds a Debian guest with systemd and cloud-init in the folder $1: its rootfs, and image.tar.
-set -eu
-[ ! -d "$1" ] || exit 0
-rm -rf --one-file-system "$1.partial"
-mkdir "$1.partial"
-cd "$1.partial"
+# A Debian guest with systemd and cloud-init: its rootfs, and image.tar.
 
-# The mirror that this machine uses. Without one, mmdebstrap takes Debian's own.
-mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
 # Each container unpacks the image, so it is small and not compressed.
 mmdebstrap --quiet --variant=apt \
   --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
   --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/lib/*/gconv/*' \
   --include=systemd,systemd-sysv,systemd-resolved,dbus,udev,cloud-init,netplan.io,iproute2,sudo,tzdata \
-  bookworm rootfs $mirror
+  bookworm rootfs "$MIRROR"
 
 printf 'datasource_list: [LXD, None]\nlocale: C.UTF-8\n' >rootfs/etc/cloud/cloud.cfg.d/99-rig.cfg
 # This cloud-init knows only /dev/lxd/sock.
@@ -30,4 +22,3 @@ chroot rootfs systemctl --quiet mask \
 
 printf 'architecture: %s\ncreation_date: 1700000000\n' "$(uname -m)" >metadata.yaml
 tar --numeric-owner -cf image.tar metadata.yaml rootfs
-mv "$1.partial" "$1"

@@ -1,21 +1,13 @@
-import { createHash, randomUUID } from "node:crypto";
-import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
+import { randomUUID } from "node:crypto";
+import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execute } from "../../packages/lxd/src/sandbox/execute.js";
 import type { TestServer } from "../support/servers.js";
-
-const RECIPE = join(import.meta.dirname, "debian-guest.sh");
+import { built } from "./cache.js";
 
 /** Builds the guest, which takes a minute or two, unless the cache has it. Returns its folder. */
-export async function buildDebianGuest(): Promise<string> {
-  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "lxdcdk");
-  await mkdir(cache, { recursive: true });
-  const recipe = createHash("sha256").update(await readFile(RECIPE));
-  const folder = join(cache, `debian-guest-${recipe.digest("hex").slice(0, 12)}`);
-  // A second caller waits at the lock. The build's mounts stay in its own namespace.
-  await execute(["flock", `${folder}.lock`, "unshare", "--mount", "sh", RECIPE, folder]);
-  return folder;
+export function buildDebianGuest(): Promise<string> {
+  return built("debian-guest.sh");
 }
 
 /** Gives a server the image `debian`: Debian 12 with systemd and cloud-init. */

@@ -1,6 +1,7 @@
-import { type Sandbox, type SandboxOptions, type SandboxServer, startSandbox } from "@lxdcdk/lxd/sandbox";
+import type { Sandbox, SandboxOptions, SandboxServer } from "@lxdcdk/lxd/sandbox";
 import { beforeAll, describe, it } from "vitest";
 import { whyNoSandbox } from "../../packages/lxd/src/sandbox/host.js";
+import { IS_INCUS_7, startDaemon } from "./daemons.js";
 import { api, sh } from "./requests.js";
 import { keepIfUnchanged, takeSandbox } from "./spares.js";
 
@@ -19,6 +20,9 @@ export interface TestServer {
 
 const FLAVORS: readonly SandboxServer[] = ["lxd", "incus"];
 
+/** CI runs every block, whatever the environment says. */
+const ONLY = process.env.CI ? undefined : process.env.LXDCDK_TEST_SERVER;
+
 type DefineOnServer = (server: TestServer) => void;
 type DefineForFlavor = (flavor: SandboxServer) => void;
 
@@ -30,6 +34,16 @@ export function describeServers(title: string, define: DefineOnServer): void {
 /** For slow tests of what lies above the engine, and is the same with either daemon. */
 export function describeOneServer(usual: SandboxServer, title: string, define: DefineOnServer): void {
   describeEach(title, withSandbox(define), false, [usual]);
+}
+
+/** For what only Incus has. */
+export function describeIncus(title: string, define: DefineOnServer): void {
+  if (ONLY !== "lxd") describeEach(title, withSandbox(define), false, ["incus"]);
+}
+
+/** For what Incus 6.0 lacks too. */
+export function describeIncus7(title: string, define: DefineOnServer): void {
+  if (IS_INCUS_7) describeIncus(title, define);
 }
 
 /** Like `describeServers`, for tests that start their own sandboxes. */
@@ -79,9 +93,8 @@ function withSandbox(define: DefineOnServer, { cleansUp = false } = {}): DefineF
 
 function describeEach(title: string, define: DefineForFlavor, concurrent: boolean, usual = FLAVORS): void {
   const inCi = Boolean(process.env.CI);
-  const only = inCi ? undefined : process.env.LXDCDK_TEST_SERVER;
-  const flavors = only ? FLAVORS.filter((flavor) => flavor === only) : usual;
-  if (flavors.length === 0) throw new Error(`LXDCDK_TEST_SERVER is "${only}", but must be "lxd" or "incus".`);
+  const flavors = ONLY ? FLAVORS.filter((flavor) => flavor === ONLY) : usual;
+  if (flavors.length === 0) throw new Error(`LXDCDK_TEST_SERVER is "${ONLY}", but must be "lxd" or "incus".`);
   for (const flavor of flavors) {
     describe(`${title} (${flavor})`, { concurrent }, () => {
       const obstacle = whyNoSandbox(flavor);
@@ -99,11 +112,11 @@ function describeEach(title: string, define: DefineForFlavor, concurrent: boolea
 
 /** Starts a further server, which the caller stops with `server.sandbox.stop()`. */
 export async function startServer(options: SandboxOptions): Promise<TestServer> {
-  const sandbox = await startSandbox(options);
+  const sandbox = await startDaemon(options);
   return serverOf(sandbox.server, () => sandbox);
 }
 
-function serverOf(flavor: SandboxServer, sandbox: () => Sandbox): TestServer {
+export function serverOf(flavor: SandboxServer, sandbox: () => Sandbox): TestServer {
   return {
     flavor,
     get sandbox() {

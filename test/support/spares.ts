@@ -1,7 +1,8 @@
 // Daemons that one block of tests has left as it found them, and that the worker's next block takes over. Emptying a
 // used daemon would not pay: a new one costs as much as deleting three containers.
 import { isDeepStrictEqual } from "node:util";
-import { type Sandbox, type SandboxServer, startSandbox } from "@lxdcdk/lxd/sandbox";
+import type { Sandbox, SandboxServer } from "@lxdcdk/lxd/sandbox";
+import { startDaemon } from "./daemons.js";
 import { api } from "./requests.js";
 
 /** A spare that no block takes ends with the worker, as any sandbox ends with its owner. */
@@ -13,7 +14,7 @@ const LISTS = [
 ];
 
 export async function takeSandbox(server: SandboxServer): Promise<Sandbox> {
-  return spares[server].pop() ?? startSandbox({ server });
+  return spares[server].pop() ?? startDaemon({ server });
 }
 
 /** Notes what is on a daemon. The function that it returns keeps the daemon if that is unchanged, or else stops it. */

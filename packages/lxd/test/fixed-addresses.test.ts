@@ -1,6 +1,8 @@
 import { Container, type ContainerProps, Network, type Stack } from "@lxdcdk/core";
+import fc from "fast-check";
 import { expect, it } from "vitest";
-import { type Define, outcomeOf, planOver } from "./planning.js";
+import type { Draft } from "../src/plan/draft.js";
+import { type Define, outcomeOf, planOver, SEEDED } from "./planning.js";
 
 const fleet = (nics: Record<string, number | object>) => (stack: Stack) => {
   for (const name of ["br0", "br1"]) new Network(stack, name);
@@ -25,17 +27,46 @@ it("has an instance wait for the one that gives up its address", () => {
   expect(waitsIn(planFrom(before, fleet({ a: 5, b: 6, c: 7 })))).toEqual([]);
 });
 
-it("refuses a swap, a longer ring, and a giver that depends on the taker", () => {
+it("breaks a swap, a longer ring, and a giver that depends on the taker, with one interim state each", () => {
   const before = fleet({ a: 2, b: 3, c: 4 });
-  const impasse =
-    's/a devices.eth0.ipv4.address: It takes the address 10.0.0.3 on the network "br0" from the container "b"';
   const dependent = (stack: Stack) => {
     const [a, b] = fleet({ a: 3, b: 5, c: 4 })(stack);
     b!.node.addDependency(a!);
   };
   for (const after of [fleet({ a: 3, b: 2, c: 4 }), fleet({ a: 3, b: 4, c: 2 }), dependent]) {
-    expect(() => planFrom(before, after)).toThrow(impasse);
+    const { changes } = planFrom(before, after).plan;
+    expect([changes[0]?.name, changes.flatMap(({ notes }) => notes)]).toEqual([
+      "a",
+      ['First, the container "b" gives up the address 10.0.0.3 on the network "br0".'],
+    ]);
   }
+});
+
+it("never has two instances hold one address, whatever the permutation and the dependencies", () => {
+  const names = ["a", "b", "c", "d", "e"];
+  const before = fleet(Object.fromEntries(names.map((name, index) => [name, index + 2])));
+  const addresses = fc.shuffledSubarray([2, 3, 4, 5, 6, 7], { minLength: 5, maxLength: 5 });
+  const pairs = fc.array(fc.subarray([0, 1, 2, 3, 4], { minLength: 2, maxLength: 2 }), { maxLength: 4 });
+  const id = "devices eth0 ipv4.address";
+  const check = (wanted: number[], dependencies: number[][]) => {
+    const { tasks, resources } = planFrom(before, (stack) => {
+      const all = fleet(Object.fromEntries(names.map((name, index) => [name, wanted[index]!])))(stack);
+      for (const [first, second] of dependencies) all[second!]!.node.addDependency(all[first!]!);
+    });
+    const held = new Map(resources.map((resource) => [resource, resource.before?.get(id)]));
+    const order = tasks.map(({ resource }) => resource.address.name);
+    for (const [first, second] of dependencies) {
+      if (order.length > 0) expect(order.indexOf(names[first!]!)).toBeLessThan(order.indexOf(names[second!]!));
+    }
+    for (const { resource } of tasks.filter(({ change }) => change)) {
+      for (const { resource: other } of (resource as Draft).goesBefore ?? []) held.set(other, undefined);
+      held.delete(resource);
+      expect([...held.values()]).not.toContain(resource.after?.get(id));
+      held.set(resource, resource.after?.get(id));
+    }
+    for (const [resource, address] of held) expect(address).toBe(resource.after?.get(id));
+  };
+  fc.assert(fc.property(addresses, pairs, check), SEEDED);
 });
 
 it("refuses an address that another instance keeps, however it is spelt", () => {

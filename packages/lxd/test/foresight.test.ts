@@ -109,11 +109,14 @@ it("shows a device that an instance takes over from its profile, as a change tha
   expect(Object.fromEntries(fields.map(({ path, after }) => [path[2], after]))).toEqual(devices.scratch);
 });
 
-it("keeps a root disk on the profile that an instance has it from, though an earlier one has its like", () => {
+it("lets a profile give up the root disk of an instance only if the plan can pin it meanwhile", () => {
   const app = (first: object, last: object) => (stack: Stack) =>
     new Container(stack, "web", { profiles: [new Profile(stack, "first", first), new Profile(stack, "last", last)] });
   const both = app({ rootDisk }, { rootDisk });
-  expect(() => planFrom(both, app({ rootDisk }, {}))).toThrow(
+  expect(actionsOf(planFrom(both, app({ rootDisk }, {})))).toEqual(["update last", "update web"]);
+  expect(() => planFrom(both, app({}, {}))).toThrow('Instance "web" would be left without a root disk');
+  const onlyProfile = { options: { only: ["s/last"] } };
+  expect(() => planOver(outcomeOf(planOver([], both)), app({ rootDisk }, {}), onlyProfile)).toThrow(
     's/last devices.root: The container "web" has its root disk from this profile',
   );
   expect(actionsOf(planFrom(both, app({}, { rootDisk })))).toEqual(["update first"]);

@@ -77,7 +77,10 @@ describe("masking", () => {
   it("calls a change drift exactly where the code is as it was", () => {
     const check = (given: History) => {
       for (const { path, cause } of replay(given).planned.plan.changes.flatMap(({ fields }) => fields)) {
-        expect(cause).toBe(given.earlier[path[1]!] === given.declared[path[1]!] ? "drift" : "code");
+        const [earlier, declared, filledIn] = [given.earlier, given.declared, given.filledIn].map((it) => it[path[1]!]);
+        // Spelling out the value that a key had by default does not change what the code means.
+        const isSpelledOut = earlier === undefined && declared === (filledIn ?? "");
+        expect(cause).toBe(earlier === declared || isSpelledOut ? "drift" : "code");
       }
     };
     fc.assert(fc.property(history, check), SEEDED);

@@ -18,7 +18,7 @@ export const SEEDED = { seed: 20_240_101, numRuns: 200 };
 export type Define = (stack: Stack) => unknown;
 
 const SERVER: ServerInfo = {
-  ...{ flavor: "incus", version: "", id: "", member: "", clustered: false, config: {} },
+  ...{ flavor: "incus", version: "", id: "", member: "", clustered: false, isRestricted: false, config: {} },
   ...{ extensions: new Set(), drivers: ["lxc"] },
 };
 
@@ -28,9 +28,17 @@ export function manifestOf(define: Define) {
   return synthesize(app).manifest;
 }
 
+/** How the server differs from a plain Incus. `answers` has the results of queries, by their ids. */
+export interface Setting extends Partial<PlanRequest> {
+  readonly server?: Partial<ServerInfo>;
+  readonly answers?: Readonly<Record<string, unknown>>;
+}
+
 /** Plans the stack `s` against these resources. */
-export function planOver(resources: readonly Live[], define: Define, more: Partial<PlanRequest> = {}): Program {
-  const state = { remote: "local", server: SERVER, resources, query: () => undefined, asset: String };
+export function planOver(resources: readonly Live[], define: Define, setting: Setting = {}): Program {
+  const { server, answers = {}, ...more } = setting;
+  const query = ({ id }: { id: string }): any => answers[id];
+  const state = { remote: "local", server: { ...SERVER, ...server }, resources, query, asset: String };
   const stacks = manifestOf(define).stacks.map((manifest) => ({
     manifest,
     state,

@@ -44,7 +44,7 @@ export class Executor {
   }
 
   async run(): Promise<ApplyResult> {
-    const { tasks, awaitingRestart } = this.program;
+    const { tasks } = this.program;
     const { concurrency = DEFAULT_CONCURRENCY, signal } = this.options;
     await runTasks(tasks, {
       concurrency,
@@ -56,16 +56,17 @@ export class Executor {
     const outcomes = tasks.flatMap(({ resource }) => this.#outcomes.get(resource) ?? []);
     const isDone = outcomes.every(({ status }) => status === "done");
     const { outputs, ok } = isDone ? await readOutputs(this.program, this.#values) : { outputs: [], ok: false };
-    const pendingRestarts = [...awaitingRestart].flatMap(([resource, restart]) =>
-      !resource.rolling || this.#outcomes.get(resource)?.status === "skipped" ? restart : [],
-    );
+    const pendingRestarts = this.program.pendingRestarts({
+      isWritten: (resource) => this.#storeOf(resource).committed.has(resource),
+      isSkipped: (resource) => this.#outcomes.get(resource)?.status === "skipped",
+    });
     return { ok, outcomes, pendingRestarts, outputs, snapshots: this.#snapshots };
   }
 
   readonly #storeOf = ({ graph }: Resource): Store => this.#stores.get(graph.state) as Store;
 
   async #run(task: ChangeTask): Promise<boolean> {
-    const { resource, change, steps, snapshotOf } = task;
+    const { resource, change, steps, snapshotsOf = [] } = task;
     const { secrets } = this.program.values;
     const { onEvent } = this.options;
     const job = new ServerJob(resource, this.#storeOf(resource), this.#values, {
@@ -76,7 +77,7 @@ export class Executor {
     });
     onEvent?.({ type: "started", change });
     try {
-      if (this.options.snapshot && snapshotOf) await this.#snapshot(job, snapshotOf);
+      for (const subject of this.options.snapshot ? snapshotsOf : []) await this.#snapshot(job, subject);
       await runSteps(job, steps);
     } catch (error) {
       this.#finish(task, "failed", secrets.redact(reasonOf(error)));
@@ -91,10 +92,13 @@ export class Executor {
     const [name, { client }] = [this.#snapshotName, job];
     await job.confirmParent();
     await job.once(`snapshot ${keyOf(subject.address)}`, async () => {
-      const { address, api } = job.on(subject);
-      if (subject === job.resource) await job.confirm();
+      const own = subject === job.resource ? job : job.on(subject);
+      const { address, api } = own;
+      // The change to a parent is over by the time of a change inside it.
+      const isUnchanged = subject !== job.resource.graph.parentOf(job.resource);
+      if (isUnchanged) await own.confirm();
       // Restoring brings back the marker too, which must then still be valid under the new name.
-      if (subject === job.resource && relocationOf(subject)) await job.recordIntent({ movingTo: subject.address });
+      if (isUnchanged && relocationOf(subject)) await own.recordIntent({ movingTo: subject.address });
       job.progress("taking a snapshot");
       await withDisk(client, address, `snapshot ${name}`, () =>
         client.write("POST", api.url(address, "snapshots"), { name }),

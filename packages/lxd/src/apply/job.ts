@@ -135,10 +135,14 @@ export class ServerJob implements Job {
   async commit(additions?: (current: Live) => Partial<Marker>): Promise<void> {
     const { resource } = this;
     const edits = resource.kind.api ? resource.edits.filter(({ virtual }) => !virtual) : [];
-    const writes = await this.#filledIn(edits);
+    const { interim, after } = resource;
+    const restored = [...(interim?.keys() ?? [])].filter((id) => !edits.some((edit) => edit.id === id));
+    const writes = await this.#filledIn([...edits, ...restored.map((id) => ({ id, after: after?.get(id) }))]);
     await this.modify((current) => {
       const conflict = edits.find(({ id, before }, index) =>
-        [before, writes[index]?.after].every((expected) => !holds(resource, current, id, expected)),
+        [before, writes[index]?.after, ...(interim?.has(id) ? [interim.get(id)] : [])].every(
+          (expected) => !holds(resource, current, id, expected),
+        ),
       );
       if (conflict && resource.action !== "create")
         throw changedSincePlan(resource, `has got another value for ${labelOf(conflict.id)}`);
@@ -146,6 +150,7 @@ export class ServerJob implements Job {
       const added = additions?.(current);
       return { writes, marker: resource.marker && { ...resource.marker, ...kept, ...added } };
     });
+    this.store.committed.add(resource);
   }
 
   clearIntent(): Promise<void> {

@@ -50,6 +50,8 @@ interface Stored {
 export class Store {
   /** The results of `Job.once`, by key. */
   readonly onceResults = new Map<string, Promise<unknown>>();
+  /** The resources whose edits have been written. */
+  readonly committed = new Set<Resource>();
   private readonly client: Client;
   readonly #atNewAddress = new Set<Resource>();
   /** The writes that wait for each host. */

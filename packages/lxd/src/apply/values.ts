@@ -16,8 +16,6 @@ import { type Resource, titleOf } from "../provider/resource.js";
 import type { OutputValue } from "./events.js";
 import type { Store } from "./store.js";
 
-const DEFAULT_WAIT_SECONDS = 60;
-
 /** A value that is not there. `isOverdue`: it was expected, and did not come in time. */
 class UnavailableError extends LxdcdkError {
   constructor(
@@ -58,8 +56,12 @@ export class Values {
   }
 
   async #await(token: AttributeToken, source: Resource): Promise<Json> {
-    const seconds = source.desired?.manifest.options?.waitFor?.timeout ?? DEFAULT_WAIT_SECONDS;
-    const isFinal = (found: Attribute): boolean => "value" in found || !found.mayCome || !this.mayWait();
+    const { attributes } = source.kind;
+    const seconds = attributes?.waitSeconds?.(source) ?? 0;
+    const isFinal = (found: Attribute): boolean =>
+      "value" in found ||
+      !(found.mayCome || (found.needsRunning && attributes?.mayBeRebooting?.(source))) ||
+      !this.mayWait();
     const found = await poll(seconds, () => this.#read(token, source), isFinal);
     if ("value" in found) return found.value;
     const failure = `${titleOf(source)} ${found.missing}.`;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { statSync } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import { connect as connectTo, type Socket } from "node:net";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { Client } from "./client.js";
 import { errorCode } from "./errors.js";
@@ -36,7 +36,10 @@ export async function connectSocket(path: string, options: SocketOptions = {}): 
   };
   const transport = new Transport({ address: path, connect, timeouts: timeoutsFrom(env) });
   try {
-    return new Client(transport, remote, project, describeServer(await readServer(transport)));
+    const isAdmin = !isUserSocket(path);
+    // The daemon behind the users' socket makes a project for each, and lets them use no other.
+    const home = isAdmin || project !== "default" ? project : `user-${process.geteuid?.()}`;
+    return new Client(transport, remote, home, describeServer(await readServer(transport), isAdmin));
   } catch (error) {
     transport.close();
     throw error;
@@ -55,7 +58,7 @@ export function namedSocket(env: NodeJS.ProcessEnv): LocalSocket | undefined {
     const socket = env[`${prefix}_SOCKET`];
     const folder = env[`${prefix}_DIR`];
     if (socket) return { flavor, path: socket, variable: `${prefix}_SOCKET` };
-    return folder ? { flavor, path: join(folder, "unix.socket"), variable: `${prefix}_DIR` } : [];
+    return folder ? { flavor, path: usable(flavor, join(folder, "unix.socket")), variable: `${prefix}_DIR` } : [];
   });
   if (first && second && first.path !== second.path) {
     throw new LxdcdkError({
@@ -72,7 +75,7 @@ export function localSocket(env: NodeJS.ProcessEnv): LocalSocket {
   if (named) return named;
   const [first, second] = FLAVORS.flatMap((flavor) => {
     const path = USUAL_SOCKETS[flavor].find(mayExist);
-    return path ? { flavor, path } : [];
+    return path ? { flavor, path: usable(flavor, path) } : [];
   });
   if (!first) {
     throw new LxdcdkError({
@@ -87,6 +90,25 @@ export function localSocket(env: NodeJS.ProcessEnv): LocalSocket {
     });
   }
   return first;
+}
+
+function isUserSocket(path: string): boolean {
+  return path.endsWith("/unix.socket.user") || path.endsWith("/lxd-user/unix.socket");
+}
+
+/** The daemon's own socket, or the one for members of the group `incus` or of the snap's user group, as the clients choose. */
+function usable(flavor: Flavor, socket: string): string {
+  const forUsers = flavor === "incus" ? `${socket}.user` : join(dirname(socket), "../lxd-user/unix.socket");
+  return [socket, forUsers].find(isWritable) ?? socket;
+}
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** A path that the user may not read counts as a socket, so that the error is about the permission. */

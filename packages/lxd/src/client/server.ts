@@ -13,11 +13,13 @@ export interface ServerInfo {
   readonly member: string;
   /** The instance drivers: `lxc`, and `qemu` where virtual machines can run. */
   readonly drivers: readonly string[];
+  /** The client may use only some projects. */
+  readonly isRestricted: boolean;
   /** Empty for a client that may not read it. */
   readonly config: Record<string, string>;
 }
 
-/** The answer to `GET /1.0`. An untrusted client gets no more than `auth` and `api_extensions`. */
+/** The answer to `GET /1.0`. An untrusted client gets little more than `auth`, and from Incus 7 not even the extensions. */
 export interface ServerReply {
   readonly auth: "trusted" | "untrusted";
   readonly api_extensions: readonly string[];
@@ -39,11 +41,14 @@ export function readServer(transport: Transport): Promise<ServerReply> {
   return transport.retry(async () => {
     const reply = (await exchange(transport, request)).metadata as ServerReply | null;
     if (Array.isArray(reply?.api_extensions)) return reply;
+    if (reply?.auth === "untrusted") return { ...reply, api_extensions: [] };
     throw transport.unusable(request, "does not answer as LXD or Incus would");
   });
 }
 
-export function describeServer({ api_extensions, config, environment = {} }: ServerReply): ServerInfo {
+/** `isAdminSocket`: the reply came over the daemon's own unix socket. */
+export function describeServer(reply: ServerReply, isAdminSocket = false): ServerInfo {
+  const { api_extensions, config, environment = {} } = reply;
   return {
     flavor: environment.server === "incus" ? "incus" : "lxd",
     version: environment.server_version ?? "",
@@ -52,6 +57,8 @@ export function describeServer({ api_extensions, config, environment = {} }: Ser
     clustered: environment.server_clustered ?? false,
     member: environment.server_name ?? "",
     drivers: environment.driver?.match(/[^\s|]+/g) ?? [],
+    // The server hides its own address from a restricted client.
+    isRestricted: !isAdminSocket && config?.["core.https_address"] === undefined,
     // LXD reports a hidden value as the boolean `true`.
     config: Object.fromEntries(Object.entries(config ?? {}).map(([key, value]) => [key, String(value)])),
   };

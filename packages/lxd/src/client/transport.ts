@@ -211,7 +211,7 @@ function unreachable(address: string, code: string | undefined): { message: stri
   if (code === "EACCES") {
     return {
       message: `You have no permission to use ${address}.`,
-      mend: "Join the group that owns it (lxd or incus-admin) and log in again, or run as root.",
+      mend: "Join the group that owns it (lxd, incus-admin, or incus for a project of your own) and log in again, or run as root.",
     };
   }
   return {

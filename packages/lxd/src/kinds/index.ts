@@ -11,7 +11,8 @@ import { forward, loadBalancer } from "./networking/listeners.js";
 import { network } from "./networking/network.js";
 import { integration, peer } from "./networking/peer.js";
 import { profile } from "./profile/index.js";
-import { project } from "./project.js";
+import { project } from "./project/index.js";
+import { withReleaseRules } from "./releases.js";
 import { authGroup, authIdentity, certificate, identityProviderGroup } from "./server/access.js";
 import { clusterGroup } from "./server/cluster-group.js";
 import { serverConfig } from "./server/server-config.js";
@@ -30,4 +31,6 @@ const PARTICULAR = new Map(
 );
 
 /** Every kind of the catalog. One that is not listed above is an ordinary resource of the REST API. */
-export const KINDS = new Registry(Object.values(CATALOG).map((facts) => PARTICULAR.get(facts.name) ?? restKind(facts)));
+export const KINDS = new Registry(
+  Object.values(CATALOG).map((facts) => withReleaseRules(PARTICULAR.get(facts.name) ?? restKind(facts))),
+);

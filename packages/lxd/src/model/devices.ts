@@ -1,6 +1,16 @@
 import type { Value } from "@lxdcdk/core/manifest";
 import type { Body } from "./body.js";
-import { configKeyOf, type Fields, flatten, orUnset, pathOf, textAt } from "./fields.js";
+import {
+  configKeyOf,
+  deviceField,
+  type Fields,
+  type FieldWrite,
+  flatten,
+  NO_FIELDS,
+  orUnset,
+  pathOf,
+  textAt,
+} from "./fields.js";
 
 export type Device = ReadonlyMap<string, Value>;
 
@@ -44,6 +54,27 @@ export function rootDiskOf({ devices }: Expanded): { name: string; device: Devic
 
 export function isRootDisk(device: Device): boolean {
   return device.get("type") === "disk" && device.get("path") === "/" && !device.has("source");
+}
+
+/** Whether a device mounts a volume or a folder of the host. */
+export function isMount(device: Device): boolean {
+  return device.get("type") === "disk" && device.has("path") && !isRootDisk(device);
+}
+
+/** A device that hides any of the same name in an earlier layer. */
+export const MASKING_DEVICE: Device = new Map([["type", "none"]]);
+
+export function withoutKeys(device: Device, keys: readonly string[]): Device {
+  return new Map([...device].filter(([key]) => !keys.includes(key)));
+}
+
+/** The writes that give a resource with these fields exactly this device. */
+export function deviceWrites(fields: Fields | undefined, name: string, device: Device): FieldWrite[] {
+  const own = devicesOf(fields ?? NO_FIELDS).get(name);
+  const keys = [...new Set([...(own?.keys() ?? []), ...device.keys()])];
+  return keys
+    .filter((key) => own?.get(key) !== device.get(key))
+    .map((key) => ({ id: deviceField(name, key), after: device.get(key) }));
 }
 
 /** The name of the volume that a disk mounts. What follows a slash is a path inside the volume. */

@@ -135,7 +135,8 @@ export function looksLikeCredential(key: string): boolean {
   return /pass(word|wd|phrase)|secret|token|credential|(api|private|access|client)[._-]?key/i.test(key);
 }
 
-function byteCount(size: Value | undefined): number {
+/** `NaN` for what is no size. */
+export function byteCount(size: Value | undefined): number {
   const [, digits, prefix, binary] = /^(\d+)\s*(?:([kMGTPE])(i?)B|B)?$/i.exec(String(size)) ?? [];
   const power = prefix ? "KMGTPE".indexOf(prefix.toUpperCase()) + 1 : 0;
   return Number(digits) * (binary ? 1024 : 1000) ** power;

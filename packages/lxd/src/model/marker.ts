@@ -40,6 +40,8 @@ export interface Marker {
   /** Declared values that the server was seen to store in another way, and how. */
   readonly stored?: Readonly<Record<string, readonly [declared: string, stored: string]>>;
   readonly image?: string;
+  /** The declared aliases of an image that keeps drift, which tell them from those that were added by hand. */
+  readonly aliases?: readonly string[];
   readonly running?: boolean | "unmanaged";
   readonly stopTimeout?: number;
   readonly lifecycle?: Lifecycle;
@@ -95,6 +97,7 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
   baseline: values,
   stored: z.optional(z.record(text, z.tuple([text, text]))),
   image: optionalText,
+  aliases: z.optional(z.array(text)),
   running: z.optional(z.literal([true, false, "unmanaged"])),
   stopTimeout: z.optional(z.number()),
   lifecycle: z.optional(lifecycleSchema),

@@ -1,7 +1,7 @@
-import type { Value } from "@lxdcdk/core/manifest";
+import { inputsOf, type Json, type Value } from "@lxdcdk/core/manifest";
 import { deviceOf, type FieldId, labelOf, NO_FIELDS, orUnset, pathOf, sameValue } from "../model/fields.js";
-import { checksum, SECRET } from "../model/marker.js";
-import type { Kind } from "../provider/kind.js";
+import { checksum, type Marker, SECRET } from "../model/marker.js";
+import { isBuiltIn, type Kind } from "../provider/kind.js";
 import { type Desired, type Edit, keepsSecretAt, type Resource } from "../provider/resource.js";
 import type { Draft } from "./draft.js";
 
@@ -18,6 +18,24 @@ export function isReported(kind: Kind, id: FieldId): boolean {
     kind.api !== undefined &&
     (pathOf(id).length > 1 || id === "description" || !!kind.facts.fields?.some((field) => field === id))
   );
+}
+
+/** The checksums of the declared values that the marker lacks, and that the resource had without being given them. */
+export function spelledOutDefaults(draft: Draft, { declared, baseline }: Marker): Checksums {
+  const { kind, desired, before = NO_FIELDS, address } = draft;
+  const entries: [FieldId, string][] = [];
+  for (const [id, value] of desired?.fields ?? []) {
+    // A stack owns a built-in resource key by key, so a key that it takes over is recorded.
+    if (Object.hasOwn(declared, id) || inputsOf(value).length > 0 || (isBuiltIn(kind, address) && before.has(id)))
+      continue;
+    // The baseline has the defaults that the server shows.
+    const unshown = isReported(kind, id) && !kind.schema.isFixed(id) ? undefined : kind.schema.defaults?.get(id);
+    const usual = baseline && Object.hasOwn(baseline, id) ? baseline[id] : unshown;
+    if (usual === null || desired?.ignores(id)) continue;
+    const isStoredForm = usual !== undefined && kind.schema.storedAs?.(id, value as Json, usual, true, before);
+    if (sameValue(value, usual) || isStoredForm) entries.push([id, checksumOf(draft, id, value)]);
+  }
+  return Object.fromEntries(entries);
 }
 
 /** The edits that give a new resource its declared fields. */
@@ -39,7 +57,9 @@ export function compareField(draft: Draft, id: FieldId, wanted: Value, checksums
   const resolution = graph.resolve(wanted);
   if ("value" in resolution) {
     const { value } = resolution;
-    if (sameValue(value, actual)) return undefined;
+    // A key that counts only at creation is often not stored while it has its default.
+    const effective = actual ?? (kind.schema.isFixed(id) ? kind.schema.defaults?.get(id) : undefined);
+    if (sameValue(value, actual) || sameValue(value, effective)) return undefined;
     if (actual !== undefined && kind.schema.storedAs?.(id, value, actual, codeChanged, draft.before ?? NO_FIELDS))
       return undefined;
     // A value from a token may have changed at its source, which is no drift.

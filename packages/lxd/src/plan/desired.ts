@@ -24,14 +24,19 @@ export function planDesired(context: PlanContext, draft: Draft & { desired: Desi
 
   const parent = graph.parentOf(draft);
   const losesParent = parent !== undefined && isNew(parent) && !draft.desired.adopts;
+  let recorded = live?.marker;
   if (!live || live.gone || losesParent) planNew(draft, draft.desired);
-  else planExisting(context, draft, draft.desired);
+  else {
+    const { baseline, spelledOut } = compare(draft);
+    draft.marker = markerOf(draft, draft.desired, baseline);
+    recorded &&= { ...recorded, declared: { ...spelledOut, ...recorded.declared } };
+    planExisting(context, draft, draft.desired);
+  }
   noteOwnerAndProject(draft, draft.desired);
   if (isDesired(draft)) runRules(draft, kind.review?.desired);
   if (draft.action === "replace") completeReplacement(draft, draft.desired);
   draft.marker &&= graph.secrets.hideInMarker(draft.marker);
-  if (draft.edits.length > 0 || draft.hasWork || !markersAgree(live?.marker, draft.marker))
-    requireAction(draft, "update");
+  if (draft.edits.length > 0 || draft.hasWork || !markersAgree(recorded, draft.marker)) requireAction(draft, "update");
 }
 
 function planNew(draft: Draft, desired: Desired): void {
@@ -44,8 +49,6 @@ function planNew(draft: Draft, desired: Desired): void {
 
 function planExisting(context: PlanContext, draft: Draft, desired: Desired): void {
   const { kind, live } = draft;
-  draft.marker = markerOf(draft, desired, compare(draft));
-
   const fixed = draft.edits.find(({ id }) => kind.schema.isFixed(id));
   if ((desired.mustReplace || fixed) && !isBuiltIn(kind, draft.address)) requireAction(draft, "replace");
   requireAction(draft, relocationOf(draft));

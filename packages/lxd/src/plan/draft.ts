@@ -1,6 +1,7 @@
+import { append } from "../model/collections.js";
 import type { FieldId } from "../model/fields.js";
 import { type Action, isWorse } from "../model/impact.js";
-import type { Proposal, Rule } from "../provider/proposal.js";
+import type { Interim, Proposal, Rule, Wait } from "../provider/proposal.js";
 import type { Reached, Resource } from "../provider/resource.js";
 import type { ResourceGraph } from "./graph.js";
 
@@ -11,7 +12,11 @@ export interface Draft extends Mutable<Resource> {
   readonly graph: ResourceGraph;
   readonly reaches: Reached[];
   notes: string[];
-  readonly waitsFor: NonNullable<Proposal["waitsFor"]>[];
+  readonly waitsFor: Wait[];
+  /** The changes that this one goes before, by putting their resources in an interim state. */
+  goesBefore?: readonly { readonly resource: Draft; readonly interim: Interim }[];
+  /** For each part of `pendingRestart`, the changes that store it. `undefined` stands for an earlier deploy. */
+  pendingCauses?: Map<string, (Resource | undefined)[]>;
   /** The live fields that are no change, and why. */
   readonly masked: { readonly id: FieldId; readonly source: string }[];
   needsAdoption?: true;
@@ -44,11 +49,11 @@ export function runRules<Subject extends Resource>(
 ): void {
   for (const rule of rules) {
     // Every resource that a rule can reach is a draft of this plan.
-    for (const proposal of [...(rule?.(draft) ?? [])]) accept((proposal.for ?? draft) as Draft, proposal);
+    for (const proposal of [...(rule?.(draft) ?? [])]) accept((proposal.for ?? draft) as Draft, proposal, draft);
   }
 }
 
-function accept(draft: Draft, proposal: Proposal): void {
+function accept(draft: Draft, proposal: Proposal, reviewed: Resource): void {
   const {
     for: _,
     refusal,
@@ -61,6 +66,7 @@ function accept(draft: Draft, proposal: Proposal): void {
     pin,
     reach,
     pendingRestart,
+    leavesPending,
     waitsFor,
     ...settings
   } = proposal;
@@ -76,7 +82,13 @@ function accept(draft: Draft, proposal: Proposal): void {
   if (pin) graph.pin(draft, pin);
   if (reach) draft.reaches.push(reach);
   if (waitsFor) draft.waitsFor.push(waitsFor);
-  if (pendingRestart === null) draft.pendingRestart = [];
-  else if (pendingRestart?.length)
-    draft.pendingRestart = [...new Set([...draft.pendingRestart, ...pendingRestart])].sort();
+  if (pendingRestart === null) Object.assign(draft, { pendingRestart: [], pendingCauses: undefined });
+  for (const part of pendingRestart ?? []) addPending(draft, part, undefined);
+  for (const part of leavesPending ?? []) addPending(draft, part, reviewed);
+}
+
+function addPending(draft: Draft, part: string, cause: Resource | undefined): void {
+  draft.pendingCauses ??= new Map();
+  append(draft.pendingCauses, part, cause);
+  draft.pendingRestart = [...draft.pendingCauses.keys()].sort();
 }

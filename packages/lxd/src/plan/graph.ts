@@ -173,7 +173,7 @@ export class ResourceGraph implements Graph {
     const references: Reference[] = [
       ...ancestorReferences(kind, address),
       ...referencesIn(spec),
-      ...(kind.references?.of?.(spec, when === "after" ? desired?.manifest : undefined) ?? []),
+      ...(kind.references?.of?.(spec, when === "after" ? desired : undefined) ?? []),
     ];
     const home = address.project ?? desired?.project;
     return references.flatMap((reference) => {
@@ -229,8 +229,11 @@ function nearest(sameName: readonly Draft[], member: string | undefined): Draft 
 /** Whether a project will hold its own resources of some kind. */
 function hasFeature(resource: Resource, feature: string): boolean {
   const id = configField(feature);
-  const value = resource.desired?.fields.get(id) ?? resource.live?.fields.get(id);
-  return value === undefined ? !resource.live && DEFAULT_FEATURES.includes(feature) : isOn(value);
+  const { desired, live } = resource;
+  const isDropped =
+    desired && !desired.ignores(id) && live?.marker?.declared[id] && resource.address.name !== DEFAULT_PROJECT;
+  const value = desired?.fields.get(id) ?? (isDropped ? undefined : live?.fields.get(id));
+  return value === undefined ? (!live || !!isDropped) && DEFAULT_FEATURES.includes(feature) : isOn(value);
 }
 
 /** The references to the project, pool and parent that a resource is in. */

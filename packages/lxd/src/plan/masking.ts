@@ -15,14 +15,20 @@ import {
   shrinks,
   withWrites,
 } from "../model/fields.js";
-import { baselineOf, type Marker, SECRET } from "../model/marker.js";
+import { baselineOf, checksum, type Marker, SECRET } from "../model/marker.js";
 import { isBuiltIn } from "../provider/kind.js";
 import { type Edit, keepsSecretAt } from "../provider/resource.js";
-import { type Checksums, compareField, isReported } from "./compare.js";
+import { type Checksums, compareField, isReported, spelledOutDefaults } from "./compare.js";
 import type { Draft } from "./draft.js";
 
-/** Compares a live resource with what is desired of it, and masks what is no change. Returns its new baseline. */
-export function compare(draft: Draft): Marker["baseline"] {
+interface Compared {
+  readonly baseline: Marker["baseline"];
+  /** The fields that the code now declares with the value that they had by default. The marker need not record them. */
+  readonly spelledOut: Checksums;
+}
+
+/** Compares a live resource with what is desired of it, and masks what is no change. */
+export function compare(draft: Draft): Compared {
   return new Comparison(draft).run();
 }
 
@@ -31,6 +37,7 @@ class Comparison {
   private readonly wanted: Fields;
   private readonly ignores: (id: FieldId) => boolean;
   private readonly checksums: Checksums;
+  private readonly spelledOut: Checksums;
   private readonly baseline: Map<FieldId, Json>;
   private readonly declaredDevices: ReadonlySet<string | undefined>;
   private readonly inherited: { readonly source: string; readonly fields?: Fields } | undefined;
@@ -44,7 +51,9 @@ class Comparison {
     this.before = before;
     this.wanted = desired?.fields ?? NO_FIELDS;
     this.ignores = desired?.ignores ?? (() => false);
+    this.spelledOut = marker ? spelledOutDefaults(draft, marker) : {};
     this.checksums = {
+      ...this.spelledOut,
       ...Object.fromEntries([...(draft.pinned?.keys() ?? [])].map((id) => [id, ""])),
       ...marker?.declared,
     };
@@ -66,7 +75,7 @@ class Comparison {
     }
   }
 
-  run(): Marker["baseline"] {
+  run(): Compared {
     const { before, wanted, checksums, draft } = this;
     const toPutBack = this.isBuiltIn ? this.baseline.keys() : [];
     for (const id of new Set([...wanted.keys(), ...idsIn(checksums), ...before.keys(), ...toPutBack])) {
@@ -83,7 +92,8 @@ class Comparison {
     draft.edits = [...this.edits.values()];
     draft.after = draft.edits.length > 0 ? withWrites(before, draft.edits) : before;
     for (const [id, source] of this.masked) draft.masked.push({ id, source });
-    return this.baseline.size > 0 ? Object.fromEntries(this.baseline) : undefined;
+    const baseline = this.baseline.size > 0 ? Object.fromEntries(this.baseline) : undefined;
+    return { baseline, spelledOut: this.spelledOut };
   }
 
   /** What a built-in resource has now in the keys and devices that the stack is about to own. */
@@ -95,7 +105,10 @@ class Comparison {
 
   /** Plans the removal of a field that has left the code. */
   private drop(id: FieldId): void {
-    if (!isReported(this.draft.kind, id)) this.edit(id, undefined, "code");
+    const { kind } = this.draft;
+    const wasDefault = this.checksums[id] === checksum(kind.schema.defaults?.get(id) ?? null);
+    if (!isReported(kind, id) && wasDefault) return;
+    if (!isReported(kind, id)) this.edit(id, undefined, "code");
     else if (this.isBuiltIn && this.declaredDevices.has(deviceOf(id))) this.editIfDifferent(id, undefined, "code");
     else this.fallBack(id);
   }
@@ -108,7 +121,7 @@ class Comparison {
     const { draft, baseline, inherited, isBuiltIn } = this;
     const actual = this.before.get(id);
     const trustsBaseline = isBuiltIn || (inherited && !inherited.fields);
-    const fallback = inherited?.fields?.get(id) ?? (trustsBaseline ? baseline.get(id) : undefined);
+    const fallback = inherited?.fields?.get(id) ?? (trustsBaseline ? baseline : draft.kind.schema.defaults)?.get(id);
     const stays =
       fallback === null ||
       draft.kind.schema.isFixed(id) ||

@@ -60,6 +60,7 @@ const ANY_SERVER: ServerInfo = {
   id: "",
   member: "",
   clustered: true,
+  isRestricted: false,
   config: {},
   extensions: new EveryExtension(),
   drivers: ["lxc", "qemu"],

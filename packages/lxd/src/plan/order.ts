@@ -47,25 +47,20 @@ export function orderChanges(context: PlanContext, needs: Needs): Position<Draft
   });
 }
 
-/** Refuses changes that each have to wait for the other, such as a swap of two addresses. */
-export function refuseCycles(context: PlanContext, needs: Needs): void {
-  const resources = context.resources.filter(({ selected }) => selected);
-  const waiting = resources.filter(({ waitsFor }) => waitsFor.length > 0);
-  if (waiting.length === 0) return;
-  const waits = waitsAmong(resources, needs);
-  for (const cycle of dependencyOrder(waiting, (draft) => waits.get(draft) ?? []).cycles) {
-    for (const [index, draft] of cycle.entries()) {
-      const wait = draft.waitsFor.find(({ resource }) => resource === cycle[index + 1]);
-      if (wait) draft.graph.refuse(draft, wait.onCycle);
-    }
-  }
-}
-
-function waitsAmong(resources: readonly Draft[], needs: Needs): Map<Draft, Draft[]> {
+/** The changes that each of these must wait for. */
+export function waitsAmong(resources: readonly Draft[], needs: Needs): Map<Draft, Draft[]> {
   const dependents = formerDependents(resources);
   const proposed = ({ waitsFor }: Draft): Draft[] =>
     waitsFor.flatMap(({ resource }) => (resource.selected ? (resource as Draft) : []));
-  return new Map(resources.map((draft) => [draft, [...waitsOf(draft, needs, dependents), ...proposed(draft)]]));
+  const waits = new Map(resources.map((draft) => [draft, [...waitsOf(draft, needs, dependents), ...proposed(draft)]]));
+  for (const draft of resources) for (const { resource } of draft.goesBefore ?? []) reverseWait(waits, draft, resource);
+  return waits;
+}
+
+/** Makes `second` wait for `first`, and no longer the other way round. */
+export function reverseWait(waits: Map<Draft, Draft[]>, first: Draft, second: Draft): void {
+  waits.set(first, waits.get(first)?.filter((other) => other !== second) ?? []);
+  if (first !== second) append(waits, second, first);
 }
 
 function waitsOf(draft: Draft, needs: Needs, dependents: ReadonlyMap<Draft, Draft[]>): Draft[] {

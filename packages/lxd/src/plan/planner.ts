@@ -1,15 +1,17 @@
 import { dependencyOrder, LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
 import { append } from "../model/collections.js";
 import type { Unfinished } from "../model/marker.js";
+import { afterInterimStates } from "../provider/interim.js";
 import { commit, recordIntent, runSteps, type Step, type Steps, withParentDisk } from "../provider/job.js";
 import { type Desired, isDesired, isMarkerOnly, isNew, type Resource } from "../provider/resource.js";
 import { checkAppName, checkChanges, refuseNewerMarkers } from "./checks.js";
 import { PlanContext, type PlanRequest, type PlanValues } from "./context.js";
+import { resolveCycles } from "./cycles.js";
 import { planDesired } from "./desired.js";
 import type { Draft } from "./draft.js";
 import { carryRenameToUsers, matchDesired } from "./match.js";
 import { hintAtManualRenames, hintAtMoves, hintAtPredecessors, noticeDamagedMarkers } from "./notices.js";
-import { orderChanges, type Position, refuseCycles } from "./order.js";
+import { orderChanges, type Position } from "./order.js";
 import { foldIntoParents, planOrphans } from "./orphans.js";
 import { changeOf, hideSecretValues, maskedFieldsOf, pendingRestartOf } from "./present.js";
 import { desiredNeeds, type Needs, predecessorsOf, select } from "./select.js";
@@ -27,7 +29,13 @@ export interface Task extends Position {
   readonly change?: Change;
   readonly steps: readonly Step[];
   /** What `--snapshot` takes a snapshot of before the steps. */
-  readonly snapshotOf?: Resource;
+  readonly snapshotsOf?: readonly Resource[];
+}
+
+/** How far a deploy has come with a resource's change. */
+export interface Progress {
+  isWritten(resource: Resource): boolean;
+  isSkipped(resource: Resource): boolean;
 }
 
 /** A plan as the executor runs it. Nothing in it can be altered. */
@@ -37,8 +45,8 @@ export interface Program {
   readonly request: PlanRequest;
   readonly values: PlanValues;
   readonly resources: readonly Resource[];
-  /** The instances that wait for a restart, whether or not the plan restarts them. */
-  readonly awaitingRestart: ReadonlyMap<Resource, PendingRestart>;
+  /** The instances that wait for a restart, given how far each change has come. */
+  pendingRestarts(progress: Progress): PendingRestart[];
   /** The secrets that the selected resources need and this machine lacks. A plan can be shown without them. */
   missingSecrets(): Problem[];
 }
@@ -60,7 +68,7 @@ export function draftAll(request: PlanRequest): Drafted {
 
   checkAppName(context);
   checkChanges(context, needs);
-  refuseCycles(context, needs);
+  resolveCycles(context, needs);
   for (const hint of [hintAtMoves, hintAtManualRenames, hintAtPredecessors]) context.graphs.forEach(hint);
   noticeDamagedMarkers(context);
   hideSecretValues(context);
@@ -77,14 +85,15 @@ export function conclude({ context, needs }: Drafted): Program {
     const { resource: draft } = position;
     if (!draft.action) return { ...position, steps: [] };
     const steps = stepsOf(draft, intents.get(draft)).flatMap((step) => step || []);
-    return { ...position, change: changeOf(context, draft, draft.action), steps, snapshotOf: snapshotSubjectOf(draft) };
+    const touched = [draft, ...(isMarkerOnly(draft) ? [] : (draft.goesBefore ?? []).map(({ resource }) => resource))];
+    const snapshotsOf = touched.flatMap((each) => snapshotSubjectOf(each) ?? []);
+    return { ...position, change: changeOf(context, draft, draft.action), steps, snapshotsOf };
   });
-  const waiting = resources.filter(({ pendingRestart, after }) => pendingRestart.length > 0 && after);
-  const awaitingRestart = new Map(waiting.map((draft) => [draft, pendingRestartOf(context, draft)]));
+  const pendingRestarts = (progress: Progress): PendingRestart[] => pendingRestartsOf(context, progress);
   const plan: Plan = {
     version: PLAN_VERSION,
     changes: tasks.flatMap(({ change }) => change ?? []),
-    pendingRestarts: [...awaitingRestart].flatMap(([{ rolling }, restart]) => (rolling ? [] : restart)),
+    pendingRestarts: pendingRestarts({ isWritten: () => true, isSkipped: () => false }),
     notices: distinct(context.notices),
     ...(request.options.showMasked && { masked: resources.filter(({ desired }) => desired).flatMap(maskedFieldsOf) }),
   };
@@ -92,7 +101,17 @@ export function conclude({ context, needs }: Drafted): Program {
     [...context.desired].flatMap(([path, draft]) =>
       (draft.selected ? context.missingSecretsOf(draft) : []).map((message) => ({ path, message })),
     );
-  return { plan, tasks, request, values: context, resources, awaitingRestart, missingSecrets };
+  return { plan, tasks, request, values: context, resources, pendingRestarts, missingSecrets };
+}
+
+function pendingRestartsOf(context: PlanContext, { isWritten, isSkipped }: Progress): PendingRestart[] {
+  return context.resources.flatMap((draft) => {
+    if (!draft.after || (draft.rolling && !isSkipped(draft))) return [];
+    const fields = draft.pendingRestart.filter((part) =>
+      draft.pendingCauses?.get(part)?.some((cause) => !cause || isWritten(cause)),
+    );
+    return fields.length > 0 ? pendingRestartOf(context, draft, fields) : [];
+  });
 }
 
 function distinct<Item>(items: readonly Item[]): Item[] {
@@ -112,7 +131,7 @@ function markerSteps({ kind }: Resource, write: Step): Steps {
   return kind.facts.markerHost === "parent" ? [confirmParent, ...withParentDisk("guest", [write])] : [write];
 }
 
-function stepsOf(resource: Resource, intents: readonly Intent[] = []): Steps {
+function stepsOf(resource: Draft, intents: readonly Intent[] = []): Steps {
   const { kind, action } = resource;
   if (isMarkerOnly(resource)) return markerSteps(resource, commit);
   // Before a trigger changes, its command is marked as pending. If the deploy is killed, the next one runs the command.
@@ -124,7 +143,8 @@ function stepsOf(resource: Resource, intents: readonly Intent[] = []): Steps {
   if (action === "delete")
     return [...first, ...kind.delete(resource), kind.facts.markerHost && ((job) => job.removeHostedMarker())];
   const isMade = (action === "create" || action === "replace") && isDesired(resource);
-  return [...first, ...(isMade ? kind[action](resource) : kind.update(resource))];
+  const own = isMade ? kind[action](resource) : kind.update(resource);
+  return [...first, ...(resource.goesBefore ? [afterInterimStates(resource.goesBefore, own)] : own)];
 }
 
 /** The intents that each change causes. Unselected resources get theirs too, so that a later deploy does the work. */

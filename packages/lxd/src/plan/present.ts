@@ -116,8 +116,8 @@ function reachOf(context: PlanContext, { instance, impact, fields }: Reached): R
   return { ...instanceOf(context, instance), impact, fields };
 }
 
-export function pendingRestartOf(context: PlanContext, draft: Draft): PendingRestart {
-  return { remote: draft.graph.state.remote, ...instanceOf(context, draft), fields: draft.pendingRestart };
+export function pendingRestartOf(context: PlanContext, draft: Draft, fields: readonly string[]): PendingRestart {
+  return { remote: draft.graph.state.remote, ...instanceOf(context, draft), fields };
 }
 
 function instanceOf(context: PlanContext, draft: Resource): Pick<Reach, "project" | "name" | "path"> {

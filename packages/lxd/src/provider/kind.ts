@@ -50,6 +50,8 @@ export interface Schema {
   isFixed(id: FieldId): boolean;
   /** Whether the server picks a field's value when none is given. Such a field stays when it leaves the code. */
   serverChooses(id: FieldId, live?: Fields): boolean;
+  /** The values that fields have in a new one unless others are given, where that is not "unset". */
+  readonly defaults?: Fields;
   /** Whether a live value is the server's way of storing a desired one. */
   storedAs?(id: FieldId, wanted: Json, actual: Value, codeChanged: boolean, live: Fields): boolean;
   /** The values that a new one would inherit, and from what. `fields` is absent where they cannot be read. */
@@ -98,8 +100,8 @@ export interface Rename {
 }
 
 export interface References {
-  /** What it refers to, beyond the keys that mean the same on every kind. Only a desired one has a `manifest`. */
-  of?(spec: Spec, manifest?: ResourceManifest): Reference[];
+  /** What it refers to, beyond the keys that mean the same on every kind. `desired` is absent for a live one. */
+  of?(spec: Spec, desired?: Desired): Reference[];
   /** Further names by which references find it. */
   aliases?(fields: Fields): readonly string[];
 }
@@ -109,6 +111,10 @@ export interface Attributes {
   read(token: AttributeToken, live: Live, query: RunQuery): Attribute;
   /** Whether the planned change may give the attribute another value. */
   mayChange(token: AttributeToken, resource: Resource): boolean;
+  /** How long a deploy waits for a value that may still come. */
+  waitSeconds?(resource: Resource): number;
+  /** Whether the deploy leaves it running, so that it is stopped only while its guest reboots. */
+  mayBeRebooting?(resource: Resource): boolean;
 }
 
 export interface Snapshots {
@@ -147,8 +153,8 @@ export interface Layer {
 
 export type Attribute =
   | { readonly value: Json }
-  /** `mayCome`: the value may appear later, as an address does. */
-  | { readonly missing: string; readonly mayCome?: boolean };
+  /** `mayCome`: the value may appear later, as an address does. `needsRunning`: it may, once the resource runs. */
+  | { readonly missing: string; readonly mayCome?: boolean; readonly needsRunning?: true };
 
 export interface Found {
   readonly address: Address;

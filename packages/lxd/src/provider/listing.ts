@@ -48,11 +48,6 @@ export function isUnfinished({ status }: Body): boolean {
   return status === "Pending" || status === "Errored";
 }
 
-/** Whether the client may list all projects at once. The server hides its own address from a restricted one. */
-export function isUnrestricted({ url, server }: Client): boolean {
-  return url === undefined || "core.https_address" in server.config;
-}
-
 interface ListRequest {
   readonly place: Scope;
   readonly query: { readonly project?: string; readonly target?: string; readonly "all-projects"?: true };
@@ -93,7 +88,7 @@ async function projectRequestsOf(kind: Kind, listing: Listing): Promise<ListRequ
   }
   const { allProjectsExtension = "" } = kind.facts;
   const { client } = listing;
-  const takesOneList = isUnrestricted(client) && client.server.extensions.has(allProjectsExtension);
+  const takesOneList = !client.server.isRestricted && client.server.extensions.has(allProjectsExtension);
   if (seesDefault && through.size > 1 && takesOneList) {
     return [{ place: { kind: kind.name }, query: { "all-projects": true } }];
   }

@@ -1,5 +1,5 @@
 import type { Problem } from "@lxdcdk/core/manifest";
-import type { Fields } from "../model/fields.js";
+import type { Fields, FieldWrite } from "../model/fields.js";
 import type { Impact } from "../model/impact.js";
 import type { Marker } from "../model/marker.js";
 import type { Desired, Reached, Resource } from "./resource.js";
@@ -29,14 +29,33 @@ export interface Proposal
   readonly pin?: Fields;
   /** Added to `reaches`. */
   readonly reach?: Reached;
-  /** Added to `pendingRestart`. `null` empties it. */
+  /** Parts that are stored already, and wait for a restart. `null` empties `pendingRestart`. */
   readonly pendingRestart?: readonly string[] | null;
+  /** Parts that will wait for a restart once the change under review is written. */
+  readonly leavesPending?: readonly string[];
   /** The change replaces or removes what is not this app's, though the resource is not adopted. That needs `--adopt`. */
   readonly needsAdoption?: true;
   /** The change ends a protection in a way that its own edits do not show. */
   readonly liftsProtection?: true;
-  /** The other resource's change must come first. `onCycle` is the refusal if that one must wait for this one too. */
-  readonly waitsFor?: { readonly resource: Resource; readonly onCycle: Diagnostic };
+  readonly waitsFor?: Wait;
+}
+
+/** Another resource's change must come first. If that one must wait for this one too, the two are in a cycle. */
+export interface Wait {
+  readonly resource: Resource;
+  /** Breaks a cycle. The other resource may also be the one that waits, whose change then takes two writes. */
+  readonly interim?: Interim;
+  /** The refusal for a cycle that cannot be broken. */
+  readonly onCycle?: Diagnostic;
+}
+
+/** A state of the other resource in which this change can go first. The other's own change then ends that state. */
+export interface Interim {
+  readonly writes: readonly FieldWrite[];
+  /** Completes "First, the container "web" …". */
+  readonly does: string;
+  /** It takes nothing from what is running, so it is not undone if this change fails. */
+  readonly isHarmless?: true;
 }
 
 export type Proposals = Iterable<Proposal>;

@@ -25,6 +25,8 @@ export interface Resource {
   readonly before?: Fields;
   /** Inherited values that are first copied onto it, so that a change to their source does not reach it too early. */
   readonly pinned?: Fields;
+  /** The values that it has for a while, so that another change can go before its own. `undefined` is unset. */
+  readonly interim?: ReadonlyMap<FieldId, Value | undefined>;
   /** The fields once the plan is applied. Absent: it will not exist. */
   readonly after?: Fields;
   /** The marker once the plan is applied. */

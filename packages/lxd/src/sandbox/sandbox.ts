@@ -49,10 +49,26 @@ export interface Sandbox {
   stop(): Promise<void>;
 }
 
-const READY_TIMEOUT_MS = 120_000;
+/** How lxdcdk's own tests run another release, or another machine, in place of the installed daemon. */
+export interface Substitute {
+  /** A folder that is laid over `/usr`. */
+  readonly usr?: string;
+  /** A program that serves the daemon's socket. */
+  readonly daemon?: string;
+  /** The daemon's environment. */
+  readonly env?: Readonly<Record<string, string>>;
+  readonly readySeconds?: number;
+}
+
+const READY_SECONDS = 120;
 
 /** Starts a real LXD or Incus daemon in namespaces of its own. It needs Linux and root. */
-export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+  return startSandboxWith({}, options);
+}
+
+export async function startSandboxWith(substitute: Substitute, options: SandboxOptions): Promise<Sandbox> {
+  const { usr = "", readySeconds = READY_SECONDS } = substitute;
   const server = options.server ?? defaultServer();
   const obstacle = whyNoSandbox(server);
   if (obstacle) throw new LxdcdkError(obstacle);
@@ -60,7 +76,8 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const { prefix, daemon, client } = SERVERS[server];
   const dir = mkdtempSync(join(usableParent(tmpdir()), "lxdcdk-sandbox-"));
   const serverDir = join(dir, "server");
-  const namespaces = new Namespaces(dir, daemon, { [`${prefix}_DIR`]: serverDir });
+  const daemonEnv = { ...substitute.env, SANDBOX_USR: usr, [`${prefix}_DIR`]: serverDir };
+  const namespaces = new Namespaces(dir, substitute.daemon ?? daemon, daemonEnv);
   try {
     const pid = await namespaces.isolated();
     await chmod(dir, 0o711);
@@ -87,11 +104,11 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
         assertLive();
         await namespaces.killDaemon();
         namespaces.startDaemon();
-        await (await whenReady(sandbox, namespaces)).close();
+        await (await whenReady(sandbox, namespaces, readySeconds)).close();
       },
       stop: () => (stopped ??= namespaces.end()),
     };
-    const connection = await whenReady(sandbox, namespaces);
+    const connection = await whenReady(sandbox, namespaces, readySeconds);
     try {
       if (!options.bare) await furnish(connection, sandbox.imageFile);
     } finally {
@@ -121,8 +138,8 @@ async function isolateClients(dir: string): Promise<Record<string, string>> {
 }
 
 /** Connects to the daemon once it has finished starting. */
-async function whenReady(sandbox: Sandbox, namespaces: Namespaces): Promise<Client> {
-  const deadline = Date.now() + READY_TIMEOUT_MS;
+async function whenReady(sandbox: Sandbox, namespaces: Namespaces, seconds: number): Promise<Client> {
+  const deadline = Date.now() + seconds * 1000;
   while (namespaces.daemonIsRunning && Date.now() < deadline) {
     let client: Client | undefined;
     try {

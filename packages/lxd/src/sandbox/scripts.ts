@@ -1,5 +1,5 @@
 // The shell programs that hold a sandbox up. They read SANDBOX_DIR, SANDBOX_DAEMON and SANDBOX_CGROUPS,
-// which has a line for each hierarchy: its mount point, then the sandbox's group.
+// which has a line for each hierarchy: its mount point, then the sandbox's group. SANDBOX_USR is optional.
 
 /**
  * Stays outside the namespaces and cleans up when they end. They end when standard input closes,
@@ -38,6 +38,7 @@ mount --rbind /sys/fs/cgroup /run/cgroup
 mount -t sysfs sysfs /sys
 mount --move /run/cgroup /sys/fs/cgroup
 ip link set lo up
+[ -z "$SANDBOX_USR" ] || mount -t overlay -o "lowerdir=$SANDBOX_USR:/usr" overlay /usr
 
 while read -r mount_point group; do
   mkdir "$group"

@@ -14,6 +14,8 @@ export interface ConfiguredRemote {
   readonly project: string | undefined;
   readonly protocol: string | undefined;
   readonly authType: string | undefined;
+  /** The program that knows the password for an OCI registry. */
+  readonly credentialsHelper: string | undefined;
   readonly public: boolean;
 }
 
@@ -42,7 +44,7 @@ export class ClientDirectory {
     const folder = clientFolder(flavor, this.env);
     if (folder && !this.configs.has(flavor)) {
       const own = readFolder(flavor, folder);
-      const system = readFolder(flavor, this.env[CLIENTS[flavor].systemFolder] || `/etc/${flavor}`);
+      const system = readFolder(flavor, this.env[CLIENTS[flavor].systemFolder] || systemFolder(flavor));
       this.configs.set(flavor, { ...own, remotes: new Map([...system.remotes, ...own.remotes]) });
     }
     return this.configs.get(flavor) ?? { remotes: new Map() };
@@ -94,6 +96,12 @@ export class ClientDirectory {
   }
 }
 
+const SNAP_SYSTEM_FOLDER = "/var/snap/lxd/common/global-conf";
+
+function systemFolder(flavor: Flavor): string {
+  return flavor === "lxd" && existsSync(SNAP_SYSTEM_FOLDER) ? SNAP_SYSTEM_FOLDER : `/etc/${flavor}`;
+}
+
 function destination({ addresses, project = "default" }: ConfiguredRemote): string {
   return JSON.stringify([addresses.toSorted(), project]);
 }
@@ -136,6 +144,7 @@ function readFolder(flavor: Flavor, folder: string): ClientConfig {
       project: field("project"),
       protocol: field("protocol"),
       authType: field("auth_type"),
+      credentialsHelper: field("credentials_helper"),
       public: /^(true|yes|on)$/i.test(field("public") ?? ""),
     });
   }

@@ -3,9 +3,10 @@ import { dirname } from "node:path";
 import { LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
 import { Client } from "../client.js";
 import { describeServer, readServer, type ServerReply } from "../server.js";
-import { type Route, Transport } from "../transport.js";
+import { Transport, timeoutsFrom } from "../transport.js";
 import { enrol, parseTrustToken, type TrustToken } from "./enrol.js";
 import { authorityInFolder, identityOf } from "./identity.js";
+import { proxyFor, tunnel } from "./proxy.js";
 import { originOf, pinPath, type Remote } from "./remote.js";
 import { variableFor } from "./settings.js";
 import { connectTls, pinsOf, type TlsOptions } from "./tls.js";
@@ -14,7 +15,8 @@ import { connectTls, pinsOf, type TlsOptions } from "./tls.js";
 const CONNECT_SECONDS = 10;
 
 /** Connects to a remote over TLS, and enrols with its token or password if it does not trust this client yet. */
-export async function connectHttps(remote: Remote, project: string, timeouts: Route["timeouts"]): Promise<Client> {
+export async function connectHttps(remote: Remote, project: string, env: NodeJS.ProcessEnv): Promise<Client> {
+  const timeouts = timeoutsFrom(env);
   const { name, settings, folder } = remote;
   const token = settings.trustToken ? parseTrustToken(name, settings.trustToken) : undefined;
   const password = settings.trustPassword;
@@ -32,7 +34,9 @@ export async function connectHttps(remote: Remote, project: string, timeouts: Ro
   const problems: Problem[] = [];
   for (const origin of origins) {
     const url = new URL(origin);
-    const connect = (signal: AbortSignal) => connectTls(url, tls, signal);
+    const proxy = proxyFor(url, env);
+    const connect = async (signal: AbortSignal) =>
+      connectTls(url, tls, signal, proxy && (await tunnel(proxy, url, tls.timeoutSeconds, signal)));
     const transport = new Transport({ address: origin, connect, headers: { host: url.host, ...headers }, timeouts });
     let server: ServerReply | undefined;
     try {
@@ -95,7 +99,11 @@ function untrusted({ name, settings, configured }: Remote): LxdcdkError {
   if (configured?.authType === "oidc") {
     return new LxdcdkError({
       message: `Remote "${name}" signs in through a browser, which lxdcdk cannot do.`,
-      mend: `Set ${variableFor(name, "bearerToken")} to an access token, or ${variableFor(name, "trustToken")}.`,
+      // From 6.6 on, LXD takes an access token only from a client that keeps its session's cookie.
+      mend:
+        configured.flavor === "lxd"
+          ? `Run \`lxc auth identity create ${name}:tls/NAME --group GROUP\`, and set ${variableFor(name, "trustToken")} to the token.`
+          : `Set ${variableFor(name, "bearerToken")} to an access token, or ${variableFor(name, "trustToken")} to the token of \`incus config trust add ${name}:NAME\`.`,
     });
   }
   return new LxdcdkError({

@@ -1,7 +1,7 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Client } from "../client.js";
 import { connectSocket, type Flavor, localSocket } from "../local.js";
-import { timeoutsFrom } from "../transport.js";
+import { withCredentials } from "./credentials-helper.js";
 import { ClientDirectory, type ConfiguredRemote } from "./directory.js";
 import {
   aliasOrFingerprint,
@@ -37,6 +37,8 @@ export class Remotes {
   private readonly env: NodeJS.ProcessEnv;
   private readonly directory: ClientDirectory;
   private readonly clients = new Map<string, Promise<Client>>();
+  /** The addresses of OCI registries, with their credentials. */
+  private readonly registries = new Map<string, Promise<string>>();
 
   constructor(private readonly options: ConnectOptions = {}) {
     this.env = options.env ?? process.env;
@@ -59,7 +61,7 @@ export class Remotes {
     const { remote: remoteName, name } = parseImageName(image);
     if (remoteName === undefined || remoteName === client.remote) return { type: "image", ...aliasOrFingerprint(name) };
     const remote = this.imageRemote(remoteName, client.server.flavor);
-    if (isImageServer(remote)) return publicSource(remote, name, client);
+    if (isImageServer(remote)) return this.signedIn(publicSource(remote, name, client), remote);
     if (remoteName === "ubuntu" && !isKnown(remote)) {
       throw new LxdcdkError({ message: 'Incus has no remote "ubuntu".', mend: `Use "images:ubuntu/${name}".` });
     }
@@ -71,6 +73,14 @@ export class Remotes {
     this.clients.clear();
     // A failure to connect has already been reported to the caller of `connect`.
     await Promise.allSettled(clients.map(async (client) => (await client).close()));
+  }
+
+  private async signedIn(source: ImageSource, { configured }: Remote): Promise<ImageSource> {
+    const helper = configured?.credentialsHelper;
+    if (source.protocol !== "oci" || !helper || !source.server) return source;
+    const key = JSON.stringify([helper, source.server]);
+    if (!this.registries.has(key)) this.registries.set(key, withCredentials(source.server, helper, this.env));
+    return { ...source, server: await this.registries.get(key) };
   }
 
   private async open(name: string): Promise<Client> {
@@ -89,7 +99,7 @@ export class Remotes {
     const project = this.project(settings, configured, configured?.flavor);
     if (socket) return connectSocket(socket, { remote: name, project, env: this.env });
     const { connectHttps } = await import("./https.js");
-    return connectHttps(remote, project, timeoutsFrom(this.env));
+    return connectHttps(remote, project, this.env);
   }
 
   private project(settings: RemoteSettings, configured: ConfiguredRemote | undefined, flavor?: Flavor): string {

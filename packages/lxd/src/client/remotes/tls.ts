@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
-import { isIP } from "node:net";
+import { isIP, type Socket } from "node:net";
 import { connect, type TLSSocket } from "node:tls";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { onSilence } from "../transport.js";
@@ -27,11 +27,22 @@ export interface TlsOptions {
 }
 
 /** Connects, and returns the socket only if the server is the right one, so that a wrong one is sent nothing. */
-export async function connectTls(origin: URL, options: TlsOptions, signal: AbortSignal): Promise<TLSSocket> {
+export async function connectTls(
+  origin: URL,
+  options: TlsOptions,
+  signal: AbortSignal,
+  through?: Socket,
+): Promise<TLSSocket> {
   const host = origin.hostname.replace(/^\[|\]$/g, "");
   const target = { host, port: Number(origin.port || 443), servername: isIP(host) ? undefined : host, signal };
   // Servers sign their own certificates, for names that they are rarely reached by, so `refusalOf` checks them instead.
-  const socket = connect({ ...target, ...options.identity, ca: options.ca, rejectUnauthorized: false });
+  const socket = connect({
+    ...target,
+    socket: through,
+    ...options.identity,
+    ca: options.ca,
+    rejectUnauthorized: false,
+  });
   const timedOut = () => Object.assign(new Error("timed out"), { code: "ETIMEDOUT", syscall: "connect" });
   await once(socket, "secureConnect").finally(
     onSilence(socket, options.timeoutSeconds, () => socket.destroy(timedOut())),

@@ -1,4 +1,4 @@
-import type { StoredImage } from "../../kinds/image/store.js";
+import { type StoredImage, withoutCredentials } from "../../kinds/image/store.js";
 import { isUp } from "../../kinds/instance/state.js";
 import type { Resource } from "../../provider/resource.js";
 import { catalogProps, type Form } from "../form.js";
@@ -11,8 +11,8 @@ const hasAlias = (resource: Resource): boolean => resource.address.name !== stor
 /** As in `images:debian/12`. */
 function originOf(resource: Resource, remotes: ImageRemotes): string | undefined {
   const source = storedAs(resource).update_source;
-  const remote = source && remotes(source.server);
-  return remote && source.alias ? `${remote}:${source.alias}` : undefined;
+  const remote = remotes(withoutCredentials(source?.server) ?? "");
+  return remote && source?.alias ? `${remote}:${source.alias}` : undefined;
 }
 
 const image: Form = {
@@ -20,7 +20,7 @@ const image: Form = {
   skips: ({ address, before }) => ((before?.get("aliases") ?? []) as string[]).some((alias) => alias < address.name),
   obstacle(resource, remotes) {
     if (!hasAlias(resource)) return "it has no alias";
-    const server = storedAs(resource).update_source?.server;
+    const server = withoutCredentials(storedAs(resource).update_source?.server);
     if (!server) return "the server does not record where it came from";
     return originOf(resource, remotes) ? undefined : `no remote has the address ${server}`;
   },

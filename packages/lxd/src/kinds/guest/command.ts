@@ -19,12 +19,15 @@ import {
 import { runsAfterwards } from "../instance/state.js";
 import { guestKind, impactOn, instanceOf } from "./kind.js";
 
+const DEFAULT_TIMEOUT = 600;
+
 // What a command has done cannot be undone, so deleting one only removes its marker.
 export const guestCommand = guestKind(
   CATALOG["guest-command"],
   { desired: [compareInputs, planRun] },
   commandSteps,
   [],
+  new Map([["timeout", DEFAULT_TIMEOUT]]),
 );
 
 /** The deploy-time values in each field that has any. Secrets are left out, since a checksum could reveal one. */
@@ -88,7 +91,6 @@ function commandSteps(resource: DesiredResource): Steps {
   return [runIfDue];
 }
 
-const DEFAULT_TIMEOUT = 600;
 const TAIL_LINES = 20;
 const NOT_FOUND = 127;
 

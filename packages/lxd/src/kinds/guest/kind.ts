@@ -1,28 +1,32 @@
 import type { InstanceRef } from "../../client/index.js";
+import type { Fields } from "../../model/fields.js";
 import type { Impact } from "../../model/impact.js";
 import { commit, type Job, type Steps, useNewAddress, withParentDisk } from "../../provider/job.js";
 import type { Kind, Review } from "../../provider/kind.js";
 import { type DesiredResource, isDesired, isNew, isRunning, type Resource } from "../../provider/resource.js";
+import { awaitAgent } from "../instance/agent.js";
 import { refOf } from "../instance/state.js";
 
 /** The steps with which a guest kind creates, updates or replaces a resource. */
 type Put = (resource: DesiredResource) => Steps;
 
 /** A kind that lives inside an instance, where the server knows nothing of it. */
-export function guestKind(facts: Kind["facts"], review: Review, put: Put, remove: Steps): Kind {
+export function guestKind(facts: Kind["facts"], review: Review, put: Put, remove: Steps, defaults?: Fields): Kind {
   const write = (resource: Resource): Steps =>
-    withParentDisk("guest", isDesired(resource) ? [useNewAddress, ...put(resource)] : [commit]);
+    isDesired(resource)
+      ? [awaitAgent, ...withParentDisk("guest", [useNewAddress, ...put(resource)])]
+      : withParentDisk("guest", [commit]);
   return {
     name: facts.name,
     facts,
     noun: () => facts.noun,
-    schema: { isFixed: () => false, serverChooses: () => false },
+    schema: { isFixed: () => false, serverChooses: () => false, defaults },
     review,
     rename: facts.movable && { parts: facts.movable },
     create: write,
     update: write,
     replace: write,
-    delete: () => withParentDisk("guest", remove),
+    delete: () => [remove.length > 0 && awaitAgent, ...withParentDisk("guest", remove)],
   };
 }
 

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Entry, FilePermissions } from "../../client/index.js";
 import { oncePer } from "../../model/collections.js";
-import { type Device, type Expanded, isRootDisk, volumeNameOf } from "../../model/devices.js";
+import { type Device, type Expanded, isMount, volumeNameOf } from "../../model/devices.js";
 import { sameValue, textAt } from "../../model/fields.js";
 import { checksum, type Marker } from "../../model/marker.js";
 import {
@@ -60,9 +60,7 @@ function obstacleWhileStopped(instance: Resource, mount: Device | undefined): st
 
 /** The volumes and host folders that an instance mounts. */
 export function mountsOf({ devices }: Expanded): Device[] {
-  return [...devices.values()].filter(
-    (device) => device.get("type") === "disk" && device.has("path") && !isRootDisk(device),
-  );
+  return [...devices.values()].filter(isMount);
 }
 
 /** The innermost mount that a path lies on. */

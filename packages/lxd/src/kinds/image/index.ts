@@ -2,12 +2,20 @@ import { CATALOG } from "@lxdcdk/core/catalog";
 import { apiPath } from "../../client/index.js";
 import { keyOf } from "../../model/address.js";
 import type { Body } from "../../model/body.js";
-import { configKeyOf, type FieldId } from "../../model/fields.js";
+import { configKeyOf, type FieldId, orUnset, sameValue, withWrites } from "../../model/fields.js";
+import { markersAgree } from "../../model/marker.js";
 import { type Found, isImplicit, type Listing } from "../../provider/kind.js";
 import { listEverywhere } from "../../provider/listing.js";
 import { recordedAddresses } from "../../provider/markers.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
-import { type DesiredResource, isNew, optionEdit, type Resource, titleOf } from "../../provider/resource.js";
+import {
+  type Desired,
+  type DesiredResource,
+  isNew,
+  optionEdit,
+  type Resource,
+  titleOf,
+} from "../../provider/resource.js";
 import { postNewName, type RestKind, restKind } from "../../provider/rest.js";
 import { willRun } from "../instance/state.js";
 import { whatIsMissing } from "../storage/original.js";
@@ -58,15 +66,25 @@ export const image: RestKind = restKind(CATALOG.image, {
   serverMade: { isImplicit: ({ body }) => body.isCache === true },
   references: {
     aliases: otherAliases,
-    of(_spec, manifest) {
-      const source = sourceIn(manifest);
+    of(_spec, desired) {
+      const source = sourceIn(desired?.manifest);
       if (!source || !("instance" in source)) return [];
-      const instance = { kind: "instance", name: source.instance, field: ["instance"], optional: true };
+      // The instance is in the declared project, even if that keeps its images in the default one.
+      const instance = {
+        kind: "instance",
+        project: desired?.project,
+        name: source.instance,
+        field: ["instance"],
+        optional: true,
+      };
       if (!source.snapshot) return [instance];
       return [instance, { ...instance, kind: "instance-snapshot", parent: source.instance, name: source.snapshot }];
     },
   },
-  review: { desired: [fetchAgainIfChanged, refuseBadSource, recordFingerprint], final: [refuseSharedAliases] },
+  review: {
+    desired: [keepForeignAliases, fetchAgainIfChanged, refuseBadSource, recordFingerprint],
+    final: [refuseSharedAliases],
+  },
   attributes: {
     read({ attribute, key }, { body }) {
       const value = attribute === "config" ? body.config?.[key ?? ""] : body[attribute];
@@ -106,6 +124,28 @@ function bodyOf(stored: StoredImage, names: readonly string[]): Body {
   return { ...stored, description, config, aliases, isCache: isCache(stored) };
 }
 
+/** The aliases are compared as one list, so `drift: "keep"` has to tell those of the stack from the others. */
+function* keepForeignAliases({ live, desired, before, after, edits, marker }: DesiredResource): Proposals {
+  if (!live || !before || !after || !keepsDrift(desired) || desired.ignores("aliases")) return;
+  const wanted = otherAliases(desired.fields);
+  const record = desired.adopts ? undefined : live.marker;
+  const isSameInCode = record?.declared.aliases === marker.declared.aliases;
+  const own = record?.aliases ?? (isSameInCode || !record?.declared.aliases ? wanted : otherAliases(before));
+  const foreign = ownFingerprint(live) === live.body.fingerprint ? otherAliases(before) : [];
+  const all = [...new Set([...wanted, ...foreign.filter((alias) => !own.includes(alias))])]
+    .filter((alias) => alias !== desired.manifest.name)
+    .sort();
+  const isSame = sameValue(all, before.get("aliases"));
+  yield {
+    edits: edits.flatMap((edit) => (edit.id !== "aliases" ? edit : isSame ? [] : { ...edit, after: all })),
+    after: withWrites(after, [{ id: "aliases", after: orUnset(all) }]),
+  };
+}
+
+function keepsDrift({ manifest }: Desired): boolean {
+  return manifest.lifecycle?.drift === "keep";
+}
+
 function* fetchAgainIfChanged({ live, edits, action }: Resource): Proposals {
   const own = ownFingerprint(live);
   const isAliasTaken = live && !live.gone && own !== undefined && own !== live.body.fingerprint;
@@ -118,9 +158,13 @@ function* fetchAgainIfChanged({ live, edits, action }: Resource): Proposals {
 }
 
 /** An automatic update changes the fingerprint, which is no reason to write the marker. */
-function recordFingerprint({ action, edits, hasWork, live }: Resource): Proposals {
-  const isWritten = action !== undefined || edits.length > 0 || hasWork;
-  return [{ marker: { image: isWritten ? ownFingerprint(live) : live?.marker?.image } }];
+function recordFingerprint({ action, edits, hasWork, live, desired, marker }: DesiredResource): Proposals {
+  const { image, aliases } = live?.marker ?? {};
+  const isWritten =
+    action !== undefined || edits.length > 0 || hasWork || !markersAgree(live?.marker, { ...marker, image, aliases });
+  if (!isWritten) return [{ marker: { image, aliases } }];
+  const own = keepsDrift(desired) ? otherAliases(desired.fields) : undefined;
+  return [{ marker: { image: ownFingerprint(live), aliases: own } }];
 }
 
 function* refuseBadSource(resource: DesiredResource): Proposals {

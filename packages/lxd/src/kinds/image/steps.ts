@@ -10,7 +10,17 @@ import type { Diagnostic } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
 import type { DesiredResource, Resource } from "../../provider/resource.js";
 import { renameSteps } from "../../provider/rest.js";
-import { Aliases, aliasesOf, FETCHED, imagesIn, isCache, otherAliases, pullImage, type StoredImage } from "./store.js";
+import {
+  Aliases,
+  aliasesOf,
+  FETCHED,
+  imagesIn,
+  isCache,
+  otherAliases,
+  pullImage,
+  type StoredImage,
+  withoutCredentials,
+} from "./store.js";
 
 /** The fingerprint of the stack's own image. It differs from the live one if someone has pointed the alias elsewhere. */
 export function ownFingerprint(live: Live | undefined): string | undefined {
@@ -24,7 +34,7 @@ export function ownFingerprint(live: Live | undefined): string | undefined {
 
 function originOf({ body }: Live): string | undefined {
   const source = (body as StoredImage).update_source;
-  return source && `${source.server} ${source.alias}`;
+  return source && `${withoutCredentials(source.server)} ${source.alias}`;
 }
 
 /** A project holds any content once, so importing an image that it has already would take over a foreign one. */
@@ -56,7 +66,7 @@ export async function installImage(job: Job, resource: DesiredResource): Promise
   const existing = before.find((image) => image.fingerprint === fingerprint);
   await refuseIfTaken(job, existing);
 
-  await moveAliases(job, fingerprint, desired.fields);
+  await moveAliases(job, fingerprint, desired.manifest.lifecycle?.drift === "keep" ? resource.after : desired.fields);
   const old = job.address;
   job.useNewAddress();
   if (former !== undefined && former !== fingerprint) await new Aliases(client, old.project).deleteImage(former);

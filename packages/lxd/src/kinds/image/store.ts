@@ -41,7 +41,13 @@ export function isCache(image: StoredImage): boolean {
 
 export function cameFrom(image: StoredImage, source: ImageSource, type: unknown): boolean {
   const { server, alias } = image.update_source ?? {};
-  return image.type === type && server === source.server && alias === (source.alias ?? source.fingerprint);
+  const isSameServer = withoutCredentials(server) === withoutCredentials(source.server);
+  return image.type === type && isSameServer && alias === (source.alias ?? source.fingerprint);
+}
+
+/** The address of a registry may hold a password, which the server stores with the image. */
+export function withoutCredentials(url: string | undefined): string | undefined {
+  return url?.replace(/\/\/[^/]*@/, "//");
 }
 
 /** Changes some of an image's settings, and keeps the others. */

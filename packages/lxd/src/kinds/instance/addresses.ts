@@ -7,7 +7,7 @@ import type { Live, Query, RunQuery } from "../../model/live.js";
 import { isMarkerKey } from "../../model/marker.js";
 import type { Attribute, Attributes } from "../../provider/kind.js";
 import { isNew, type Resource } from "../../provider/resource.js";
-import { expandOver, isUp, willRun } from "./state.js";
+import { expandOver, isUp, waitSecondsOf, willRun } from "./state.js";
 
 export type Family = "ipv4" | "ipv6";
 
@@ -20,6 +20,7 @@ export interface InstanceState {
 
 interface Interface {
   readonly hwaddr: string;
+  readonly counters?: { readonly packets_sent: number };
   readonly addresses: readonly { readonly family: string; readonly address: string; readonly scope: string }[] | null;
 }
 
@@ -49,11 +50,22 @@ export function fixedAddress({ keys }: Nic, family: Family): string | undefined 
     ?.split("/")[0];
 }
 
-/** A NIC's address in the guest. It is found by MAC address, since a guest can rename interfaces and add its own. */
+/** A NIC's interfaces in the guest. They are found by MAC address, since a guest can rename them and add its own. */
+function interfacesOf(nic: Nic, state: InstanceState | undefined): Interface[] {
+  return Object.values(state?.network ?? {}).filter(({ hwaddr }) => hwaddr.toLowerCase() === nic.hwaddr?.toLowerCase());
+}
+
+/**
+ * Whether a virtual machine has sent nothing on a NIC since it started. Without the agent, the server shows the
+ * addresses that the bridge has leased, also those of an earlier boot.
+ */
+export function isSilent(nic: Nic, state: InstanceState): boolean {
+  return state.processes < 0 && interfacesOf(nic, state).every(({ counters }) => counters?.packets_sent === 0);
+}
+
 export function leasedAddress(nic: Nic, family: Family, state: InstanceState | undefined): string | undefined {
   const wanted = family === "ipv4" ? "inet" : "inet6";
-  const addresses = Object.values(state?.network ?? {})
-    .filter(({ hwaddr }) => hwaddr.toLowerCase() === nic.hwaddr?.toLowerCase())
+  const addresses = interfacesOf(nic, state)
     .flatMap(({ addresses }) => addresses ?? [])
     .filter((address) => address.family === wanted && address.scope === "global")
     .map(({ address }) => address);
@@ -67,7 +79,12 @@ export function describeMissingAddress({ name, keys }: Nic, family: Family): str
   return `has no ${family.replace("ip", "IP")} address on NIC "${name}"${network ? ` (network "${network}")` : ""}`;
 }
 
-export const INSTANCE_ATTRIBUTES: Attributes = { read: readAttribute, mayChange: mayChangeAttribute };
+export const INSTANCE_ATTRIBUTES: Attributes = {
+  read: readAttribute,
+  mayChange: mayChangeAttribute,
+  waitSeconds: waitSecondsOf,
+  mayBeRebooting: (instance) => instance.selected && instance.action !== undefined && willRun(instance),
+};
 
 function readAttribute({ attribute, key }: AttributeToken, live: Live, query: RunQuery): Attribute {
   if (attribute === "config") return mergedConfig(live, key);
@@ -79,7 +96,7 @@ function readAttribute({ attribute, key }: AttributeToken, live: Live, query: Ru
   const family = attribute === "ipv6Address" ? "ipv6" : "ipv4";
   const fixed = fixedAddress(nic, family);
   if (fixed) return { value: fixed };
-  if (!isUp(live)) return { missing: "is stopped, so it has no address" };
+  if (!isUp(live)) return { missing: "is stopped, so it has no address", needsRunning: true };
   const leased = leasedAddress(nic, family, query(stateOf(live.address)));
   return leased ? { value: leased } : { missing: describeMissingAddress(nic, family), mayCome: true };
 }

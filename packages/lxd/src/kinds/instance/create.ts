@@ -179,12 +179,17 @@ async function fetchOnce(job: Job, source: ImageSource): Promise<string> {
   const { project } = resource.address;
   const before = await imagesIn(client, project);
   const fingerprint = await pullImage(job, source, typeOf(resource), before);
-  if (before.some((image) => image.fingerprint === fingerprint)) return fingerprint;
+  const existing = before.find((image) => image.fingerprint === fingerprint);
+  if (existing && !existing.cached) return fingerprint;
 
+  // From 5.21.2 on, LXD takes a pull as the wish to keep an image that it had only cached.
   const fetched = await client.get<StoredImage>(imagePath(fingerprint, project));
+  if (fetched.cached) return fingerprint;
   await putImage(client, project, fetched, { properties: { ...fetched.properties, [FETCHED]: "true" } });
   // The server expires only what it cached itself.
-  const outdated = before.filter((image) => !image.cached && isCache(image) && cameFrom(image, source, fetched.type));
+  const outdated = before.filter(
+    (image) => image !== existing && !image.cached && isCache(image) && cameFrom(image, source, fetched.type),
+  );
   await Promise.all(
     outdated.map((image) => unlessMissing(client.write("DELETE", imagePath(image.fingerprint, project)))),
   );

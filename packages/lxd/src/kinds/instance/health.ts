@@ -8,21 +8,17 @@ import {
   describeMissingAddress,
   type Family,
   type InstanceState,
+  isSilent,
   leasedAddress,
   type Nic,
   nicsOf,
   stateOf,
 } from "./addresses.js";
-import { isUp, refOf } from "./state.js";
+import { agentAnswers, hasAgent } from "./agent.js";
+import { isUp, refOf, waitSecondsOf } from "./state.js";
 
-const DEFAULT_TIMEOUT = 60;
-const CLOUD_INIT_TIMEOUT = 600;
 const READY_EXTENSION = "instance_ready_state";
 const GENERATOR_GRACE_MS = 3000;
-
-function timeoutOf(check: HealthCheck | undefined): number {
-  return check?.timeout ?? (check?.cloudInit ? CLOUD_INIT_TIMEOUT : DEFAULT_TIMEOUT);
-}
 
 export function* refuseImpossibleHealthCheck({ graph, desired }: Resource): Proposals {
   if (!desired?.manifest.options?.waitFor?.ready || graph.server.extensions.has(READY_EXTENSION)) return;
@@ -33,11 +29,13 @@ export function* refuseImpossibleHealthCheck({ graph, desired }: Resource): Prop
   });
 }
 
-/** Returns once every condition of the instance's `waitFor` holds. */
+/** Returns once every condition of the instance's `waitFor` holds, and an agent that it had is back. */
 export async function awaitHealthy(job: Job): Promise<void> {
-  const check = job.resource.desired?.manifest.options?.waitFor;
+  const { resource } = job;
+  const declared = resource.desired?.manifest.options?.waitFor;
+  const check = hasAgent(resource) ? { ...declared, agent: true as const } : declared;
   if (!check) return;
-  const seconds = timeoutOf(check);
+  const seconds = waitSecondsOf(resource);
 
   job.progress("waiting until it is healthy");
   const read = (secondsLeft: number) => failureOf(job, check, Math.max(1, secondsLeft));
@@ -53,8 +51,9 @@ function unhealthy({ resource, address }: Job, failure: string, opening = "The")
 async function failureOf(job: Job, check: HealthCheck, secondsLeft: number): Promise<string | undefined> {
   const [live, state] = await Promise.all([job.read(), stateOf(job.address).run(job.client, job.remotes)]);
   if (!live || !state || !isUp(live)) return "is not running.";
-  // The count of processes is unknown until a virtual machine's agent answers.
-  if ((check.agent || check.cloudInit || check.command) && state.processes < 0) return "has no agent running.";
+  // The count of processes is known in a container, and in a virtual machine whose agent reports it.
+  const needsAgent = (check.agent || check.cloudInit || check.command) && state.processes < 0;
+  if (needsAgent && !(await agentAnswers(job.address).run(job.client, job.remotes))) return "has no agent running.";
   if (check.ready && state.status !== "Ready") return "has not reported that it is ready.";
 
   for (const family of ["ipv4", "ipv6"] as const) {
@@ -82,7 +81,7 @@ function addressFailure(
   for (const name of wanted === true ? [nics[0]?.name ?? "eth0"] : (wanted ?? [])) {
     const nic = nics.find((candidate) => candidate.name === name);
     if (!nic) return `has no NIC "${name}".`;
-    if (!leasedAddress(nic, family, state)) return `${describeMissingAddress(nic, family)}.`;
+    if (!leasedAddress(nic, family, state) || isSilent(nic, state)) return `${describeMissingAddress(nic, family)}.`;
   }
   return undefined;
 }

@@ -1,8 +1,11 @@
 import { keyMatcher } from "@lxdcdk/core/manifest";
-import { type Device, type Expanded, isRootDisk } from "../../model/devices.js";
-import { configField, deviceField, type FieldId, partOf, sameValue, textAt } from "../../model/fields.js";
+import { type Device, type Expanded, isMount, isRootDisk } from "../../model/devices.js";
+import { configField, deviceField, type FieldId, partOf, sameValue, shrinks, textAt } from "../../model/fields.js";
 import { type ImpactTable, type Rating, rater } from "../../model/impact.js";
 import type { Resource } from "../../provider/resource.js";
+import { DEFAULT_BLOCK_SIZE, isOnBlockDevices } from "../storage/drivers.js";
+import { rateHotplug } from "./hotplug.js";
+import { isSeededOnce } from "./seed.js";
 import { isVirtualMachine } from "./state.js";
 
 // What an edit does to a running instance. The servers' own `liveupdate` notes are wrong in places,
@@ -10,6 +13,8 @@ import { isVirtualMachine } from "./state.js";
 
 export const CLOUD_INIT_KEYS = ["cloud-init.*", "user.user-data", "user.vendor-data", "user.network-config"];
 const CLOUD_INIT_NOTE = "cloud-init runs its first-boot steps again at the next start";
+
+const SEEDED_NOTE = "its image seeds cloud-init only at creation, so this counts only after a rebuild";
 
 const EVERY_INSTANCE: ImpactTable = [
   ["next-boot", CLOUD_INIT_KEYS, CLOUD_INIT_NOTE],
@@ -31,10 +36,7 @@ export const CONTAINER_KEYS: ImpactTable = [
   ["next-boot", ["nvidia.*", "oci.*", "ubuntu_pro.*"]],
 ];
 
-/**
- * The server refuses to store most keys while a virtual machine runs. Whether it can change CPUs and memory
- * depends on QEMU and on how the machine booted, which no plan can see.
- */
+/** The server refuses to store most keys while a virtual machine runs. `rateHotplug` has the exceptions. */
 export const VIRTUAL_MACHINE_KEYS: ImpactTable = [
   ["next-boot", ["security.secureboot", "security.csm", "boot.mode", "boot.debug_edk2"]],
   ...EVERY_INSTANCE,
@@ -87,13 +89,14 @@ const LET_THROUGH = IGNORED_BY_VIRTUAL_MACHINES.map((rule) => ({ ...rule, matche
 const rateDeviceKey = rater(DEVICE_KEYS, "interrupt");
 const NO_DEVICE: Device = new Map();
 
-export function usesCloudInit({ config }: Expanded): boolean {
-  return [...config.keys()].some(isCloudInitKey);
+/** Whether the guest has cloud-init data, and reads it from the server at each boot. */
+export function rerunsCloudInit(instance: Resource, { config }: Expanded): boolean {
+  return [...config.keys()].some(isCloudInitKey) && !isSeededOnce(instance);
 }
 
 export function effectsOf(instance: Resource, before: Expanded, after: Expanded): Effect[] {
   const effects: Effect[] = changedKeys(before.config, after.config).map((key) => {
-    return { id: configField(key), ...rateKey(instance, key) };
+    return { id: configField(key), ...rateKey(instance, key, before, after) };
   });
   for (const name of new Set([...before.devices.keys(), ...after.devices.keys()])) {
     const [old = NO_DEVICE, device = NO_DEVICE] = [before.devices.get(name), after.devices.get(name)];
@@ -107,14 +110,15 @@ export function effectsOf(instance: Resource, before: Expanded, after: Expanded)
   return effects;
 }
 
-function rateKey(instance: Resource, key: string): Rating {
+function rateKey(instance: Resource, key: string, before: Expanded, after: Expanded): Rating {
+  if (isCloudInitKey(key) && isSeededOnce(instance)) return { impact: "none", note: SEEDED_NOTE };
   if (!isVirtualMachine(instance)) return rateContainerKey(key);
   // No extension tells which keys a server lets through.
   const { flavor, version } = instance.graph.server;
   const isLetThrough = LET_THROUGH.some(
     (rule) => rule.flavor === flavor && !rule.except.test(version) && rule.matches(key),
   );
-  return isLetThrough ? { impact: "none" } : rateVirtualMachineKey(key);
+  return isLetThrough ? { impact: "none" } : (rateHotplug(instance, key, before, after) ?? rateVirtualMachineKey(key));
 }
 
 function changedKeys(before: Device, after: Device): string[] {
@@ -133,15 +137,21 @@ function rateWholeDevice(
   if ([old, device].some((each) => each !== NO_DEVICE && !isHotplugged(instance, each))) {
     return { impact: "restart", note: "cannot be plugged in or out while the instance runs" };
   }
-  if (isVirtualMachine(instance) && isRootDisk(device) && !sameValue(old.get("size"), device.get("size"))) {
-    return { impact: "next-boot" };
+  const size = { before: old.get("size"), after: device.get("size") };
+  if (isRootDisk(device) && !sameValue(size.before, size.after)) {
+    if (isVirtualMachine(instance)) return { impact: "next-boot" };
+    // With no size of its own, a block device has the pool's default.
+    const pool = instance.graph.find({ kind: "storage-pool", name: textAt(device, "pool") ?? "" })?.after;
+    const before = size.before ?? pool?.get(configField("volume.size")) ?? DEFAULT_BLOCK_SIZE;
+    if (isOnBlockDevices(pool) && shrinks({ ...size, before }))
+      return { impact: "next-boot", note: "a mounted file system cannot shrink" };
   }
   if (type === "disk" && [...before.devices.values()].some((former) => swapsVolume(former, device))) {
     return { impact: "restart", note: "another volume under the same mount" };
   }
   if (old !== NO_DEVICE && device !== NO_DEVICE) return undefined;
   // The server gives cloud-init a new instance id whenever the set of NICs changes.
-  if (type === "nic" && usesCloudInit(after)) {
+  if (type === "nic" && rerunsCloudInit(instance, after)) {
     return {
       impact: "next-boot",
       note: `${device === NO_DEVICE ? "unplugged" : "plugged in"} at once; ${CLOUD_INIT_NOTE}`,
@@ -154,14 +164,18 @@ function isHotplugged(instance: Resource, device: Device): boolean {
   if (NEVER_HOTPLUGGED.includes(String(device.get("nictype") ?? device.get("gputype")))) return false;
   if (!isVirtualMachine(instance)) return true;
   // Newer servers can share a folder with a running machine, but not over every bus.
-  const isFolder = device.get("type") === "disk" && device.has("path") && !isRootDisk(device);
-  return !isFolder && HOTPLUGGED_IN_VIRTUAL_MACHINES.includes(String(device.get("type")));
+  return !isMount(device) && HOTPLUGGED_IN_VIRTUAL_MACHINES.includes(String(device.get("type")));
 }
 
 function swapsVolume(former: Device, device: Device): boolean {
   const same = (key: string): boolean => sameValue(former.get(key), device.get(key));
-  const isMount = former.get("type") === "disk" && device.has("path") && !isRootDisk(device);
-  return isMount && same("path") && (former.has("pool") || device.has("pool")) && !(same("source") && same("pool"));
+  return (
+    isMount(former) &&
+    isMount(device) &&
+    same("path") &&
+    (former.has("pool") || device.has("pool")) &&
+    !(same("source") && same("pool"))
+  );
 }
 
 function typeOf({ graph, address }: Resource, device: Device): string {

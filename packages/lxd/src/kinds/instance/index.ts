@@ -6,12 +6,14 @@ import { type DesiredResource, isNew, type Resource } from "../../provider/resou
 import { restKind } from "../../provider/rest.js";
 import { originalReferences } from "../storage/original.js";
 import { fixedAddress, INSTANCE_ATTRIBUTES, leasedAddress, nicsOf, stateOf } from "./addresses.js";
+import { takeClaims } from "./claims.js";
 import { ignoredCloudInit, isSameCloudConfig, noticeHiddenCloudInit } from "./cloud-init.js";
 import { createInstance, NEW_INSTANCE_RULES } from "./create.js";
 import { deleteInstance, refuseLostVolumes, refuseProtected } from "./delete.js";
 import { refuseImpossibleHealthCheck } from "./health.js";
-import { claimFixedAddresses, refuseSharedDnsName } from "./nic-conflicts.js";
+import { refuseSharedDnsName } from "./nic-conflicts.js";
 import { placeInstance } from "./placement.js";
+import { DEFAULT_STOP_TIMEOUT } from "./power.js";
 import { replaceInstance } from "./replace.js";
 import { EXISTING_INSTANCE_RULES, recheckInstance } from "./review.js";
 import { applyDeviceOverrides, awaitedBy, hasNeverRun, isUp, profilesOf } from "./state.js";
@@ -24,7 +26,8 @@ export const instance = restKind(CATALOG.instance, {
   impacts: null,
   schema: { normalize, ignored: ignoredCloudInit, storedAs: isSameCloudConfig },
   references: {
-    of(spec, manifest) {
+    of(spec, desired) {
+      const manifest = desired?.manifest;
       const image = manifest?.options?.image;
       const group = manifest?.target?.startsWith("@")
         ? manifest.target.slice(1)
@@ -48,7 +51,7 @@ export const instance = restKind(CATALOG.instance, {
       refuseImpossibleHealthCheck,
       recordOptions,
     ],
-    final: [refuseProtected, refuseSharedDnsName, claimFixedAddresses, refuseLostVolumes],
+    final: [refuseProtected, refuseSharedDnsName, takeClaims, refuseLostVolumes],
     recheck: recheckInstance,
   },
   attributes: INSTANCE_ATTRIBUTES,
@@ -88,7 +91,11 @@ function normalize(live: Live): Live {
 function recordOptions(resource: DesiredResource): Proposals {
   const { image, running, stopTimeout } = resource.desired.manifest.options ?? {};
   const keepsImage = !isNew(resource) && !resource.desired.adopts;
-  return [{ marker: { image: keepsImage ? resource.live?.marker?.image : image, running, stopTimeout } }];
+  const former = resource.live?.marker;
+  const isSameTimeout =
+    former && (former.stopTimeout ?? DEFAULT_STOP_TIMEOUT) === (stopTimeout ?? DEFAULT_STOP_TIMEOUT);
+  const marker = { running, stopTimeout: isSameTimeout ? former.stopTimeout : stopTimeout };
+  return [{ marker: { ...marker, image: keepsImage ? former?.image : image } }];
 }
 
 function report(resource: Resource): Report {

@@ -7,11 +7,10 @@ import type { Live } from "../../model/live.js";
 import type { Job, Step } from "../../provider/job.js";
 import { isNew, type Resource, targetsOf } from "../../provider/resource.js";
 import { stateOf } from "./addresses.js";
-import { isUp, isVirtualMachine, lastStart, profilesOf } from "./state.js";
+import { bootSecondsOf, isUp, isVirtualMachine, lastStart, profilesOf } from "./state.js";
 
-const DEFAULT_STOP_TIMEOUT = 60;
+export const DEFAULT_STOP_TIMEOUT = 60;
 const CLEANUP_SECONDS = 30;
-const BOOT_MS = 60_000;
 const REMINDER_AFTER = 5;
 const LOG_LINES = 10;
 
@@ -120,7 +119,7 @@ async function shutDown(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   job.progress("stopping");
   const timeout = stopTimeoutOf(job);
   const stopping = tryToStop(job, { timeout });
-  let [error] = await Promise.all([stopping, remindIfBooting(job, stopping, timeout)]);
+  let [error] = await Promise.all([stopping, remindWhileBooting(job, stopping, timeout)]);
   if (error && whenLate === "kill") error = await tryToStop(job, { force: true });
   if (!error) return;
   throw new LxdcdkError({
@@ -129,15 +128,20 @@ async function shutDown(job: Job, whenLate: "fail" | "kill"): Promise<void> {
   });
 }
 
-/** An init system that is still starting misses a request to stop. A second request joins the stop that is under way. */
-async function remindIfBooting(job: Job, stopping: Promise<unknown>, timeout: number): Promise<void> {
-  const { live } = job.resource;
-  if (!live || Date.now() - Date.parse(lastStart(live)) > BOOT_MS || timeout <= REMINDER_AFTER) return;
-  const isLate = await Promise.race([stopping.then(() => false), sleep(REMINDER_AFTER * 1000, true, { ref: false })]);
-  // If another instance has taken its place, the first request reports that.
-  if (isLate && (await hasProcesses(job)) && (await job.confirm().catch(() => undefined))) {
-    await tryToStop(job, { timeout: timeout - REMINDER_AFTER });
+/** An init system that is still starting misses a request to stop. Each further request joins the stop that is under way. */
+async function remindWhileBooting(job: Job, stopping: Promise<unknown>, timeout: number): Promise<void> {
+  const { resource } = job;
+  if (!resource.live) return;
+  const bootedAt = Date.parse(lastStart(resource.live)) + bootSecondsOf(resource) * 1000;
+  const hasEnded = stopping.then(() => true);
+  const reminders: Promise<unknown>[] = [];
+  for (let left = timeout - REMINDER_AFTER; left > 0 && Date.now() < bootedAt; left -= REMINDER_AFTER) {
+    if (await Promise.race([hasEnded, sleep(REMINDER_AFTER * 1000, false, { ref: false })])) break;
+    // The first request reports any failure, also if another instance has taken this one's place.
+    if (!(await hasProcesses(job)) || !(await job.confirm().catch(() => undefined))) break;
+    reminders.push(tryToStop(job, { timeout: left }).catch(() => undefined));
   }
+  await Promise.all(reminders);
 }
 
 async function logTail(job: Job): Promise<string> {

@@ -15,9 +15,11 @@ import {
   optionEdit,
   type Resource,
 } from "../../provider/resource.js";
+import { hasAgent } from "./agent.js";
 import { cloudInitDemand } from "./cloud-init.js";
 import { PROTECTION, snapshotRefusal } from "./delete.js";
-import { type Effect, effectsOf, usesCloudInit, waitingParts } from "./impacts.js";
+import { type Effect, effectsOf, rerunsCloudInit, waitingParts } from "./impacts.js";
+import { isSeededOnce } from "./seed.js";
 import { awaitedBy, expandOver, initialEditsOf, isUp, isVirtualMachine, willRun } from "./state.js";
 import { isStoppedByUpdate } from "./update.js";
 
@@ -54,7 +56,7 @@ function* rateEdits(resource: Existing): Proposals {
   if (isOn(before.config.get(PROTECTION)) && !isOn(after.config.get(PROTECTION))) yield { liftsProtection: true };
   const effects = staysUp(resource) ? effectsOf(resource, before, after) : [];
   const rated = edits.map((edit) => (edit.virtual ? edit : { ...edit, ...ratingOf(edit, edits, effects) }));
-  yield { edits: [...rated, ...initial], pendingRestart: waitingParts(effects) };
+  yield { edits: [...rated, ...initial], leavesPending: waitingParts(effects) };
 }
 
 function ratingOf({ id }: Edit, edits: readonly Edit[], effects: readonly Effect[]): Rating {
@@ -102,7 +104,12 @@ function* followRunning(resource: Existing): Proposals {
 /** Works out whether the instance has to be restarted or rebuilt. */
 function* planDowntime(resource: Existing): Proposals {
   const { live, desired, action, edits, pendingRestart } = resource;
-  const cloudInit = desired.adopts ? undefined : cloudInitDemand(resource);
+  const demand = desired.adopts ? undefined : cloudInitDemand(resource);
+  const cloudInit = demand && !isSeededOnce(resource) ? demand : undefined;
+  if (demand && !cloudInit && action !== "replace") {
+    const message = "Its image seeds cloud-init only at creation, so a restart would not bring in the new data.";
+    yield notice({ message, mend: 'Use onChange: "rebuild", or rebuild it with --replace.' });
+  }
   const needsStop = action === "rename" || action === "move" || worstOf(edits) === "restart";
   const isRebuilt = action === "replace" || cloudInit?.onChange === "rebuild";
   const isDeletedByStop = isUp(live) && live.body.ephemeral && (needsStop || !willRun(resource));
@@ -120,8 +127,9 @@ function* planDowntime(resource: Existing): Proposals {
   if (staysUp(resource) && (needsStop || cloudInit || (desired.mayRestart && pendingRestart.length > 0))) {
     const note = needsStop ? undefined : (cloudInit?.reason ?? `Brings ${pendingRestart.join(", ")} into force.`);
     yield { action: "restart", impact: "restart", hasWork: true, rolling: true, note };
+    if (hasAgent(resource)) yield { note: "It counts as restarted once its agent answers again." };
   }
-  if (action === "rename" && usesCloudInit(expandOver(resource, resource.after, "after"))) {
+  if (action === "rename" && rerunsCloudInit(resource, expandOver(resource, resource.after, "after"))) {
     yield { note: "Under a new name, cloud-init runs its first-boot steps again." };
   }
 }

@@ -44,6 +44,19 @@ export function isVirtualMachine({ before, after }: Resource): boolean {
   return (after ?? before)?.get("type") === "virtual-machine";
 }
 
+/** How long a boot may take, unless the code says otherwise. A cloud image for virtual machines boots twice at first. */
+export function bootSecondsOf(instance: Resource): number {
+  return isVirtualMachine(instance) ? 300 : 60;
+}
+
+const CLOUD_INIT_SECONDS = 600;
+
+/** How long a deploy waits for a guest to be healthy, or to have an address or an agent. */
+export function waitSecondsOf(instance: Resource): number {
+  const check = instance.desired?.manifest.options?.waitFor;
+  return check?.timeout ?? (check?.cloudInit ? CLOUD_INIT_SECONDS : bootSecondsOf(instance));
+}
+
 /** The profiles that an instance with these fields has, in order. */
 export function profilesOf({ graph, address }: Resource, fields: Fields | undefined): Resource[] {
   const names = (fields?.get("profiles") ?? []) as readonly string[];

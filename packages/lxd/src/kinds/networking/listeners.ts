@@ -11,8 +11,9 @@ import { type Proposals, type Rule, refuse, requireExtension } from "../../provi
 import { type DesiredResource, isNew, optionEdit, type Resource, titleOf } from "../../provider/resource.js";
 import { deleteSteps, postToCollection, type RestKind } from "../../provider/rest.js";
 import { entriesAt, normalizes, withPlainEntries } from "./entries.js";
-import { outside, targetAddressesOf, typeOfNetwork } from "./network.js";
+import { typeOfNetwork } from "./network.js";
 import { onNetworkKind } from "./on-network.js";
+import { isOutside, targetsIn } from "./subnets.js";
 
 // Forwards and load balancers. Their listen address is their name.
 
@@ -88,7 +89,7 @@ function* requireHealthCheck(resource: DesiredResource): Proposals {
 function* refuseTargetsOutsideSubnet(listener: Resource): Proposals {
   const parent = listener.graph.parentOf(listener);
   const subnet = textAt(parent?.after, configField(`ipv${isIP(listener.address.name)}.address`));
-  const [target] = outside(subnet, targetAddressesOf(listener.after));
+  const target = targetsIn(listener.after).find(({ address }) => isOutside(subnet, address))?.address;
   if (!parent || !listener.desired || !target) return;
   yield refuse({ message: `The target ${target} is outside ${subnet}, the subnet of the ${titleOf(parent)}.` });
 }

@@ -1,22 +1,15 @@
-import { isIP } from "node:net";
 import { CATALOG } from "@lxdcdk/core/catalog";
 import type { AttributeToken } from "@lxdcdk/core/manifest";
-import ipaddr from "ipaddr.js";
 import { DEFAULT_PROJECT } from "../../model/address.js";
 import { groupBy, oncePer } from "../../model/collections.js";
-import { devicesOf } from "../../model/devices.js";
-import { configField, type FieldId, type Fields, idOf, NO_FIELDS, textAt, withoutMember } from "../../model/fields.js";
+import { configField, type FieldId, type Fields, idOf, textAt, withoutMember } from "../../model/fields.js";
 import { membersOf } from "../../provider/cluster/members.js";
 import { perMember } from "../../provider/cluster/per-member.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { type Graph, isNew, type Resource, titleOf, titlesOf } from "../../provider/resource.js";
 import { restKind } from "../../provider/rest.js";
-import { entriesIn } from "./entries.js";
+import { FAMILIES, moveUsersToNewSubnet, subnetField } from "./subnets.js";
 import { retryingVanishedInterfaces } from "./vanishing.js";
-
-const FAMILIES = ["ipv4", "ipv6"] as const;
-
-const subnetField = (family: string): FieldId => configField(`${family}.address`);
 
 const CHOSEN_BY_AUTO = [...FAMILIES.map(subnetField), configField("fan.underlay_subnet")];
 
@@ -38,7 +31,7 @@ const standalone = restKind(CATALOG.network, {
     // Sending `auto` again would pick a new subnet.
     storedAs: (id, wanted, actual) => wanted === "auto" && actual !== "none" && CHOSEN_BY_AUTO.includes(id),
   },
-  review: { desired: [refuseHostInterface, refuseRename], final: [refuseTakenGateways, refuseAddressesOutsideSubnet] },
+  review: { desired: [refuseHostInterface, refuseRename], final: [takeGateways, moveUsersToNewSubnet] },
   attributes: {
     read(token, { body, fields }) {
       if (token.attribute === "managed") return { value: body.managed === true };
@@ -109,73 +102,29 @@ function gatewaysOf(resource: Resource, fields: Fields | undefined): { key: stri
   });
 }
 
-/** Whether a network is deleted before anything is created, as it is when no user has to be detached first. */
-function goesFirst(resource: Resource): boolean {
-  return resource.action === "delete" && resource.graph.users(resource).every(({ after }) => !after);
-}
-
 const byGateway = oncePer((graph: Graph) => {
-  const claims = graph.all("network").flatMap((network) => {
-    const versions = goesFirst(network) ? [] : [network.before, network.after];
-    return versions.flatMap((fields) => gatewaysOf(network, fields).map(({ gateway }) => ({ gateway, network })));
-  });
+  const claims = graph
+    .all("network")
+    .flatMap((network) =>
+      (["after", "before"] as const).flatMap((when) =>
+        gatewaysOf(network, network[when]).map(({ gateway }) => ({ gateway, network, when })),
+      ),
+    );
   return groupBy(claims, ({ gateway }) => gateway);
 });
 
 /** The server cannot bring up a bridge at an address that another one has. */
-function* refuseTakenGateways(resource: Resource): Proposals {
+function* takeGateways(resource: Resource): Proposals {
   for (const { key, gateway } of gatewaysOf(resource, resource.after)) {
     if (!resource.edits.some(({ id }) => id === configField(key))) continue;
-    const claims = byGateway(resource.graph).get(gateway);
-    const other = claims?.find(({ network }) => network !== resource)?.network;
-    if (!other) continue;
-    yield refuse({
-      field: key,
-      message: `The ${titleOf(other)} has the address ${gateway} too.`,
-      mend: "Choose another subnet, or free this one in a deploy of its own first.",
-    });
-  }
-}
-
-function* refuseAddressesOutsideSubnet(resource: Resource): Proposals {
-  const { graph, address } = resource;
-  for (const family of FAMILIES.filter((each) => resource.edits.some(({ id }) => id === subnetField(each)))) {
-    const [field, subnet] = [`${family}.address`, textAt(resource.after, subnetField(family))];
-    for (const user of graph.users(resource)) {
-      // The server accepts the new subnet, and from then on fails every start and update of such an instance.
-      for (const fixed of outside(subnet, fixedAddresses(user.after, address.name, field))) {
-        const message = `The ${titleOf(user)} has the fixed address ${fixed}, which is outside ${subnet}.`;
-        yield refuse({ field, message, mend: "Change both in one deploy." });
-      }
-      // The server checks a new subnet against the targets that it has, and new targets against the old subnet.
-      const isListener = !isNew(resource) && user.after && graph.parentOf(user) === resource;
-      const [target] = isListener ? outside(subnet, targetAddressesOf(user.before)) : [];
-      if (!target) continue;
-      const message = `The server refuses ${subnet} while the ${titleOf(user)} targets ${target}.`;
-      yield refuse({
-        field,
-        message,
-        mend: `Remove the ${user.kind.noun()}, and add it again once the subnet has changed.`,
-      });
+    for (const { network, when } of byGateway(resource.graph).get(gateway) ?? []) {
+      if (network === resource) continue;
+      const refusal = {
+        field: key,
+        message: `The ${titleOf(network)} has the address ${gateway} too.`,
+        mend: "Choose another subnet, or free this one in a deploy of its own first.",
+      };
+      yield when === "after" ? { refusal } : { waitsFor: { resource: network, onCycle: refusal } };
     }
   }
-}
-
-function fixedAddresses(fields: Fields = NO_FIELDS, networkName: string, key: string): string[] {
-  const nics = [...devicesOf(fields).values()].filter((device) => device.get("network") === networkName);
-  return nics.flatMap((nic) => textAt(nic, key) ?? []);
-}
-
-/** The addresses that a forward or a load balancer sends traffic to. */
-export function targetAddressesOf(fields: Fields = NO_FIELDS): string[] {
-  const inEntries = [...fields.values()].flatMap(entriesIn).map((entry) => entry.target_address);
-  return [fields.get(configField("target_address")), ...inEntries].filter((target) => typeof target === "string");
-}
-
-/** The addresses of the subnet's family that are not in it. */
-export function outside(subnet: string | undefined, addresses: readonly string[]): string[] {
-  if (!subnet || !ipaddr.isValidCIDR(subnet)) return [];
-  const range = ipaddr.parseCIDR(subnet);
-  const version = range[0].kind() === "ipv4" ? 4 : 6;
-  return addresses.filter((address) => isIP(address) === version && !ipaddr.parse(address).match(range));
 }

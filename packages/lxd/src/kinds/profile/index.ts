@@ -8,6 +8,7 @@ import type { Marker } from "../../model/marker.js";
 import { clearIntent, confirm, type Job, type Step, type Steps } from "../../provider/job.js";
 import type { Resource } from "../../provider/resource.js";
 import { renameSteps, restKind } from "../../provider/rest.js";
+import { takeClaims } from "../instance/claims.js";
 import { ignoredCloudInit, isSameCloudConfig } from "../instance/cloud-init.js";
 import { waitingParts } from "../instance/impacts.js";
 import { refuseSharedDnsNamesOfUsers } from "../instance/nic-conflicts.js";
@@ -21,7 +22,7 @@ export const profile = restKind(CATALOG.profile, {
   review: {
     desired: [reviewProfile],
     removed: [reviewProfile],
-    final: [refuseSharedDnsNamesOfUsers],
+    final: [refuseSharedDnsNamesOfUsers, takeClaims],
     recheck: recheckProfile,
   },
   update: updateProfile,

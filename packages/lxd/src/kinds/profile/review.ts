@@ -60,7 +60,8 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
   ];
   const unpinned = merged(instance.before);
   const planned = effectsOf(instance, ...unpinned);
-  const pin = valuesToPin(instance, planned, unpinned[0]);
+  const root = rootDiskTakenAway(profile, instance, instance.before);
+  const pin = valuesToPin(instance, planned, unpinned[0], root);
   if (pin.size > 0) yield { for: instance, pin };
   const own = new Map([...(instance.before ?? []), ...pin]);
   const versions = pin.size > 0 ? merged(own) : unpinned;
@@ -75,9 +76,10 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
   }
   // What the instance is about to declare itself never reaches it.
   const [pinned, declared] = [partsOf(pin), partsOf(instance.desired?.fields)];
-  const effects = [...direct, ...planned.filter(({ id }) => pinned.has(partOf(id)) && !declared.has(partOf(id)))];
+  const isPutOff = (part: string | undefined): boolean => pinned.has(part) && !declared.has(part) && part !== root;
+  const effects = [...direct, ...planned.filter(({ id }) => isPutOff(partOf(id)))];
   if (effects.length === 0) return [];
-  yield { for: instance, pendingRestart: waitingParts(direct) };
+  yield { for: instance, leavesPending: waitingParts(direct) };
   yield {
     reach: { instance, impact: worstOf(effects), fields: [...new Set(effects.flatMap(({ id }) => partOf(id) ?? []))] },
   };
@@ -86,15 +88,16 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
 
 /**
  * An instance of this deploy gets its own copy of what the profile is about to change, where the change must wait for
- * the instance's restart, or where the instance takes a device over from the profile and would lose it in between.
+ * the instance's restart, or where the instance would lose a device in between: one that it takes over from the
+ * profile, or the `root` disk, which it may get from another.
  */
-function valuesToPin(instance: Resource, effects: readonly Effect[], current: Expanded): Fields {
+function valuesToPin(instance: Resource, effects: readonly Effect[], current: Expanded, root?: string): Fields {
   const { desired, before } = instance;
   if (!desired || !before || !instance.selected || desired.adopts) return NO_FIELDS;
   const own = partsOf(desired.fields);
   const mustWait = ({ id, impact }: Effect): boolean =>
     (impact === "restart" && isRunning(instance)) || (deviceOf(id) !== undefined && own.has(partOf(id)));
-  const parts = new Set(effects.filter(mustWait).map(({ id }) => partOf(id)));
+  const parts = new Set([...effects.filter(mustWait).map(({ id }) => partOf(id)), root]);
   const values: [FieldId, Value][] = [
     ...[...current.config].map(([key, value]): [FieldId, Value] => [configField(key), value]),
     ...[...current.devices].flatMap(([name, device]) =>
@@ -104,17 +107,22 @@ function valuesToPin(instance: Resource, effects: readonly Effect[], current: Ex
   return new Map(values.filter(([id]) => parts.has(partOf(id))));
 }
 
-/** The server keeps a root disk on the profile that an instance has it from, even if another has one just like it. */
-function rootDiskSourceRefusal(profile: Resource, instance: Resource, own: Fields): Diagnostic | undefined {
+/** The part that is the instance's root disk, if the instance has that from this profile and the profile gives it up. */
+function rootDiskTakenAway(profile: Resource, instance: Resource, own: Fields | undefined): string | undefined {
   const [old, root] = [profile.before, profile.after].map((fields) => rootDiskOf(expand([fields])));
   if (!old || old.device.get("pool") === root?.device.get("pool") || rootDiskOf(expand([own]))) return undefined;
-  const field = `devices.${old.name}`;
-  const source = profilesOf(instance, own).findLast(({ before }) => partsOf(before).has(field));
-  if (source !== profile) return undefined;
+  const part = `devices.${old.name}`;
+  return profilesOf(instance, own).findLast(({ before }) => partsOf(before).has(part)) === profile ? part : undefined;
+}
+
+/** The server keeps a root disk on the profile that an instance has it from, even if another has one just like it. */
+function rootDiskSourceRefusal(profile: Resource, instance: Resource, own: Fields): Diagnostic | undefined {
+  const field = rootDiskTakenAway(profile, instance, own);
+  if (field === undefined) return undefined;
   return {
     field,
     message: `The ${titleOf(instance)} has its root disk from this profile, so the server keeps it there.`,
-    mend: "Give the instance a root disk of its own, in a deploy before this one.",
+    mend: "Deploy the instance with the profile, or first give it a root disk of its own.",
   };
 }
 

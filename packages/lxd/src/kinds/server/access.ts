@@ -62,7 +62,7 @@ export const authGroup = restKind(CATALOG["auth-group"], {
   schema: { storedAs: (_id, wanted, actual) => sameItems(wanted, actual, meaningOf) },
   references: {
     // The server drops a permission with its entity, so only desired permissions order the work.
-    of: (_spec, manifest) => ((manifest?.spec.permissions ?? []) as unknown as Permission[]).flatMap(entityOf),
+    of: (_spec, desired) => ((desired?.manifest.spec.permissions ?? []) as unknown as Permission[]).flatMap(entityOf),
   },
   review: { desired: [refuseEditToAdmins] },
   create(resource) {

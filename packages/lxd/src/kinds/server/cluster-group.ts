@@ -3,7 +3,7 @@ import { configKeyOf, type Fields } from "../../model/fields.js";
 import { membersOf, refuseUnknownMember, refuseUnlessClustered } from "../../provider/cluster/members.js";
 import { listEverywhere } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
-import { type DesiredResource, type Resource, titleOf } from "../../provider/resource.js";
+import type { DesiredResource, Resource } from "../../provider/resource.js";
 import { deleteSteps, type RestKind, restKind } from "../../provider/rest.js";
 import { namesIn, sameItems } from "./access.js";
 
@@ -44,9 +44,9 @@ function* keepMembersInSomeGroup({ graph, before }: Resource): Proposals {
       const message = `Member "${member}" would be in no group, which the server does not allow.`;
       yield refuse({ field: "members", message, mend: "Add it to another group first." });
     } else if (!groups.some((group) => hasIt(group.before))) {
-      const message = `Member "${member}" goes from here to the ${titleOf(next)}, but each would have to change before the other.`;
-      const mend = "A member must always be in some group: put it in both, in a deploy of its own first.";
-      yield { waitsFor: { resource: next, onCycle: { field: "members", message, mend } } };
+      const both = [...new Set([next.before, next.after].flatMap((fields) => namesIn(fields?.get("members"))))].sort();
+      const writes = [{ id: "members", after: both } as const];
+      yield { waitsFor: { resource: next, interim: { writes, does: "gets its new members", isHarmless: true } } };
     }
   }
 }

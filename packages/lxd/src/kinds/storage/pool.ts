@@ -5,7 +5,7 @@ import { type Body, isBody } from "../../model/body.js";
 import { configField, type FieldId, type Fields, labelOf, shrinks, withoutMember } from "../../model/fields.js";
 import { perMember } from "../../provider/cluster/per-member.js";
 import type { Listing } from "../../provider/kind.js";
-import { isUnrestricted, readList } from "../../provider/listing.js";
+import { readList } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { isNew, type Resource } from "../../provider/resource.js";
 import { restKind } from "../../provider/rest.js";
@@ -45,7 +45,7 @@ const standalone = restKind(CATALOG["storage-pool"], {
       return pools.map((body) => ({ address: { kind: "storage-pool", name: String(body.name) }, body }));
     },
     lookUp: async (client, { name }) =>
-      isUnrestricted(client) ? undefined : client.find<Body>(apiPath([...COLLECTION, name]), isBody),
+      client.server.isRestricted ? client.find<Body>(apiPath([...COLLECTION, name]), isBody) : undefined,
   },
   review: { desired: [refuseImpossibleResize] },
 });

@@ -1,5 +1,5 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
-import type { Body } from "../../model/body.js";
+import { type Body, type Config, isBody } from "../../model/body.js";
 import { volumeNameOf } from "../../model/devices.js";
 import {
   configField,
@@ -12,6 +12,7 @@ import {
   partOf,
   partsOf,
   shrinks,
+  textAt,
   withWrites,
 } from "../../model/fields.js";
 import { baselineOf } from "../../model/marker.js";
@@ -38,23 +39,31 @@ import {
 } from "../../provider/resource.js";
 import { postToCollection, type RestKind, restKind, updateSteps } from "../../provider/rest.js";
 import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
-import { isOnLocalPool, layoutOf, locationOf } from "../instance/placement.js";
+import { hasAgent } from "../instance/agent.js";
+import { isOnLocalPool, layoutOf, locationOf } from "../instance/layout.js";
 import { expandOver } from "../instance/state.js";
 import { whileStopped } from "../instance/update.js";
+import { DEFAULT_BLOCK_SIZE } from "./drivers.js";
 import { originalReferences, refuseMissingOriginal } from "./original.js";
 
 const POOL_DEFAULT = "volume.";
 
+/** The keys that say how the data lies on the disk. */
+const LAYOUT_KEYS = ["block.filesystem", "block.type", "zfs.block_mode"];
+
 export const volume: RestKind = restKind(CATALOG.volume, {
+  // The server accepts a new value for some of these, and then ignores it or cannot mount the volume.
   // Incus sets `dependent` itself, from the disk that attaches the volume.
-  fixed: ["content_type", "block.filesystem", "block.type", "lvm.stripes", "lvm.stripes.size", "dependent"],
+  fixed: [...LAYOUT_KEYS, "content_type", "block.create_options", "lvm.stripes*", "initial.*", "dependent"],
   chosen: ["block.mount_options"],
   impacts: [
-    ["none", ["snapshots.*", "initial.*"]],
+    ["none", ["snapshots.*"]],
+    ["none", ["block.mount_options", "zfs.delegate"], "counts from when the volume is next mounted"],
     ["live", ["size", "security.*", "zfs.*", "block.*", "lvm.*"]],
   ],
   schema: {
     inherited: poolDefaultsOf,
+    defaults: new Map([[configField("zfs.block_mode"), "false"]]),
     normalize: discardTrial,
   },
   api: {
@@ -65,7 +74,7 @@ export const volume: RestKind = restKind(CATALOG.volume, {
     },
     post: postVolume,
   },
-  references: { of: (_spec, manifest) => originalReferences(manifest) },
+  references: { of: (_spec, desired) => originalReferences(desired?.manifest) },
   review: {
     desired: [placeVolume, refuseIso, refuseMissingOriginal, reviewSize, planUnmount, showNewDefaults],
     final: [(resource) => (resource.address.member ? refuseWhileDown(resource, resource.address.member) : [])],
@@ -109,7 +118,7 @@ function layers(resource: Resource): Layer[] {
   ];
 }
 
-function postVolume(job: Job, body: Body): Promise<void> {
+async function postVolume(job: Job, body: Body): Promise<void> {
   const { address, desired } = job.resource;
   const copyOf = desired?.manifest.options?.copyOf;
   const source = copyOf && {
@@ -120,7 +129,22 @@ function postVolume(job: Job, body: Body): Promise<void> {
     location: originalOf(job.resource)?.address.member,
     volume_only: true,
   };
-  return postToCollection(job, { type: "custom", source, ...body });
+  const config = { ...(await keysOfOriginal(job)), ...body.config };
+  return postToCollection(job, { type: "custom", source, ...body, config });
+}
+
+/** A copy's files are readable only with the original's id map and layout, which the server passes on only with all keys. */
+async function keysOfOriginal({ client, api, resource: { address, desired, graph } }: Job): Promise<Config> {
+  const copyOf = desired?.manifest.options?.copyOf;
+  if (!copyOf) return {};
+  const { name, snapshot, pool = address.pool, project = address.project } = copyOf;
+  const at = { kind: volume.name, project, pool, name };
+  const url = api.url({ ...at, member: graph.find(at)?.address.member }, ...(snapshot ? ["snapshots", snapshot] : []));
+  const { config } = await client.get<Body>(url, isBody);
+  const driverOf = (name = ""): unknown => graph.find({ kind: "storage-pool", name })?.after?.get("driver");
+  const layout = driverOf(pool) === driverOf(address.pool) ? LAYOUT_KEYS : [];
+  const entries = Object.entries(config ?? {});
+  return Object.fromEntries(entries.filter(([key]) => key.startsWith("volatile.idmap.") || layout.includes(key)));
 }
 
 function originalOf(resource: Resource): Resource | undefined {
@@ -173,14 +197,24 @@ function* refuseIso({ after }: Resource): Proposals {
 
 const isBlock = ({ after }: Resource): boolean => after?.get("content_type") === "block";
 
+/** The file system of a volume that has a block device to itself. */
+const fileSystemOf = ({ before }: Resource): string | undefined => textAt(before, configField("block.filesystem"));
+
+function getsSmaller(resource: Resource): boolean {
+  const size = resource.edits.find(({ id }) => id === configField("size"));
+  const isDevice = isBlock(resource) || fileSystemOf(resource) !== undefined;
+  return size !== undefined && shrinks({ ...size, before: size.before ?? (isDevice ? DEFAULT_BLOCK_SIZE : undefined) });
+}
+
 function* reviewSize(resource: Resource): Proposals {
   const size = resource.edits.find(({ id }) => id === configField("size"));
   if (!size || isNew(resource)) return;
-  if (isBlock(resource) && (shrinks(size) || size.after === undefined)) {
-    const message = `A block volume cannot shrink from ${size.before}.`;
+  const subject = isBlock(resource) ? "A block volume" : fileSystemOf(resource) === "xfs" && "A volume with XFS";
+  if (subject && (getsSmaller(resource) || (isBlock(resource) && size.after === undefined))) {
+    const message = `${subject} cannot shrink from ${size.before ?? DEFAULT_BLOCK_SIZE}.`;
     yield refuse({ field: "size", message, mend: "Declare that size or a larger one." });
-  } else if (shrinks(size)) {
-    const note = "shrinks: writes fail if the data no longer fits";
+  } else if (getsSmaller(resource)) {
+    const note = `shrinks: ${fileSystemOf(resource) ? "this fails" : "writes fail"} if the data no longer fits`;
     yield { edits: resource.edits.map((edit) => (edit === size ? { ...edit, note } : edit)) };
   }
 }
@@ -188,7 +222,8 @@ function* reviewSize(resource: Resource): Proposals {
 /** The server makes some changes only to a volume that no running instance mounts. */
 function* planUnmount(resource: Resource): Proposals {
   if (isNew(resource)) return;
-  const keys = ["security.shifted", "security.unmapped", ...(isBlock(resource) ? ["size"] : [])];
+  const resizesOffline = isBlock(resource) || (fileSystemOf(resource) !== undefined && getsSmaller(resource));
+  const keys = ["security.shifted", "security.unmapped", ...(resizesOffline ? ["size"] : [])];
   const edited = resource.edits.map(({ id }) => labelOf(id)).filter((key) => keys.includes(key));
   const needs = edited.map((field) => ({ field, verb: `change ${field} of` }));
   const verb = relocationOf(resource);
@@ -205,7 +240,8 @@ function* planUnmount(resource: Resource): Proposals {
     const { devices } = expandOver(instance, instance.before, "before");
     const mounts = [...devices].filter(([, device]) => volumeNameOf(device) === resource.address.name);
     const reach: Reached = { instance, impact: "restart", fields: mounts.map(([name]) => `devices.${name}`) };
-    return yield { impact: "restart", rolling: true, reach, note: `The ${titleOf(instance)} is stopped meanwhile.` };
+    const note = `The ${titleOf(instance)} is stopped meanwhile${hasAgent(instance) ? ", until its agent answers again" : ""}.`;
+    return yield { impact: "restart", rolling: true, reach, note };
   }
   for (const { field, verb } of needs) {
     const message = `The server cannot ${verb} a volume that is attached to the running ${titlesOf(running)}.`;

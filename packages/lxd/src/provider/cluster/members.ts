@@ -14,18 +14,27 @@ export interface Member {
   readonly name: string;
   /** "Online", "Offline", "Evacuated" or "Blocked". */
   readonly status: string;
+  readonly architecture: string;
+  readonly groups: readonly string[];
+  /** Its `scheduler.instance`: "all", "group" or "manual". */
+  readonly scheduler: string;
 }
 
 interface MemberBody {
   readonly server_name: string;
   readonly status: string;
+  readonly architecture: string;
+  readonly groups?: readonly string[] | null;
+  readonly config?: Config | null;
 }
 
 export async function listMembers(client: Client): Promise<Member[]> {
   const path = apiPath(["cluster", "members"], { recursion: 1 });
   const members = await client.get<MemberBody[] | null>(path, bodiesBy("server_name"));
   return (members ?? [])
-    .map(({ server_name: name, status }) => ({ name, status }))
+    .map(({ server_name: name, status, architecture, groups, config }) => {
+      return { name, status, architecture, groups: groups ?? [], scheduler: config?.["scheduler.instance"] || "all" };
+    })
     .sort((one, other) => (one.name < other.name ? -1 : 1));
 }
 

@@ -1,17 +1,18 @@
-import { CATALOG } from "@lxdcdk/core/catalog";
-import { unlessMissing } from "../client/index.js";
-import { DEFAULT_PROJECT } from "../model/address.js";
-import { configKeyOf, isOn } from "../model/fields.js";
-import { apiOf, isBuiltIn, isImplicit } from "../provider/kind.js";
-import { type Proposals, refuse } from "../provider/proposal.js";
-import { type Resource, titlesOf } from "../provider/resource.js";
-import { deleteSteps, restKind } from "../provider/rest.js";
+import { CATALOG, DEFAULT_FEATURES } from "@lxdcdk/core/catalog";
+import { unlessMissing } from "../../client/index.js";
+import { DEFAULT_PROJECT } from "../../model/address.js";
+import { configField, configKeyOf, isOn } from "../../model/fields.js";
+import { apiOf, isBuiltIn, isImplicit } from "../../provider/kind.js";
+import { type Proposals, refuse } from "../../provider/proposal.js";
+import { type Resource, titlesOf } from "../../provider/resource.js";
+import { deleteSteps, restKind } from "../../provider/rest.js";
+import { tightenLast } from "./restrictions.js";
 
 export const project = restKind(CATALOG.project, {
-  chosen: ["features.*"],
+  schema: { defaults: new Map(DEFAULT_FEATURES.map((key) => [configField(key), "true"])) },
   impacts: [["none", ["*"]]],
   serverMade: { isBuiltIn: ({ name }) => name === DEFAULT_PROJECT },
-  review: { desired: [refuseUnlessEmpty], removed: [refuseUnlessEmpty] },
+  review: { desired: [refuseUnlessEmpty], removed: [refuseUnlessEmpty], final: [tightenLast] },
   delete: (resource) =>
     deleteSteps(({ client }) => {
       // Images that the server cached for the project's instances would keep it from being empty.
