@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { basename } from "node:path";
-import { defineConfig } from "vitest/config";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const packages = `${import.meta.dirname}/packages`;
@@ -12,6 +12,19 @@ const WITH_BUILD = {
   testTimeout: 240_000,
   hookTimeout: 240_000,
 };
+
+/** The emulated host takes both cores, so it has a run of its own. */
+const HOST = {
+  extends: true,
+  test: {
+    name: "host",
+    include: ["test/host/*.test.ts"],
+    globalSetup: "test/support/host-setup.ts",
+    fileParallelism: false,
+    testTimeout: 1_800_000,
+    hookTimeout: 1_800_000,
+  },
+} satisfies TestProjectInlineConfiguration;
 
 /** Vitest starts the largest files first. These are small for their time, and would end last with a core idle. */
 const LONG_FILES = [
@@ -62,6 +75,7 @@ export default defineConfig({
       { extends: true, test: { name: "cli", include: ["test/cli/*.test.ts"], ...WITH_BUILD } },
       { extends: true, test: { name: "package", include: ["test/package/*.test.ts"], ...WITH_BUILD } },
       { extends: true, test: { name: "servers", include: ["test/*.test.ts"], exclude: [OFFLINE], ...WITH_BUILD } },
+      ...(process.env.LXDCDK_TEST_HOST ? [HOST] : []),
     ],
   },
 });

@@ -1,10 +1,11 @@
 #!/bin/sh
 # Sets the machine up, which also builds, then runs the linter, the type checker and the tests.
-#   scripts/test.sh         every test; the slow sweeps and rigs run on one daemon each
-#   scripts/test.sh --all   those too run on both daemons
+#   scripts/test.sh         every test that a sandbox can run, on LXD or Incus 7 or both
+#   scripts/test.sh --all   those on both, then on Incus 6.0, and then the tests on an emulated host
 set -eu
 cd "$(dirname "$0")/.."
 
+unset LXDCDK_TEST_ALL LXDCDK_TEST_SERVER LXDCDK_TEST_INCUS LXDCDK_TEST_HOST
 case "${1:-}" in
   "") ;;
   --all) export LXDCDK_TEST_ALL=1 ;;
@@ -28,13 +29,14 @@ npm run lint
 npm run typecheck
 
 if [ "$(uname -s)" = Linux ] && [ "$(id -u)" = 0 ]; then
-  # Built ahead, so that no test's time limit has to cover it.
-  if command -v mmdebstrap >/dev/null; then
-    echo "Preparing the Debian guest. The first time takes a minute or two."
-    npx tsx --eval 'import("./test/rigs/debian-guest.ts").then((rig) => rig.buildDebianGuest())'
-  fi
+  echo "Preparing the test rigs. The first time takes a minute or two${LXDCDK_TEST_ALL:+, and the emulated host ten more}."
+  npx tsx test/rigs/build.ts
   save_processor_time
   npx vitest run
+  if [ -n "${LXDCDK_TEST_ALL:-}" ]; then
+    LXDCDK_TEST_INCUS=installed LXDCDK_TEST_SERVER=incus npx vitest run --project servers
+    LXDCDK_TEST_HOST=1 npx vitest run --project host
+  fi
 elif [ -n "${CI:-}" ]; then
   # In CI the tests on real daemons always run, and fail where they cannot.
   npx vitest run

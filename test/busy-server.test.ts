@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { ALL_CONSENT, type Define, expectSuccess } from "./support/deployer.js";
 import { refusal } from "./support/pretending.js";
 import type { Fault, FaultProxy, ProxiedRequest } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
 import { identityOf } from "./support/witness.js";
 
@@ -22,7 +22,7 @@ function refuse(proxy: FaultProxy, matches: (request: ProxiedRequest) => boolean
   return () => left;
 }
 
-describeServers("a deploy on a busy server", (server) => {
+usually("lxd").describeServers("a deploy on a busy server", (server) => {
   const setState = (name: string, change: object) => server.api("PUT", `/1.0/instances/${name}/state`, change);
   const kill = (name: string) => setState(name, { action: "stop", force: true });
 

@@ -63,9 +63,11 @@ sideBySide.describeServers("client", (server) => {
     });
 
     it("keeps a name with URL syntax in it whole", async () => {
-      const name = "a#b%20é?c=d";
+      const name = "a#b%20é;c=d";
       await client.write("POST", apiPath(["profiles"]), { name });
       expect(await client.get(apiPath(["profiles", name]))).toMatchObject({ name });
+      // Incus 7 allows no "?" in a name, but would find the profile if that began a query.
+      expect(await client.find(apiPath(["profiles", `${name}?e=f`]))).toBeUndefined();
     });
 
     it("refuses a write with a stale ETag", async () => {
@@ -85,7 +87,9 @@ sideBySide.describeServers("client", (server) => {
 
     it("returns a token without waiting for its use", async () => {
       const { target } = await client.get<any>(apiPath(["images", "aliases", "busybox"]));
-      expect(await client.write("POST", apiPath(["images", target, "secret"]))).toEqual({ secret: expect.any(String) });
+      expect(await client.write("POST", apiPath(["images", target, "secret"]))).toMatchObject({
+        secret: expect.any(String),
+      });
     });
 
     it("uploads an image, with headers, and returns the operation's metadata", async () => {

@@ -4,7 +4,7 @@ import { beforeAll, expect, it } from "vitest";
 import { importDebianGuest } from "./rigs/debian-guest.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { changedFields, failuresOf, inside } from "./support/guest.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { folderWith } from "./support/sources.js";
 
 const DEBIAN = { image: "debian", rootDisk: { pool: "cow" }, waitFor: { cloudInit: true, timeout: 200 } };
@@ -20,7 +20,7 @@ const PASSWORD = "=\t'\" #: $(no) \u0085 é\n- line";
 const LOOKALIKES = ["yes", "0644", "22:22", "1e3", "~", "2024-01-01"];
 const windows = (text: string) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
 
-slow("incus").describeServers("cloud-init", (server) => {
+usually("incus").describeServers("cloud-init", (server) => {
   beforeAll(async () => {
     // On btrfs the image is unpacked once, and not for each container.
     await server.cli("storage", "create", "cow", "btrfs", "size=2GiB");

@@ -12,7 +12,7 @@ import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { makeCertificate, trust } from "./rigs/https.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 const container = (stack: Stack, name: string, props: ContainerProps = {}) =>
   new Container(stack, name, { image: "busybox", ...props });
@@ -21,7 +21,7 @@ const mounting = (...volumes: Volume[]) => ({
   mounts: Object.fromEntries(volumes.map((volume, index) => [`v${index}`, { volume, path: `/mnt/${index}` }])),
 });
 
-slow("incus").describeFlavors("placement on a cluster", (flavor) => {
+usually("incus").describeFlavors("placement on a cluster", (flavor) => {
   let cluster: Cluster;
   const deployer = (name: string) => new Deployer({ env: cluster.m1.sandbox.env }, name);
   const instance = (name: string) => cluster.m1.api("GET", `/1.0/instances/${name}`);

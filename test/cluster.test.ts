@@ -5,8 +5,9 @@ import { beforeAll, beforeEach, expect, it, vi } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
+import { advertising } from "./support/pretending.js";
 import { type FaultProxy, INTERFACE_VANISHED, startProxy } from "./support/proxy.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 const MEMBERS = ["m1", "m2", "m3"] as const;
 type Member = (typeof MEMBERS)[number];
@@ -15,7 +16,7 @@ const byMember = <Value>(of: (member: Member) => Value) => ({ m1: of("m1"), m2: 
 // Without addresses there is no dnsmasq to wait for.
 const BRIDGE = { ipv4: "none", ipv6: "none" } as const;
 
-slow("lxd").describeFlavors("pools and networks on a cluster", (flavor) => {
+usually("lxd").describeFlavors("pools and networks on a cluster", (flavor) => {
   let cluster: Cluster;
   let proxy: FaultProxy;
   const deployer = (name: string) => new Deployer({ env: proxy.env }, name);
@@ -219,9 +220,9 @@ slow("lxd").describeFlavors("pools and networks on a cluster", (flavor) => {
   it("declares for each member what a newer server keeps apart", async () => {
     const memberConfig = byMember((member) => ({ "tunnel.t.local": `192.0.2.${member[1]}` }));
     const plan = () => deployer("newer").plan((stack) => new Network(stack, "newer", { memberConfig }));
+    proxy.hook = advertising({ without: ["disk_wwn"] });
     await expect(plan()).rejects.toThrow("tunnel.t.local is the same for every member");
-    proxy.hook = ({ url }) =>
-      url === "/1.0" ? { rewrite: ({ body }) => body.metadata.api_extensions.push("disk_wwn") } : undefined;
+    proxy.hook = advertising({ with: ["disk_wwn"] });
     expect(editsOf(await plan())).toContain("newer/newer tunnel.t.local@m2: null -> 192.0.2.2");
   });
 

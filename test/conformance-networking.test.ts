@@ -11,9 +11,9 @@ import {
 import { beforeAll } from "vitest";
 import { enableOvn, UPLINK } from "./rigs/ovn.js";
 import { conforms } from "./support/conformance.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
-slow("incus").describeServers("the networking kinds", (server) => {
+usually("incus").describeServers("the networking kinds", (server) => {
   const ovnConfig = (subnet: number) => ({
     network: UPLINK,
     "bridge.mtu": "1400",

@@ -74,7 +74,8 @@ describeServers("conformance of a server's own kinds", (server) => {
       expect((await deployerOf().deploy(define)).plan.changes).toMatchObject([
         { fields: [{ before: "7", after: "6" }] },
       ]);
-      expect(await settings()).not.toHaveProperty(["images.auto_update_interval"]);
+      // Only Incus 7 stores a default.
+      expect((await settings())["images.auto_update_interval"] ?? "6").toBe("6");
       await deployerOf().destroy();
       expect(await settings()).not.toHaveProperty(["images.auto_update_cached"]);
     });

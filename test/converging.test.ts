@@ -11,7 +11,7 @@ import {
 import { expect, it, onTestFinished } from "vitest";
 import { ALL_CONSENT, Deployer, summaryOf } from "./support/deployer.js";
 import { startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { exists, fieldsOf, identityOf } from "./support/witness.js";
 
 const container =
@@ -19,7 +19,7 @@ const container =
   (stack: Stack) =>
     new Container(stack, name, { image: "busybox", ...props });
 
-describeServers("converging", (server) => {
+usually("lxd").describeServers("converging", (server) => {
   const deployer = (name: string, project?: string) => new Deployer({ env: server.sandbox.env }, name, { project });
 
   it("changes a running container in place, and unsets what leaves the code", async () => {

@@ -1,9 +1,9 @@
 import { Container, InstanceSnapshot, Project, type Stack, Volume, VolumeSnapshot } from "@lxdcdk/core";
 import { afterEach, expect, it } from "vitest";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
-describeServers("copies and snapshots", (server) => {
+usually("lxd").describeServers("copies and snapshots", (server) => {
   const deployer = () => new Deployer({ env: server.sandbox.env }, "shop");
   afterEach(() => deployer().destroy());
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type Stack, Volume } from "@lxdcdk/core";
 import { beforeAll, expect, it } from "vitest";
 import { ALL_CONSENT, Deployer, expectSuccess } from "./support/deployer.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { addImage, container, instanceNames, instanceOn } from "./support/shortcuts.js";
 import { identityOf } from "./support/witness.js";
 
@@ -10,7 +10,7 @@ const fleet = (prefix: string, size: number) => (stack: Stack) => {
   for (let n = 0; n < size; n++) container(`${prefix}${n}`)(stack);
 };
 
-slow("incus").describeServers("a deploy that is cut short", (server) => {
+usually("incus").describeServers("a deploy that is cut short", (server) => {
   const namesLike = async (prefix: string) => (await instanceNames(server)).filter((name) => name.startsWith(prefix));
   let oddImage: string;
   beforeAll(async () => {

@@ -1,11 +1,11 @@
 import { type Stack, Volume } from "@lxdcdk/core";
 import { beforeAll, expect, it } from "vitest";
 import { ALL_CONSENT, expectSuccess } from "./support/deployer.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { addImage, container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
 import { identityOf } from "./support/witness.js";
 
-slow("lxd").describeServers("a deploy that loses its connection", (server) => {
+usually("lxd").describeServers("a deploy that loses its connection", (server) => {
   const namesLike = async (prefix: string) => (await instanceNames(server)).filter((name) => name.startsWith(prefix));
   let images: string[];
   beforeAll(async () => {

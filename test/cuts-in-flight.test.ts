@@ -17,7 +17,7 @@ import {
 import { expect, it } from "vitest";
 import { ALL_CONSENT, type Define, expectSuccess } from "./support/deployer.js";
 import type { FaultProxy, ProxiedRequest } from "./support/proxy.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container, watched } from "./support/shortcuts.js";
 
 /** For a wider search, as in `CUTS_AFTER_MS=0,2,10,50`. */
@@ -50,7 +50,7 @@ function kindOf(step: string, { method, url, body }: ProxiedRequest): string {
 const originOf = (stack: Stack) => new Volume(stack, `${stack.node.id}-origin`, { pool: "default", ...DELETED });
 const holderOf = (stack: Stack, running: boolean) => container(`${stack.node.id}-holder`, { running })(stack);
 
-slow("incus").describeServers("a deploy that is killed with a request in flight", (server) => {
+usually("incus").describeServers("a deploy that is killed with a request in flight", (server) => {
   const host = (...command: string[]) => server.sandbox.run(command);
   const poolFolder = (pool: string) => `${server.sandbox.dir}/server/storage-pools/${pool}`;
   const bridge = (stack: Stack, { name, serial, value }: Version) =>

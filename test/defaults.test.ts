@@ -2,10 +2,10 @@ import { Container, GuestCommand, GuestFile, Image, Network, NetworkAcl, Profile
 import { expect, it } from "vitest";
 import { makeImage } from "./rigs/image-server.js";
 import { type Define, Deployer } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { fieldsOf } from "./support/witness.js";
 
-describeServers("defaults", (server) => {
+usually("incus").describeServers("defaults", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 
   it("are no change when they are spelled out, and a change to one by hand is still drift", async () => {

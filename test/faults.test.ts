@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 import { untilIdle } from "./promises/survey.js";
 import { ALL_CONSENT, Deployer } from "./support/deployer.js";
 import { type Fault, type Hook, INTERFACE_VANISHED, type ProxiedRequest, startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 const app =
   (name: string, props: ContainerProps = {}) =>
@@ -52,7 +52,7 @@ function failuresOf({ outcomes }: ApplyResult): (string | undefined)[] {
   return outcomes.filter(({ status }) => status === "failed").map(({ reason }) => reason);
 }
 
-describeServers("a deploy under faults", (server) => {
+usually("incus").describeServers("a deploy under faults", (server) => {
   let stacks = 0;
   const direct = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 

@@ -3,11 +3,11 @@ import type { ApplyResult } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { failuresOf, inside } from "./support/guest.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 const valuesOf = ({ outputs }: ApplyResult) => Object.fromEntries(outputs.map(({ name, value }) => [name, value]));
 
-describeServers("waiting and addresses", (server) => {
+usually("incus").describeServers("waiting and addresses", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 
   it("does not wait for a second NIC, and names the container, NIC and network that got no address", async () => {

@@ -4,12 +4,12 @@ import { expect, it, onTestFinished } from "vitest";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { failuresOf, inside } from "./support/guest.js";
 import { startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 const sh = (script: string) => ["sh", "-c", script];
 const one = (props: GuestCommandProps) => inside((container) => new GuestCommand(container, "run", props));
 
-describeServers("commands in a guest", (server) => {
+usually("incus").describeServers("commands in a guest", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 
   it("passes arguments untouched, and runs again only for a change, a trigger or a rebuild", async () => {

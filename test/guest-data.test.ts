@@ -3,7 +3,7 @@ import { ConsentError } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { ALL_CONSENT, type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { changedFields, failuresOf } from "./support/guest.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container } from "./support/shortcuts.js";
 
 /** A container named like its stack, with the retained volume `STACK-data` at /data. */
@@ -17,7 +17,7 @@ const withFile = (props: Partial<GuestFileProps>): Define =>
   database((db) => new GuestFile(db, "file", { path: "/data/users.db", content: "seed", ...props }));
 const WRITE_ONCE = { ignoreChanges: ["content"] };
 
-describeServers("a guest's data in managed files", (server) => {
+usually("lxd").describeServers("a guest's data in managed files", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 
   it.concurrent("writes a write-once file only where there is none, and leaves it when it leaves the code", async () => {
@@ -54,7 +54,7 @@ describeServers("a guest's data in managed files", (server) => {
   it.concurrent("takes content or an owner on a foreign volume only with --adopt, also where no plan can see it", async () => {
     await server.cli("storage", "volume", "create", "default", "theirs");
     await server.cli("launch", "busybox", "keeper");
-    await server.cli("storage", "volume", "attach", "default", "theirs", "keeper", "/v");
+    await server.cli("storage", "volume", "attach", "default", "theirs", "keeper", "v", "/v");
     await server.sh(
       "keeper",
       "cd /v; printf rows >db; printf same >same; mkdir dir; mkdir -m 700 private; : >private/x; : >dir/x;  chown 7:7 db dir",

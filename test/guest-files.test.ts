@@ -7,12 +7,12 @@ import { enableHttps, makeCertificate, trust } from "./rigs/https.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { changedFields, failuresOf, inside } from "./support/guest.js";
 import { startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { folderWith } from "./support/sources.js";
 
 const sha256 = (content: string | Uint8Array) => createHash("sha256").update(content).digest("hex");
 
-describeServers("files in a guest", (server) => {
+usually("lxd").describeServers("files in a guest", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 
   it("mends content, source, mode and drift in turn, and runs the dependent command once for each", async () => {

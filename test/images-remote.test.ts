@@ -6,7 +6,7 @@ import { type ImageServer, startSimplestreams } from "./rigs/image-server.js";
 import { exposeTo } from "./rigs/ports.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { startProxy } from "./support/proxy.js";
-import { slow, type TestServer } from "./support/servers.js";
+import { type TestServer, usually } from "./support/servers.js";
 
 /** The local image server stands in for "images:". */
 function deployerFor(server: TestServer, { url, certificate }: ImageServer, env = server.sandbox.env): Deployer {
@@ -38,7 +38,7 @@ async function launchFifteen(server: TestServer, others: readonly TestServer[] =
   expect(events).toContainEqual(expect.objectContaining({ type: "progress", message: "waiting for images:tiny" }));
 }
 
-slow("incus").describeFlavors("launching on a cluster", (flavor) => {
+usually("incus").describeFlavors("launching on a cluster", (flavor) => {
   it("downloads an image once for fifteen containers on three members", async () => {
     const cluster = await startCluster(flavor);
     onTestFinished(() => cluster.stop());
@@ -46,7 +46,7 @@ slow("incus").describeFlavors("launching on a cluster", (flavor) => {
   });
 });
 
-slow("incus").describeServers("images from a remote", (server) => {
+usually("incus").describeServers("images from a remote", (server) => {
   let images: Awaited<ReturnType<typeof startSimplestreams>>;
   let deployer: Deployer;
   beforeAll(async () => {

@@ -7,9 +7,9 @@ import { execute } from "../packages/lxd/src/sandbox/execute.js";
 import { makeImage } from "./rigs/image-server.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { startProxy } from "./support/proxy.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
-describeServers("images from files and instances", (server) => {
+usually("incus").describeServers("images from files and instances", (server) => {
   const deployer = () => new Deployer({ env: server.sandbox.env }, "pics");
   const image =
     (props: ImageProps): Define =>

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
+import { IS_INCUS_7 } from "./support/daemons.js";
 import { expectToTypeCheck, importAndAdopt } from "./support/importing.js";
-import { slow, startServer } from "./support/servers.js";
+import { startServer, usually } from "./support/servers.js";
 
 // More estates, or others: LXDCDK_IMPORT_ESTATES=30 LXDCDK_IMPORT_SEED=100 npx vitest run test/import-estates.test.ts
 const FIRST_SEED = Number(process.env.LXDCDK_IMPORT_SEED ?? 1);
@@ -22,6 +23,8 @@ const ODD_NAMES = [
   "a%2Fb",
   "__proto__",
 ];
+/** What is left of them on Incus 7. */
+const STRICT_NAMES = ["data", "web", "class", "10", "données", "a#b{c}d", "q\\r", "a%2Fb", "constructor"];
 const ODD_KEYS = ["note", "a b", "ü/ß", "x@y", "__proto__", "a.b-c"];
 const DEVICE_NAMES = ["data", "0", "a.b", "x:y", "constructor", "__proto__"];
 const PIECES = [
@@ -44,12 +47,18 @@ class Estate {
   readonly made: string[] = [];
   private draws = 0;
 
-  constructor(private readonly seed: number) {
-    const pools = ["default", ...this.some(["fast", "web", "p-ü"], 1).map((name) => this.pool(name))];
+  constructor(
+    private readonly seed: number,
+    private readonly isStrict: boolean,
+  ) {
+    const pools = [
+      "default",
+      ...this.some(["fast", "web", isStrict ? "p-ü1" : "p-ü"], 1).map((name) => this.pool(name)),
+    ];
     const acls = this.some(["web", "office"], 2).map((name) => this.acl(name));
     const zones = this.some(["example.org"], 1).map((name) => this.zone(name));
     const bridges = this.some(["br.0", "web", "g_10"], 2).map((name, index) => this.bridge(name, index, acls, zones));
-    for (const project of ["default", ...this.some(["shop", "web", "é&b"], 1)]) {
+    for (const project of ["default", ...this.some(["shop", "web", isStrict ? "aé#b" : "é&b"], 1)]) {
       this.fill(project, pools, bridges);
     }
     this.set(["config", "set"], {
@@ -162,7 +171,7 @@ class Estate {
       const keys = this.keys({ "limits.instances": ["5"], "features.storage.volumes": ["true"], ...this.userKeys() });
       this.make("project", project, ["project", "create", project, "-c", "features.images=false", ...asFlags(keys)]);
     }
-    const volumes = this.some(ODD_NAMES, 2).map((name) => {
+    const volumes = this.some(this.isStrict ? STRICT_NAMES : ODD_NAMES, 2).map((name) => {
       const pool = this.one(pools);
       const choices = { size: ["10MiB", "20MB"], "snapshots.expiry": ["1d", "2w"], ...this.userKeys() };
       return { pool, name: this.make("volume", name, [...scope, "storage", "volume", "create", pool, name], choices) };
@@ -182,7 +191,7 @@ class Estate {
     });
     let serial = 0;
     const addDevices = (command: string[], owner: string): void => {
-      for (const name of this.some(DEVICE_NAMES, 2)) {
+      for (const name of this.some(this.isStrict ? DEVICE_NAMES.slice(0, -1) : DEVICE_NAMES, 2)) {
         const path = `path=/mnt/${++serial}`;
         // An instance cannot have two NICs on one bridge, so each bridge is drawn once.
         const bridge = this.one([true, false]) ? freeBridges.pop() : undefined;
@@ -199,7 +208,7 @@ class Estate {
         this.commands.push([...scope, ...command, "device", "add", owner, name, ...device]);
       }
     };
-    const profiles = this.some(ODD_NAMES, 2).map((name) => {
+    const profiles = this.some(this.isStrict ? STRICT_NAMES : ODD_NAMES, 2).map((name) => {
       this.make("profile", name, [...scope, "profile", "create", name]);
       this.set([...scope, "profile", "set", name], settings());
       addDevices(["profile"], name);
@@ -220,11 +229,11 @@ class Estate {
   }
 }
 
-slow("lxd").describeFlavors("importing random estates", (flavor) => {
+usually("lxd").describeFlavors("importing random estates", (flavor) => {
   it.each(SEEDS)("declares all of estate %i, and adopts it by writing markers alone", async (seed) => {
     const server = await startServer({ server: flavor });
     onTestFinished(() => server.sandbox.stop());
-    const { commands, made } = new Estate(seed);
+    const { commands, made } = new Estate(seed, flavor === "incus" && IS_INCUS_7);
     for (const command of commands) await server.cli(...command);
 
     const { source, resources } = await importAndAdopt(server, { secret: SECRET });

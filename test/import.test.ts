@@ -8,7 +8,7 @@ import { useCli } from "./support/cli.js";
 import { Deployer } from "./support/deployer.js";
 import { expectToTypeCheck, importAndAdopt, stateOf } from "./support/importing.js";
 import { startProxy } from "./support/proxy.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { addImage, instanceOn } from "./support/shortcuts.js";
 import { folderWith } from "./support/sources.js";
 import { identityOf } from "./support/witness.js";
@@ -19,7 +19,7 @@ const USER_DATA =
   "#cloud-config\n# Keep   this!\t\n\npackages:   [ curl ,jq ]  \r\nruncmd:\n    -  echo `id` $HOME \\n\n\n";
 
 // The tests of a server build on each other: each imports what the earlier ones have left without an owner.
-slow("lxd").describeServers("importing", (server) => {
+usually("lxd").describeServers("importing", (server) => {
   const run = async (...lines: string[]) => {
     for (const line of lines) await server.cli(...line.split(" "));
   };

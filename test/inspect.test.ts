@@ -2,7 +2,7 @@ import { Network, Output, Profile, Secret, type Stack, StoragePool, Volume } fro
 import type { Explanation } from "@lxdcdk/lxd";
 import { beforeAll, expect, it } from "vitest";
 import { Deployer } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container } from "./support/shortcuts.js";
 
 const linesOf = ({ entries }: Explanation): string[] =>
@@ -37,7 +37,7 @@ const define = (nesting: boolean) => (stack: Stack) => {
   for (const [name, value] of Object.entries({ ...values, ...more })) new Output(stack, name, { value });
 };
 
-describeServers("looking at a server", (server) => {
+usually("lxd").describeServers("looking at a server", (server) => {
   let app: Deployer;
   let outputs: Record<string, any>;
   beforeAll(async () => {

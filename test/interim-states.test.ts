@@ -2,11 +2,11 @@ import { type ContainerProps, Network, NetworkForward, Profile, Project, type St
 import { expect, it, vi } from "vitest";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { failuresOf } from "./support/guest.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container, instanceOn, watched } from "./support/shortcuts.js";
 import { identityOf } from "./support/witness.js";
 
-describeServers("edits that no order of single writes can make", (server) => {
+usually("incus").describeServers("edits that no order of single writes can make", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
   const interfacesIn = (name: string) => server.sh(name, "ls /sys/class/net | xargs");
 

@@ -2,7 +2,7 @@ import { Container, Network, Profile } from "@lxdcdk/core";
 import { expect, it } from "vitest";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
 import { stateOf } from "./support/importing.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 const TEAMS = Array.from({ length: 20 }, (_, index) => index + 1);
 
@@ -31,7 +31,7 @@ const lab =
     }
   };
 
-slow("lxd").describeServers("a lab of twenty teams", (server) => {
+usually("lxd").describeServers("a lab of twenty teams", (server) => {
   it("loses exactly the two containers of a team that is removed from the middle", async () => {
     const deployer = new Deployer({ env: server.sandbox.env }, "lab");
     await deployer.deploy(lab(TEAMS));

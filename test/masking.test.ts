@@ -1,10 +1,10 @@
 import { Container, Network, Profile, type Stack, StoragePool, Volume } from "@lxdcdk/core";
 import { expect, it } from "vitest";
 import { Deployer, summaryOf } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { fieldsOf } from "./support/witness.js";
 
-describeServers("inherited and undeclared values", (server) => {
+usually("incus").describeServers("inherited and undeclared values", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
   const volumeConfig = async (pool: string, name = "data") =>
     (await server.api("GET", `/1.0/storage-pools/${pool}/volumes/custom/${name}`)).config;

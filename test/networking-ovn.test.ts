@@ -2,7 +2,7 @@ import { Container, Network, NetworkAcl, NetworkPeer, Project, type Stack } from
 import { afterEach, beforeAll, expect, it } from "vitest";
 import { enableOvn, UPLINK } from "./rigs/ovn.js";
 import { type Define, Deployer, summaryOf } from "./support/deployer.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 function ovnNetwork(stack: Stack, name: string, subnet: number, project?: Project): Network {
   const ipv4 = { address: `10.74.${subnet}.1/24`, nat: true };
@@ -10,7 +10,7 @@ function ovnNetwork(stack: Stack, name: string, subnet: number, project?: Projec
   return new Network(stack, name, { type: "ovn", uplink: UPLINK, ipv4, ipv6: "none", config, project });
 }
 
-slow("incus").describeServers("networking on OVN", (server) => {
+usually("incus").describeServers("networking on OVN", (server) => {
   let deployer: Deployer;
   beforeAll(async () => {
     await enableOvn(server);

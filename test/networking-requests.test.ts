@@ -9,7 +9,8 @@ import {
 } from "@lxdcdk/core";
 import { afterEach, beforeAll, expect, it } from "vitest";
 import { type Define, Deployer, expectSuccess, summaryOf } from "./support/deployer.js";
-import { type Fault, type FaultProxy, type Hook, startProxy } from "./support/proxy.js";
+import { advertising } from "./support/pretending.js";
+import { type Fault, type FaultProxy, startProxy } from "./support/proxy.js";
 import { cleaningUp } from "./support/servers.js";
 
 const SETS = "/1.0/network-address-sets";
@@ -30,21 +31,11 @@ cleaningUp.describeServers("networking on other versions of the server", (server
   });
   afterEach(() => proxy.reset());
 
-  function advertise(change: (extensions: string[]) => string[], otherwise?: Hook): void {
-    proxy.hook = (request) =>
-      request.url === "/1.0"
-        ? {
-            rewrite: ({ body }) =>
-              Object.assign(body.metadata, { api_extensions: change(body.metadata.api_extensions) }),
-          }
-        : otherwise?.(request);
-  }
-
   /** A server with address sets, which shows these and accepts every write to them. */
   function showSets(...sets: object[]): void {
     proxy.reset();
-    advertise(
-      (extensions) => [...extensions, "network_address_set"],
+    proxy.hook = advertising(
+      { with: ["network_address_set"], without: ["network_address_set_ip_ranges"] },
       ({ url, isWrite }) => {
         if (!url.startsWith(SETS)) return undefined;
         return success(isWrite ? null : url.startsWith(`${SETS}?`) ? sets : sets[0]);
@@ -67,19 +58,22 @@ cleaningUp.describeServers("networking on other versions of the server", (server
         }),
     ],
   ])("the plan names the missing extension %s", async (missing, app) => {
-    advertise((extensions) => extensions.filter((extension) => extension !== missing));
+    proxy.hook = advertising({ without: [missing] });
     await expect(deployer.plan(app)).rejects.toThrow(new RegExp(`\\b${missing}\\b`));
   });
 
   it("a tenant may name an uplink that it is not shown", async () => {
     const app: Define = (stack) => new Network(stack, "lan", { type: "ovn", uplink: "unseen", project: "team" });
-    await server.api("POST", "/1.0/projects", { name: "team", config: { "features.networks": "true" } });
+    await server.api("POST", "/1.0/projects", { name: "team" });
+    // Incus 7 lets a project have networks only where OVN runs.
+    const show = (...names: string[]) => {
+      const metadata = names.map((name) => ({ name, config: { "features.networks": "true" } }));
+      proxy.hook = ({ url }) =>
+        url.startsWith("/1.0/projects?") ? { rewrite: ({ body }) => Object.assign(body, { metadata }) } : undefined;
+    };
+    show("default", "team");
     await expect(deployer.plan(app)).rejects.toThrow('"unseen" is neither declared nor on the server');
-    const withoutDefault = (projects: { name: string }[]) => projects.filter(({ name }) => name !== "default");
-    proxy.hook = ({ url }) =>
-      url.startsWith("/1.0/projects?")
-        ? { rewrite: ({ body }) => Object.assign(body, { metadata: withoutDefault(body.metadata) }) }
-        : undefined;
+    show("team");
     expect(summaryOf(await deployer.plan(app))).toEqual(["create s/lan none"]);
     await server.api("DELETE", "/1.0/projects/team");
   });

@@ -184,7 +184,9 @@ describeServers("networking on bridges", (server) => {
       };
     await expect(deployer.plan(app("10.72.0.1/24", "10.73.0.2"))).rejects.toThrow("10.73.0.2 is outside 10.72.0.1/24");
     await deployer.deploy(app("10.72.0.1/24", "10.72.0.2"));
-    await expect(deployer.plan(app("10.73.0.1/24", "10.73.0.2"))).rejects.toThrow(/refuses 10.73.0.1\/24 .* 10.72.0.2/);
+    await expect(deployer.plan(app("10.73.0.1/24", "10.72.0.2"))).rejects.toMatchObject({
+      problems: [{ message: expect.stringContaining("10.72.0.2, which is outside 10.73.0.1/24") }],
+    });
     await deployer.deploy(app("10.72.0.1/16", "10.72.9.2"));
     await deployer.deploy(app("10.73.0.1/24"));
   });

@@ -3,11 +3,11 @@ import { ConsentError } from "@lxdcdk/lxd";
 import { Construct } from "constructs";
 import { expect, it } from "vitest";
 import { ALL_CONSENT, Deployer, expectSuccess, summaryOf } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container, instanceOn, watched } from "./support/shortcuts.js";
 import { exists, identityOf } from "./support/witness.js";
 
-describeServers("ownership", (server) => {
+usually("lxd").describeServers("ownership", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
 
   it("follows a container and its volume into a construct, and then into another stack", async () => {

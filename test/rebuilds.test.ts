@@ -13,11 +13,11 @@ import { ConsentError } from "@lxdcdk/lxd";
 import { beforeAll, expect, it } from "vitest";
 import { startSimplestreams } from "./rigs/image-server.js";
 import { ALL_CONSENT, Deployer, summaryOf } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { addImage, container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
 import { exists, fieldsOf, identityOf } from "./support/witness.js";
 
-describeServers("renames and rebuilds", (server) => {
+usually("lxd").describeServers("renames and rebuilds", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
   let next: string;
   beforeAll(async () => {
@@ -37,7 +37,7 @@ describeServers("renames and rebuilds", (server) => {
     await server.sh("user", "echo kept >/data/file");
     const before = await identityOf(server, "user");
     await server.cli("launch", "busybox", "lodger");
-    await server.cli("storage", "volume", "attach", "default", "volume1", "lodger", "/data");
+    await server.cli("storage", "volume", "attach", "default", "volume1", "lodger", "data", "/data");
     await expect(app.plan(define("2", true))).rejects.toThrow(
       /names\/volume name: The server cannot rename a volume that is attached to the running .*"lodger"/,
     );

@@ -52,8 +52,9 @@ describeServers("remotes", (server) => {
     const program = server.flavor === "lxd" ? "lxc" : "incus";
     const cli = (...args: string[]) => execute([program, ...args], { env: { ...server.sandbox.env, ...machine() } });
     writeFileSync(join(folder, "config.yml"), "default-remote: local\n");
-    await cli("remote", "add", "prod", await trustToken(server, "own-client"), "--project", "team");
+    await cli("remote", "add", "prod", await trustToken(server, "own-client"));
     await cli("remote", "switch", "prod");
+    await cli("project", "switch", "team");
     const client = await remotesWith({}).connect();
     expect(client).toMatchObject({ remote: "prod", defaultProject: "team", server: { id: endpoint.fingerprint } });
 

@@ -11,7 +11,7 @@ import {
 } from "@lxdcdk/core";
 import { describe, expect, it } from "vitest";
 import { type Define, expectSuccess } from "./support/deployer.js";
-import { pretending, refusal, reply } from "./support/pretending.js";
+import { advertising, pretending, refusal, reply } from "./support/pretending.js";
 import type { Fault } from "./support/proxy.js";
 import { cleaningUp } from "./support/servers.js";
 
@@ -52,6 +52,7 @@ cleaningUp.describeServers("requests for what cannot run here", (server) => {
 
   it("names an OCI image in full, on a server that can run one", async () => {
     const define: Define = (stack) => new Container(stack, "web", { image: "oci:library/nginx:1.27" });
+    rig.proxy.hook = advertising({ without: ["instance_oci"] });
     await expect(rig.deployer.plan(define)).rejects.toThrow("instance_oci");
     expect((await firstCall(define, "instance_oci"))?.[1].source).toMatchObject({
       protocol: "oci",

@@ -2,14 +2,14 @@ import { CloudInit, type ContainerProps, GuestFile, Profile, type Stack, Volume 
 import { ConsentError, type Plan } from "@lxdcdk/lxd";
 import { expect, it } from "vitest";
 import { Deployer, summaryOf } from "./support/deployer.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container, instanceOn, watched } from "./support/shortcuts.js";
 import { exists, identityOf } from "./support/witness.js";
 
 const waiting = ({ pendingRestarts }: Pick<Plan, "pendingRestarts">): string[] =>
   pendingRestarts.map(({ name, path, fields }) => `${name} (${path}): ${fields}`).sort();
 
-describeServers("restarts", (server) => {
+usually("incus").describeServers("restarts", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
   const isPrivileged = async (name: string) => /^\s*0\s+0\s/.test(await server.sh(name, "cat /proc/1/uid_map"));
 

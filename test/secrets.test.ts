@@ -4,7 +4,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { parse } from "yaml";
 import { useCli } from "./support/cli.js";
 import { startProxy } from "./support/proxy.js";
-import { slow } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 
 const cli = useCli();
 
@@ -29,7 +29,7 @@ app.synth();
 `;
 const SECRETS = ['Secret.fromEnv("DB_PASSWORD")', 'Secret.fromFile("key.pem")'] as const;
 
-slow("lxd").describeServers("secrets", (server) => {
+usually("lxd").describeServers("secrets", (server) => {
   it("arrive exactly, are rotated and dropped, and appear in no manifest, plan, log, error or marker", async () => {
     const proxy = await startProxy(server.sandbox);
     onTestFinished(() => proxy.close());

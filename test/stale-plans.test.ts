@@ -2,11 +2,11 @@ import { type Container, GuestCommand, GuestFile, Network, Profile, type Stack, 
 import { expect, it } from "vitest";
 import { ALL_CONSENT, Deployer } from "./support/deployer.js";
 import { failuresOf, inside } from "./support/guest.js";
-import { describeServers } from "./support/servers.js";
+import { usually } from "./support/servers.js";
 import { container, instanceOn } from "./support/shortcuts.js";
 import { exists } from "./support/witness.js";
 
-describeServers("a server that changes between plan and apply", (server) => {
+usually("lxd").describeServers("a server that changes between plan and apply", (server) => {
   const deployer = (name: string) => new Deployer({ env: server.sandbox.env }, name);
   const failed = (text: string | RegExp) =>
     expect.stringMatching(new RegExp(`^failed: .*${new RegExp(text).source}`, "s"));

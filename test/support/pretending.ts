@@ -1,6 +1,6 @@
 import { afterEach, beforeAll } from "vitest";
 import { Deployer } from "./deployer.js";
-import { type Fault, type FaultProxy, startProxy } from "./proxy.js";
+import { type Fault, type FaultProxy, type Hook, startProxy } from "./proxy.js";
 import type { TestServer } from "./servers.js";
 
 /** What these daemons cannot do. Such requests are recorded, and never reach them. */
@@ -12,6 +12,18 @@ export function reply(metadata: unknown): Fault {
 
 export function refusal(status: number, error: string): Fault {
   return { reply: { status, body: { type: "error", error, error_code: status } } };
+}
+
+/** Makes the daemon look newer or older, by the API extensions in its greeting. */
+export function advertising(extensions: { with?: string[]; without?: string[] }, otherwise?: Hook): Hook {
+  const edit = (own: string[]) => [
+    ...own.filter((each) => !extensions.without?.includes(each)),
+    ...(extensions.with ?? []),
+  ];
+  return (request) =>
+    request.url === "/1.0"
+      ? { rewrite: ({ body }) => Object.assign(body.metadata, { api_extensions: edit(body.metadata.api_extensions) }) }
+      : otherwise?.(request);
 }
 
 /** Sets a block of tests up to see the requests for what these daemons cannot do. `rig` is filled before they run. */

@@ -20,8 +20,8 @@ export interface TestServer {
 
 const FLAVORS: readonly SandboxServer[] = ["lxd", "incus"];
 
-/** CI runs every block, whatever the environment says. */
-const ONLY = process.env.CI ? undefined : process.env.LXDCDK_TEST_SERVER;
+/** `scripts/test.sh` sets or clears this, so that no block is left out by accident. */
+const ONLY = process.env.LXDCDK_TEST_SERVER;
 
 type DefineOnServer = (server: TestServer) => void;
 type DefineForFlavor = (flavor: SandboxServer) => void;
@@ -65,8 +65,8 @@ export const cleaningUp = {
     describeEach(title, withSandbox(define, { cleansUp: true }), false, [usual]),
 };
 
-/** For slow sweeps and rigs. A block runs on `usual`, and on the other daemon too if `LXDCDK_TEST_ALL` is set. */
-export function slow(usual: SandboxServer) {
+/** For tests that take long, or are the same for either daemon. They run on `usual`, and on both if `LXDCDK_TEST_ALL` is set. */
+export function usually(usual: SandboxServer) {
   const flavors = process.env.LXDCDK_TEST_ALL ? FLAVORS : [usual];
   return {
     describeServers: (title: string, define: DefineOnServer) =>

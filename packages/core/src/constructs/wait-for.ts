@@ -37,7 +37,7 @@ export interface WaitFor {
   readonly command?: readonly string[];
   /**
    * Seconds to wait before the deploy fails.
-   * @default 60, or 600 with `cloudInit`
+   * @default 60, 300 for a virtual machine, or 600 with `cloudInit`
    */
   readonly timeout?: number;
 }

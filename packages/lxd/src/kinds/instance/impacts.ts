@@ -104,7 +104,8 @@ export function effectsOf(instance: Resource, before: Expanded, after: Expanded)
     if (keys.length === 0) continue;
     const whole = rateWholeDevice(instance, old, device, before, after);
     for (const key of keys) {
-      effects.push({ id: deviceField(name, key), ...(whole ?? rateDeviceKey(`${typeOf(instance, device)} ${key}`)) });
+      const rating = whole ?? rateLabel(instance, device, key) ?? rateDeviceKey(`${typeOf(instance, device)} ${key}`);
+      effects.push({ id: deviceField(name, key), ...rating });
     }
   }
   return effects;
@@ -119,6 +120,12 @@ function rateKey(instance: Resource, key: string, before: Expanded, after: Expan
     (rule) => rule.flavor === flavor && !rule.except.test(version) && rule.matches(key),
   );
   return isLetThrough ? { impact: "none" } : (rateHotplug(instance, key, before, after) ?? rateVirtualMachineKey(key));
+}
+
+/** Since the release that brought `disk_wwn`, Incus replugs a device for a `user.*` key only if the key is removed. */
+function rateLabel({ graph }: Resource, device: Device, key: string): Rating | undefined {
+  const isKept = key.startsWith("user.") && device.has(key) && graph.server.extensions.has("disk_wwn");
+  return isKept ? { impact: "live" } : undefined;
 }
 
 function changedKeys(before: Device, after: Device): string[] {

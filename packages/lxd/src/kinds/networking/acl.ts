@@ -87,7 +87,9 @@ function createOrFill(create: Steps): Step {
 /** Takes an ACL's name out of the ACLs that are deleted after it. */
 async function leaveDeletedUsers(job: Job): Promise<void> {
   const { resource, address } = job;
-  for (const user of resource.graph.users(resource).filter(({ kind, action }) => kind === acl && action === "delete")) {
+  for (const user of resource.graph
+    .users(resource)
+    .filter(({ kind, action }) => kind.name === ACL && action === "delete")) {
     const rulesOf = (fields: Fields) =>
       DIRECTIONS.map((id) => ({ id, after: withoutSubject(entriesAt(fields, id), address.name) }));
     await job.modify(({ fields, marker }) => ({ writes: rulesOf(fields), marker }), user);

@@ -1,15 +1,18 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
 import type { Reference } from "@lxdcdk/core/manifest";
+import { type Body, isBody } from "../../model/body.js";
 import { configField, textAt } from "../../model/fields.js";
-import { locked } from "../../provider/job.js";
+import { MARKER_KEY } from "../../model/marker.js";
+import { type Job, locked } from "../../provider/job.js";
 import { notice, type Proposals, refuse } from "../../provider/proposal.js";
 import { isWiped, type Resource, titleOf, titlesOf } from "../../provider/resource.js";
-import { createSteps, deleteSteps, restKind } from "../../provider/rest.js";
+import { createSteps, deleteSteps, postToCollection, restKind } from "../../provider/rest.js";
 import { lastingUsers } from "./network.js";
 import { isNetworkInUse, onNetworkKind } from "./on-network.js";
 
 export const peer = onNetworkKind(CATALOG["network-peer"], ["ovn"], {
   fixed: CATALOG["network-peer"].fields,
+  api: { post: postPeer },
   references: {
     of({ target_project: project, target_network: name, target_integration: through }): Reference[] {
       if (typeof through === "string")
@@ -36,6 +39,14 @@ export const peer = onNetworkKind(CATALOG["network-peer"], ["ovn"], {
   create: (resource) => locked("peers", createSteps(resource)),
   delete: () => locked("peers", deleteSteps()),
 });
+
+/** Incus 7 drops a new peer's config, and with it the marker. */
+async function postPeer(job: Job, body: Body): Promise<void> {
+  await postToCollection(job, body);
+  const url = job.api.url(job.address);
+  const stored = await job.client.get<Body>(url, isBody);
+  if (!stored.config?.[MARKER_KEY]) await job.client.write("PUT", url, { ...stored, config: body.config });
+}
 
 function targetOf(resource: Resource): Resource | undefined {
   return resource.graph.links(resource, "before").find(({ reference }) => reference.field[0] === "target_network")

@@ -26,12 +26,12 @@ export function* moveUsersToNewSubnet(network: Resource): Proposals {
         (isListener ? targetsIn(fields) : fixedAddressesIn(fields, network, field)).filter(({ address }) =>
           isOutside(subnet, address),
         );
-      for (const { address } of strays(user.after)) {
+      const [held, kept] = [strays(user.before), strays(user.after)];
+      for (const { address } of kept) {
         const message = `The ${titleOf(user)} has the ${isListener ? "target" : "fixed address"} ${address}, which is outside ${subnet}.`;
         yield refuse({ field, message, mend: "Change both in one deploy." });
       }
-      const held = strays(user.before);
-      if (held.length === 0) continue;
+      if (held.length === 0 || kept.length > 0) continue;
       // A load balancer's ports name its backends.
       const ids = new Set([...held.map(({ id }) => id), ...(user.before?.has("backends") ? ["ports" as const] : [])]);
       const writes = [...ids].map((id) => ({ id, after: Array.isArray(user.before?.get(id)) ? [] : undefined }));

@@ -1,0 +1,29 @@
+// A whole machine under QEMU, for what a sandbox cannot have: ZFS, LVM, virtual machines, VLANs and cgroup v2.
+import { join } from "node:path";
+import { type Sandbox, startSandboxWith } from "../../../packages/lxd/src/sandbox/sandbox.js";
+import { REPOSITORY } from "../../support/repository.js";
+import { built } from "../cache.js";
+
+const BOOT_SECONDS = 900;
+
+/** Builds what the cache lacks, and returns the folders. */
+export async function buildHost(): Promise<{ root: string; machine: string; disk: string }> {
+  const root = await built("host/root.sh");
+  const machine = await built("host/machine.sh", root);
+  return { root, machine, disk: await built("host/disk.sh", root, machine) };
+}
+
+/** Boots the host, and furnishes it as any sandbox. It also has the image `machine`, of a virtual machine. */
+export async function startHost(): Promise<Sandbox> {
+  const { root, machine, disk } = await buildHost();
+  const substitute = {
+    // The emulator and the client come from the host's own files.
+    usr: join(root, "root/usr"),
+    daemon: join(import.meta.dirname, "boot.sh"),
+    env: { HOST_DISK: disk, REPOSITORY },
+    readySeconds: BOOT_SECONDS,
+  };
+  const host = await startSandboxWith(substitute, { server: "incus" });
+  await host.client("image", "import", join(machine, "image.tar"), "--alias", "machine");
+  return host;
+}
