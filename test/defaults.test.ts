@@ -40,10 +40,12 @@ usually("incus").describeServers("defaults", (server) => {
         if (isFilled) new Profile(stack, "inside", { project });
       };
     const site = deployer("features");
-    await site.deploy(app({ profiles: false, networkZones: true }, false));
+    // LXD 5.0 has no feature for zones, and Incus 7 allows the one for networks only with OVN.
+    const [feature, key] = server.flavor === "lxd" ? ["networks", "networks"] : ["networkZones", "networks.zones"];
+    await site.deploy(app({ profiles: false, [feature]: true }, false));
     await site.deploy(app({}, true));
     const { config } = await server.api("GET", "/1.0/projects/lab");
-    expect([config["features.profiles"], config["features.networks.zones"]]).toEqual(["true", undefined]);
+    expect([config["features.profiles"], config[`features.${key}`]]).toEqual(["true", undefined]);
     expect(await server.api("GET", "/1.0/profiles?project=lab")).toContain("/1.0/profiles/inside?project=lab");
   });
 });

@@ -21,7 +21,10 @@ import { instanceOn } from "../support/shortcuts.js";
 const BOOT = {
   "security.secureboot": false,
   "security.csm": true,
-  "raw.qemu": `-kernel /srv/machine/kernel -initrd /srv/machine/initrd -append "quiet mitigations=off memhp_default_state=online"`,
+  "raw.qemu": [
+    "-kernel /srv/machine/kernel -initrd /srv/machine/initrd -global virtio-net-pci.romfile=",
+    '-append "console=ttyS0 quiet mitigations=off init_on_alloc=0 cryptomgr.notests memhp_default_state=online"',
+  ].join(" "),
 };
 
 const ratingsIn = ({ changes }: Plan) =>

@@ -38,12 +38,14 @@ export function describeOneServer(usual: SandboxServer, title: string, define: D
 
 /** For what only Incus has. */
 export function describeIncus(title: string, define: DefineOnServer): void {
-  if (ONLY !== "lxd") describeEach(title, withSandbox(define), false, ["incus"]);
+  if (ONLY === "lxd") it.skip(title);
+  else describeEach(title, withSandbox(define), false, ["incus"]);
 }
 
 /** For what Incus 6.0 lacks too. */
 export function describeIncus7(title: string, define: DefineOnServer): void {
   if (IS_INCUS_7) describeIncus(title, define);
+  else it.skip(title);
 }
 
 /** Like `describeServers`, for tests that start their own sandboxes. */

@@ -23,6 +23,9 @@ END
 chmod +x root/usr/local/bin/rig
 printf '[Service]\nExecStart=/usr/local/bin/rig\n[Install]\nWantedBy=multi-user.target\n' >root/etc/systemd/system/rig.service
 chroot root systemctl --quiet enable rig.service
+# Waking a thread on another emulated processor is slow, so the daemon answers sooner with one.
+mkdir root/etc/systemd/system/incus.service.d
+printf '[Service]\nEnvironment=GOMAXPROCS=1 GOGC=800\n' >root/etc/systemd/system/incus.service.d/rig.conf
 chroot root systemctl --quiet mask lxd.service lxd.socket lxd-containers.service lxc.service lxc-net.service \
   lxc-monitord.service getty.target systemd-logind.service systemd-firstboot.service e2scrub_reap.service timers.target
 

@@ -15,7 +15,7 @@ cat >initramfs/init <<'END'
 #!/bin/busybox sh
 /bin/busybox mount -t devtmpfs dev /dev
 for module in /modules/*; do /bin/busybox insmod "$module"; done
-until /bin/busybox mount -t ext4 /dev/sda /disk; do /bin/busybox sleep 1; done
+until /bin/busybox mount -t ext4 /dev/sda1 /disk; do /bin/busybox sleep 1; done
 /bin/busybox mount --move /dev /disk/dev
 exec /bin/busybox switch_root /disk /sbin/init
 END
@@ -52,10 +52,13 @@ while :; do incus-agent; sleep 1; done
 END
 chmod +x disk/sbin/init disk/etc/udhcpc.sh disk/etc/acpi/PWRF/00000080
 
-mke2fs -q -t ext4 -O ^has_journal -d disk root.raw 64M
-printf 'architecture: x86_64\ncreation_date: 1700000000\n' >metadata.yaml
-# The host's own qemu-img, so that this machine needs none.
+# The host's own sgdisk and qemu-img, so that this machine needs neither.
 mount -t overlay -o "lowerdir=$root/usr:/usr" overlay /usr
+# The server writes a partition table to a root disk that has none.
+truncate --size 66M root.raw
+sgdisk --new 1:1M:+64M root.raw >/dev/null
+mke2fs -q -F -t ext4 -O ^has_journal -E offset=1048576 -d disk root.raw 64M
+printf 'architecture: x86_64\ncreation_date: 1700000000\n' >metadata.yaml
 qemu-img convert -O qcow2 root.raw rootfs.img
 tar -cf image.tar metadata.yaml rootfs.img
 rm -r initramfs disk root.raw rootfs.img metadata.yaml
