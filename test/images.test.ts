@@ -159,8 +159,16 @@ usually("incus").describeServers("images from files and instances", (server) => 
     expect((await site.plan(app(first.file, ["old"]))).changes).toEqual([]);
     await site.deploy(app(first.file, ["new"]));
     expect(await aliasesOf(first)).toEqual(["by-hand", "kept", "new"]);
-    await site.deploy(app(second.file));
-    expect(await aliasesOf(second)).toEqual(["by-hand", "kept"]);
+    await site.deploy(app(second.file, ["old"]));
+    expect(await aliasesOf(second)).toEqual(["by-hand", "kept", "old"]);
+
+    // The first release did not record the declared aliases.
+    const ledger = await server.api("GET", "/1.0/profiles/lxdcdk-ledger");
+    const unrecorded = JSON.stringify(ledger).replace(/\\"aliases\\":\[[^\]]*\],/, "");
+    await server.api("PUT", "/1.0/profiles/lxdcdk-ledger", JSON.parse(unrecorded));
+    const { plan } = await site.deploy(app(second.file, ["new"]));
+    expect(plan.notices).toMatchObject([{ message: expect.stringContaining("by-hand, old") }]);
+    expect(await aliasesOf(second)).toEqual(["by-hand", "kept", "new", "old"]);
     await site.destroy();
   });
 

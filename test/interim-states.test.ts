@@ -32,6 +32,41 @@ usually("incus").describeServers("edits that no order of single writes can make"
     expect((await site.plan(app("lan"))).changes).toEqual([]);
   });
 
+  it("leaves nothing of an interim state after a cut, even where drift is kept", async () => {
+    const app =
+      (key: string): Define =>
+      (stack) => {
+        const [first, second] = ["eth0", "lan"].map(
+          (name) => new Profile(stack, name, { nics: { [name]: { network: "lxdbr0", name: "eth0" } } }),
+        );
+        const profiles = [key === "eth0" ? first! : second!];
+        container("keeper", { profiles, rootDisk: { pool: "default" }, drift: "keep" })(stack);
+      };
+    const [site, proxy] = await watched(server, "keeps");
+    await site.deploy(app("eth0"));
+    for (const next of ["eth0", "lan"]) {
+      proxy.hook = ({ isWrite }) => (isWrite ? { cut: "after", stayDead: true } : undefined);
+      await site.attempt(app("lan"));
+      await vi.waitFor(async () => expect(await interfacesIn("keeper")).toBe("lo"), 20_000);
+      proxy.reset();
+      await site.deploy(app(next));
+      const { devices } = await instanceOn(server, "keeper");
+      expect([Object.keys(devices), await interfacesIn("keeper")]).toEqual([["root"], "eth0 lo"]);
+    }
+  });
+
+  it("moves a NIC to the network that another leaves, and both keep their MAC addresses", async () => {
+    const app = (first: string, second: string) => (stack: Stack) => {
+      for (const name of ["shiftbr1", "shiftbr2"]) new Network(stack, name, { ipv4: "none", ipv6: "none" });
+      container("shifted", { nics: { eth0: { network: first }, eth1: { network: second } } })(stack);
+    };
+    const addresses = () => server.sh("shifted", "cat /sys/class/net/eth?/address");
+    await deployer("shift").deploy(app("lxdbr0", "shiftbr1"));
+    const before = await addresses();
+    await deployer("shift").deploy(app("shiftbr1", "shiftbr2"));
+    expect(await addresses()).toBe(before);
+  });
+
   it("moves a bridge to another subnet with its fixed addresses and its forward, wherever the deploy is cut", async () => {
     const app =
       (first: number): Define =>

@@ -56,6 +56,8 @@ describeIncus7("images from an OCI registry", (server) => {
       expect(imported.source).toContain('from: "oci:tool:1"');
       expect(JSON.stringify([plan, ledger, imported])).not.toMatch(/p@ss|p%40ss/);
     });
+    const missing = await site.attempt((stack) => new Image(stack, "absent", { from: "oci:absent:1" }));
+    expect(missing.outcomes).toMatchObject([{ status: "failed", reason: expect.not.stringMatching(/p@ss|p%40ss/) }]);
     const broken = site.plan((stack) => new Image(stack, "other", { from: "broken:tool:1" }));
     await expect(broken).rejects.toThrow(`The credentials helper "/bin/false" failed for ${REGISTRY}.`);
   });

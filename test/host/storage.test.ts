@@ -135,7 +135,7 @@ describeHost("storage", (server) => {
 
       await site.deploy(app({ image: "second", name: "renamed" }), consent);
       const moved = await site.deploy(app({ image: "second", name: "renamed", where: other }), consent);
-      expect(summaryOf(moved.plan)).toEqual(["move moves/data restart"]);
+      expect(summaryOf(moved.plan)).toEqual(["move moves/data restart", "update moves/db none"]);
       expect([await server.sh("db", "cat /data/file"), (await volumeOn(other, "renamed")).name]).toEqual([
         "volume",
         "renamed",

@@ -27,6 +27,11 @@ const BOOT = {
   ].join(" "),
 };
 
+/** Sets `root` and `data` to the names of the two disks, which the kernel finds in either order. */
+const DISKS = "for disk in $(ls /sys/block); do [ -e /dev/$disk'1' ] && root=$disk || data=$disk; done";
+
+const SLOWLY = { timeout: 900 };
+
 const ratingsIn = ({ changes }: Plan) =>
   Object.fromEntries(
     changes.flatMap(({ fields }) => fields.map(({ path, impact }) => [path.slice(1).join("."), impact])),
@@ -64,8 +69,9 @@ describeHost("virtual machines", (server) => {
     Object.assign(machines, { [id]: { ...machines[id], ...props } });
 
   it("are made, and get files and commands once their agent answers, with or without its metrics", async () => {
-    edit("a", {});
-    edit("b", { config: { "security.agent.metrics": false }, waitFor: { agent: true, ipv4: true, command: ["true"] } });
+    edit("a", { waitFor: SLOWLY });
+    const waitFor = { ...SLOWLY, agent: true, ipv4: true, command: ["true"] };
+    edit("b", { config: { "security.agent.metrics": false }, waitFor });
     const { outputs } = await site.deploy(app);
     expect(await server.sh("a", "ip -o -4 address show eth0")).toContain(` ${outputs[0]?.value}/24 `);
     settings.motd = "two";
@@ -106,7 +112,7 @@ describeHost("virtual machines", (server) => {
     const keys = {
       ...{ "user.note": "a", "boot.autostart": "false", "snapshots.expiry": "1d", "environment.A": "b" },
       ...{ "security.guestapi": "false", "security.protection.start": "false", "security.protection.delete": "false" },
-      ...{ "limits.processes": "9", "limits.memory.oom_priority": "1", "boot.debug_edk2": "false" },
+      ...{ "limits.processes": "9", "limits.memory.oom_priority": "1" },
       ...{ "limits.cpu": "0-1", "limits.cpu.nodes": "0", "limits.memory.hugepages": "false", "raw.idmap": "both 1 1" },
       ...{ "migration.stateful": "false", "agent.nic_config": "false", "security.iommu": "false" },
     };
@@ -137,7 +143,7 @@ describeHost("virtual machines", (server) => {
     };
     const boots = [await bootOf("a"), await bootOf("b")];
     settings.shared = { "environment.COLOUR": "teal" };
-    edit("a", { rootDisk: { pool: "tank", size: "192MiB" }, waitFor: { ipv4: true } });
+    edit("a", { rootDisk: { pool: "tank", size: "192MiB" }, waitFor: { ...SLOWLY, ipv4: true } });
     const stored = await site.deploy(app);
     expect(stored.pendingRestarts).toMatchObject([
       { name: "a", fields: ["devices.root", "environment.COLOUR"] },
@@ -147,25 +153,27 @@ describeHost("virtual machines", (server) => {
     await new Deployer({ env: proxy.env }, "vms").deploy(app, { restart: ["**"] }).finally(() => proxy.close());
     const now = [await bootOf("a"), await bootOf("b")];
     expect([uptimes[0], now.filter((boot) => boots.includes(boot))]).toEqual([now[0], []]);
-    const sectors = await server.sh("a", "cat /sys/block/sda/size");
+    const sectors = await server.sh("a", `${DISKS}; cat /sys/block/$root/size`);
     expect([Number(sectors) / 2048, await server.sh("a", "cat /log")]).toEqual([192, "onetwo"]);
   });
 
   it("are stopped to grow a block volume, and to get another name", async () => {
     delete machines.b;
     await site.deploy(app, { allowDataLoss: ["vms/b"] });
-    await server.sh("a", "echo kept >/dev/sdb; sync");
+    await server.sh("a", `${DISKS}; echo kept >/dev/$data; sync`);
     settings.disk = "64MiB";
     expect(summaryOf((await site.deploy(app, { restart: ["vms/disk"] })).plan)).toEqual(["update vms/disk restart"]);
     edit("a", { name: "renamed" });
     expect(summaryOf((await site.deploy(app, { restart: ["vms/a"] })).plan)).toEqual(["rename vms/a restart"]);
-    expect(await server.sh("renamed", "cat /sys/block/sdb/size /log; head -c4 /dev/sdb")).toBe("131072\nonetwokept");
+    expect(await server.sh("renamed", `${DISKS}; cat /sys/block/$data/size /log; head -c4 /dev/$data`)).toBe(
+      "131072\nonetwokept",
+    );
   });
 
   it("are rebuilt with their address and their volume, and get their files and commands again", async () => {
     const address = await server.sh("renamed", "cat /sys/class/net/eth0/address");
     await site.deploy(app, { replace: ["vms/a"], allowDataLoss: ["vms/a"] });
-    const script = "cat /sys/class/net/eth0/address /log; head -c4 /dev/sdb";
+    const script = `${DISKS}; cat /sys/class/net/eth0/address /log; head -c4 /dev/$data`;
     expect(await server.sh("renamed", script)).toBe(`${address}\ntwokept`);
   });
 

@@ -37,7 +37,7 @@ export async function expectToTypeCheck(...sources: string[]): Promise<void> {
 
 /** What the server puts on a resource by itself. */
 const FILLED_IN =
-  /^(type|content_type|target_project|description|config (volatile\.|image\.|features\.|source(@|$)).*)$/;
+  /^(type|content_type|target_project|description|config (volatile\.|image\.|features\.|zfs\.pool_name|source(@|$)).*)$/;
 
 /** An adoption leaves alone whatever is not declared, so an empty plan alone would not show that nothing was missed. */
 export function undeclaredIn({ masked = [] }: Plan): string[] {

@@ -14,3 +14,11 @@ it.each([" ", "\\n"])("says that PEM text has lost its line breaks to %j, and do
   const pem = ["-----BEGIN EC PRIVATE KEY-----", "MHcCAQ==", "-----END EC PRIVATE KEY-----"].join(separator);
   expect(() => readPem(pem)).toThrow(/^(?!.*MHcCAQ).*lost its line breaks/s);
 });
+
+it("leaves out the password of a URL that the server quotes", () => {
+  const { message, reason } = new ServerError(
+    500,
+    'Failed to connect to oci server "https://ci:p%40ss@registry.test/a"',
+  );
+  for (const text of [message, reason]) expect(text).toMatch(/oci server "https:\/\/registry.test\/a"$/);
+});

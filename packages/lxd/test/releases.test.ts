@@ -93,6 +93,14 @@ describe("a running virtual machine", () => {
     expect(impactOf(before, after)).toBe(impact);
   });
 
+  it("is restarted for less memory if --restart names it", () => {
+    const setting = { ...INCUS, options: { restart: ["s/vm"] } };
+    expect(["512MiB", "2GiB"].map((size) => impactOf({}, { "limits.memory": size }, setting))).toEqual([
+      "restart",
+      "live",
+    ]);
+  });
+
   it("gains memory live only on Incus, and CPUs only on x86", () => {
     const memory = (size: string) => impactOf({}, { "limits.memory": size }, LXD);
     expect([memory("512MiB"), memory("2GiB")]).toEqual(["live", "restart"]);

@@ -15,7 +15,7 @@ cat >initramfs/init <<'END'
 #!/bin/busybox sh
 /bin/busybox mount -t devtmpfs dev /dev
 for module in /modules/*; do /bin/busybox insmod "$module"; done
-until /bin/busybox mount -t ext4 /dev/sda1 /disk; do /bin/busybox sleep 1; done
+until /bin/busybox mount -t ext4 /dev/sd?1 /disk; do /bin/busybox sleep 1; done
 /bin/busybox mount --move /dev /disk/dev
 exec /bin/busybox switch_root /disk /sbin/init
 END

@@ -39,13 +39,16 @@ type DeviceType = keyof typeof KEYS_BY_TYPE;
 /** The keys of one type of device, as LXD spells them. */
 export type DeviceConfig<Type extends DeviceType> = ConfigOf<(typeof KEYS_BY_TYPE)[Type]>;
 
-/**
- * A device as LXD spells it. Types and keys that lxdcdk does not know are passed on. With no `type`, the keys are added
- * to the device of the same name in `nics`, `mounts`, `proxies` or `rootDisk`.
- */
+/** A device as LXD spells it. Types and keys that lxdcdk does not know are passed on. */
 export type Device =
   | { [Type in DeviceType]: { readonly type: Type } & DeviceConfig<Type> }[DeviceType]
-  | { readonly type?: string & {}; readonly [key: string]: ConfigValue | undefined };
+  | { readonly type: string & {}; readonly [key: string]: ConfigValue | undefined };
+
+/** Further keys for the device of the same name in `nics`, `mounts`, `proxies` or `rootDisk`. */
+export interface MoreDeviceKeys {
+  readonly type?: undefined;
+  readonly [key: string]: ConfigValue | undefined;
+}
 
 export const DEVICES_SCHEMA = recordOf(
   z.optional(z.catchall(z.object({ type: z.optional(fixedText) }), z.optional(scalar))),

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { type INSTANCE_KEYS, PROXY } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
-import type { Device, DeviceConfig } from "./devices.js";
+import type { Device, DeviceConfig, MoreDeviceKeys } from "./devices.js";
 import { DEVICES_SCHEMA, deviceKeys } from "./devices.js";
 import type { Mount, RootDisk } from "./disks.js";
 import { MOUNT_SCHEMA, ROOT_DISK_SCHEMA, renderMount, renderRootDisk } from "./disks.js";
@@ -97,10 +97,10 @@ export interface InstanceSettings extends ResourceProps<InstanceConfig>, Project
    */
   readonly proxies?: ByName<ProxyDevice>;
   /**
-   * Devices of any type, as LXD spells them.
+   * Devices of any type, as LXD spells them. One with no `type` adds keys to a device from another property.
    * @default none
    */
-  readonly devices?: ByName<Device>;
+  readonly devices?: ByName<Device | MoreDeviceKeys>;
 }
 
 export const DEVICE_PROPS: Shape = {

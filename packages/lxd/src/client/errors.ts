@@ -61,15 +61,17 @@ export class ServerError extends LxdcdkError {
   override readonly name: string = "ServerError";
   /** Absent: lxdcdk does not tell this failure from others. */
   readonly code: ServerErrorCode | undefined;
+  /** The server's own words, less the password in any URL. */
+  readonly reason: string;
 
   constructor(
     /** The HTTP status, or the operation's code. */
     readonly status: number,
-    /** The server's own words. */
-    readonly reason: string,
+    words: string,
     /** The status of the reply itself, which is 200 when an error is the result of a wait for an operation. */
     readonly httpStatus = status,
   ) {
+    const reason = words.replace(/\/\/[^\s/:@]*:[^\s/]*@/g, "//");
     const known = FAILURES.find(
       (row: Failure) => (row.status ?? status) === status && (row.text?.test(reason) ?? true),
     );
@@ -77,6 +79,7 @@ export class ServerError extends LxdcdkError {
     // The server's words have no full stop to set them off from the advice.
     super({ message: `The server said: ${mend ? reason.replace(/\.?$/, ".") : reason}`, mend });
     this.code = known?.code;
+    this.reason = reason;
   }
 }
 

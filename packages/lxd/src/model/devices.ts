@@ -1,4 +1,5 @@
 import type { Value } from "@lxdcdk/core/manifest";
+import { type Address, DEFAULT_PROJECT } from "./address.js";
 import type { Body } from "./body.js";
 import {
   configKeyOf,
@@ -63,6 +64,14 @@ export function isMount(device: Device): boolean {
 
 /** A device that hides any of the same name in an earlier layer. */
 export const MASKING_DEVICE: Device = new Map([["type", "none"]]);
+
+/** The network that a NIC is attached to, by either of its two spellings. A bridge is always in the default project. */
+export function networkOf(device: Device, project: string | undefined): Address | undefined {
+  if (device.get("type") !== "nic") return undefined;
+  const isByParent = !device.has("network") && device.get("nictype") === "bridged";
+  const name = textAt(device, isByParent ? "parent" : "network");
+  return name === undefined ? undefined : { kind: "network", project: isByParent ? DEFAULT_PROJECT : project, name };
+}
 
 export function withoutKeys(device: Device, keys: readonly string[]): Device {
   return new Map([...device].filter(([key]) => !keys.includes(key)));

@@ -1,7 +1,8 @@
 import { dependencyOrder } from "@lxdcdk/core/manifest";
 import { append, closureOf, groupBy } from "../model/collections.js";
+import { sameValue } from "../model/fields.js";
 import type { Interim } from "../provider/proposal.js";
-import { isMarkerOnly, titleOf } from "../provider/resource.js";
+import { isMarkerOnly, type Resource, titleOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 import { isAncestorReference } from "./graph.js";
@@ -42,14 +43,30 @@ export function resolveCycles(context: PlanContext, needs: Needs): void {
       if (wait.draft !== other) append(firmDependents, wait.draft, other);
     }
   }
+  for (const draft of waiting) dropOptionalWaits(draft, waits);
   refuseCycles(waiting, waits);
 }
 
-/** An interim state stands in for no resource whose values the change needs, unless the change is only inside that one. */
+function dropOptionalWaits(draft: Draft, waits: Map<Draft, Draft[]>): void {
+  if (!draft.waitsFor.some(({ isOptional }) => isOptional)) return;
+  const dependents = new Map<Resource, Draft[]>();
+  for (const [each, others] of waits) for (const other of others) append(dependents, other, each);
+  const later = closureOf<Resource>([draft], (each) => dependents.get(each) ?? []);
+  const dropped = new Set(draft.waitsFor.flatMap((it) => (it.isOptional && later.has(it.resource) ? it.resource : [])));
+  draft.waitsFor = draft.waitsFor.filter(({ resource }) => !dropped.has(resource));
+  waits.set(draft, waits.get(draft)?.filter((other) => !dropped.has(other)) ?? []);
+}
+
+/**
+ * A change that needs another resource, as a NIC needs a new network, cannot go before it. The exception is a change
+ * that only lives in the other, such as an instance in a project.
+ */
 function breakableWaitsOf(draft: Draft, needs: Needs): Breakable[] {
   return draft.waitsFor.flatMap(({ resource, interim }) => {
     const other = resource as Draft;
     if (!interim || !other.selected || !other.action || !other.before) return [];
+    // The other would be cut off for as long as this one is down, and instances go down one at a time.
+    if (other !== draft && other.rolling && draft.rolling) return [];
     const isInside = (): boolean =>
       draft.graph
         .links(draft, "after")
@@ -62,6 +79,7 @@ function goFirst({ draft, other, interim }: Breakable): void {
   draft.goesBefore = [...(draft.goesBefore ?? []), { resource: other, interim }];
   if (!draft.action || isMarkerOnly(draft)) return;
   other.interim = new Map([...(other.interim ?? []), ...interim.writes.map(({ id, after }) => [id, after] as const)]);
+  if (interim.writes.every(({ id, after }) => sameValue(other.before?.get(id), after))) return;
   const note = `First, ${draft === other ? "it" : `the ${titleOf(other)}`} ${interim.does}.`;
   if (!draft.notes.includes(note)) draft.notes.push(note);
 }

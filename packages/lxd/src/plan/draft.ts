@@ -12,7 +12,7 @@ export interface Draft extends Mutable<Resource> {
   readonly graph: ResourceGraph;
   readonly reaches: Reached[];
   notes: string[];
-  readonly waitsFor: Wait[];
+  waitsFor: Wait[];
   /** The changes that this one goes before, by putting their resources in an interim state. */
   goesBefore?: readonly { readonly resource: Draft; readonly interim: Interim }[];
   /** For each part of `pendingRestart`, the changes that store it. `undefined` stands for an earlier deploy. */

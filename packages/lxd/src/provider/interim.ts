@@ -1,5 +1,6 @@
 import { keyOf } from "../model/address.js";
 import { type FieldWrite, labelOf, sameValue } from "../model/fields.js";
+import type { Marker } from "../model/marker.js";
 import { type Job, runSteps, type Step, type Steps } from "./job.js";
 import type { Interim } from "./proposal.js";
 import { changedSincePlan } from "./recheck.js";
@@ -18,10 +19,11 @@ export function afterInterimStates(states: readonly InterimState[], steps: Steps
     try {
       for (const state of states) {
         const { resource, interim } = state;
+        // The server saves a profile even if the write fails for one of its instances.
+        if (!interim.isHarmless) entered.unshift(state);
         const enter = (): Promise<void> => write(job, resource, interim.writes);
         // All that is in one project asks for the same state of it.
         await job.once(JSON.stringify(["interim", keyOf(resource.address), interim.writes]), enter);
-        if (!interim.isHarmless) entered.unshift(state);
       }
       await runSteps(job, steps);
     } catch (error) {
@@ -43,7 +45,18 @@ function write(job: Job, resource: Resource, writes: readonly FieldWrite[]): Pro
         ({ id }) => ![resource.before, resource.interim].some((known) => sameValue(known?.get(id), fields.get(id))),
       );
       if (changed) throw changedSincePlan(resource, `has got another value for ${labelOf(changed.id)}`);
-      return { marker, writes };
+      return { marker: marker && { ...marker, declared: declaredAfter(writes, resource, marker) }, writes };
     }),
   );
+}
+
+/** What an interim state adds counts as declared, so that the next deploy removes it even under `drift: "keep"`. */
+function declaredAfter(
+  writes: readonly FieldWrite[],
+  { before, live }: Resource,
+  { declared }: Marker,
+): Marker["declared"] {
+  const added = writes.filter(({ id }) => !before?.has(id) && live?.marker?.declared[id] === undefined);
+  const others = Object.entries(declared).filter(([id]) => !added.some((write) => write.id === id));
+  return Object.fromEntries([...others, ...added.flatMap(({ id, after }) => (after === undefined ? [] : [[id, ""]]))]);
 }

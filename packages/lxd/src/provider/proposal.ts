@@ -45,6 +45,8 @@ export interface Wait {
   readonly resource: Resource;
   /** Breaks a cycle. The other resource may also be the one that waits, whose change then takes two writes. */
   readonly interim?: Interim;
+  /** The wait is dropped if it is in a cycle that cannot be broken. The server then judges the order. */
+  readonly isOptional?: true;
   /** The refusal for a cycle that cannot be broken. */
   readonly onCycle?: Diagnostic;
 }

@@ -7,7 +7,7 @@ import { markersAgree } from "../../model/marker.js";
 import { type Found, isImplicit, type Listing } from "../../provider/kind.js";
 import { listEverywhere } from "../../provider/listing.js";
 import { recordedAddresses } from "../../provider/markers.js";
-import { type Proposals, refuse } from "../../provider/proposal.js";
+import { notice, type Proposals, refuse } from "../../provider/proposal.js";
 import {
   type Desired,
   type DesiredResource,
@@ -129,12 +129,17 @@ function* keepForeignAliases({ live, desired, before, after, edits, marker }: De
   if (!live || !before || !after || !keepsDrift(desired) || desired.ignores("aliases")) return;
   const wanted = otherAliases(desired.fields);
   const record = desired.adopts ? undefined : live.marker;
-  const isSameInCode = record?.declared.aliases === marker.declared.aliases;
-  const own = record?.aliases ?? (isSameInCode || !record?.declared.aliases ? wanted : otherAliases(before));
+  const own = record?.aliases ?? wanted;
   const foreign = ownFingerprint(live) === live.body.fingerprint ? otherAliases(before) : [];
   const all = [...new Set([...wanted, ...foreign.filter((alias) => !own.includes(alias))])]
     .filter((alias) => alias !== desired.manifest.name)
     .sort();
+  const isEdited = record?.declared.aliases !== undefined && record.declared.aliases !== marker.declared.aliases;
+  const unknown = isEdited && !record.aliases ? all.filter((alias) => !wanted.includes(alias)) : [];
+  if (unknown.length > 0) {
+    const message = `Nothing records whether the stack declared ${unknown.join(", ")}, so it is kept.`;
+    yield notice({ field: "aliases", message, mend: "Delete with the server's client what is no longer wanted." });
+  }
   const isSame = sameValue(all, before.get("aliases"));
   yield {
     edits: edits.flatMap((edit) => (edit.id !== "aliases" ? edit : isSame ? [] : { ...edit, after: all })),

@@ -1,11 +1,12 @@
 import ipaddr from "ipaddr.js";
 import { keyOf } from "../../model/address.js";
 import { groupBy, oncePer } from "../../model/collections.js";
-import { type Device, deviceWrites, MASKING_DEVICE, withoutKeys } from "../../model/devices.js";
+import { type Device, deviceWrites, MASKING_DEVICE, networkOf, withoutKeys } from "../../model/devices.js";
 import { deviceField, isOn, partsOf, sameValue, textAt } from "../../model/fields.js";
-import { type Proposals, refuse } from "../../provider/proposal.js";
+import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
 import { type Graph, isNew, isRunning, type Resource, titleOf } from "../../provider/resource.js";
-import { typeOfNetwork } from "../networking/network.js";
+import { isBridgeWithDns, typeOfNetwork } from "../networking/network.js";
+import { rerunsCloudInit } from "./impacts.js";
 import { locationOf } from "./layout.js";
 import { expandOver, profilesOf, runsAfterwards } from "./state.js";
 
@@ -58,13 +59,33 @@ export function* takeClaims(resource: Resource): Proposals {
       const device = JSON.stringify([giver.kind.name, keyOf(giver.address), held.device]);
       // One write closes a proxy before it opens the next, and a device that goes takes all its claims along.
       if (removed.has(device) || (giver === resource && held.key === "listen")) continue;
-      if (held.released === MASKING_DEVICE) removed.add(device);
-      // Where the giver only inherits the NIC, it gets a copy, and that is the same for either of its addresses.
+      const released = held.key === "network" ? offItsNetwork(held) : held.released;
+      if (!released) return yield refuse({ field: `devices.${claim.device}`, ...swapRefusal(held) });
+      if (released !== held.released || released === MASKING_DEVICE) removed.add(device);
+      // An instance that inherits a NIC gives up an address through a copy of that NIC. Such a copy has no address of
+      // either family, so that the copies for its IPv4 and its IPv6 address are equal.
       const isCopy = !partsOf(giver.before).has(`devices.${held.device}`);
-      const writes = deviceWrites(giver.before, held.device, withoutKeys(held.released, isCopy ? ADDRESS_KEYS : []));
+      const writes = deviceWrites(giver.before, held.device, withoutKeys(released, isCopy ? ADDRESS_KEYS : []));
       yield { waitsFor: { resource: giver, interim: { writes, does: `gives up ${held.title}` } } };
     }
   }
+}
+
+/** A NIC that stays goes to its next network if that is free, since a removal would cost it its MAC address. */
+function offItsNetwork({ instance, device }: Claim): Device | undefined {
+  const expanded = expandOver(instance, instance.after, "after");
+  const next = expanded.devices.get(device);
+  if (next?.get("type") !== "nic") return MASKING_DEVICE;
+  const place = nicClaimsOf(instance, "after", device, next).find(({ key }) => key === "network");
+  if (!place || !heldNow(instance.graph).has(place.id)) return withoutKeys(next, ADDRESS_KEYS);
+  return next.has("hwaddr") && !rerunsCloudInit(instance, expanded) ? MASKING_DEVICE : undefined;
+}
+
+function swapRefusal({ instance, device }: Claim): Diagnostic {
+  return {
+    message: `NICs of the ${titleOf(instance)} swap networks. The server takes that only if "${device}" is removed first, which makes it a new NIC for the guest.`,
+    mend: "Move one of them to a third network in a deploy of its own.",
+  };
 }
 
 const isSameDevice = (one: Claim) => (other: Claim) => one.instance === other.instance && one.device === other.device;
@@ -97,8 +118,8 @@ type DeviceClaim = Omit<Claim, "instance" | "device">;
 
 /** These hold even while the instance is stopped. */
 function nicClaimsOf(instance: Resource, when: When, nic: string, device: Device): DeviceClaim[] {
-  const name = textAt(device, "network");
-  const network = name && instance.graph.find({ kind: "network", project: instance.address.project, name });
+  const link = networkOf(device, instance.address.project);
+  const network = link && instance.graph.find(link);
   if (!network) return [];
   const place = [keyOf(network.address), textAt(device, "vlan")];
   const addresses = ADDRESS_KEYS.flatMap((key) => {
@@ -111,9 +132,13 @@ function nicClaimsOf(instance: Resource, when: When, nic: string, device: Device
     const title = `the address ${address} on the ${titleOf(network)}`;
     return { id: JSON.stringify([...place, scope, address]), key, title, released: withoutKeys(device, [key]) };
   });
-  if (!instance.before || isNew(instance)) return addresses;
+  const hasDns = isBridgeWithDns(network, network[when]) || typeOfNetwork(network, network[when]) === "ovn";
+  if (!instance.before || isNew(instance) || !hasDns || device.has("nested")) return addresses;
   const id = JSON.stringify([...place, keyOf(instance.address)]);
-  return [{ id, key: "network", title: `the NIC "${nic}"`, released: MASKING_DEVICE }, ...addresses];
+  return [
+    { id, key: "network", title: `the place of "${nic}" on the ${titleOf(network)}`, released: MASKING_DEVICE },
+    ...addresses,
+  ];
 }
 
 function portsOf(instance: Resource, when: When, proxy: Device): DeviceClaim[] {

@@ -49,11 +49,18 @@ function rateCpus({ graph }: Resource, old: Value = "1", wanted: Value = "1", ha
   return { impact: "live", note: "CPUs are plugged in" };
 }
 
-function rateMemory({ graph }: Resource, before: Expanded, wanted: Value | undefined, hardware?: Hardware): Rating {
+function rateMemory(
+  { graph, desired }: Resource,
+  before: Expanded,
+  wanted: Value | undefined,
+  hardware?: Hardware,
+): Rating {
   const { config } = before;
   const [from, to] = [byteCount(config.get("limits.memory") ?? DEFAULT_MEMORY), byteCount(wanted)];
   if (Number.isNaN(from + to)) return restart("only one size can change live to another");
   if (isOn(config.get("limits.memory.hugepages"))) return restart("huge pages cannot change live");
+  // A guest that cannot spare the memory fails the change, so there has to be another way.
+  if (to < from && desired?.mayRestart) return restart("--restart names it, so its guest is not asked for the memory");
   if (to <= from) return { impact: "live", note: "the guest gives up memory" };
 
   const setting = textAt(config, "limits.memory.hotplug") ?? "true";

@@ -1,9 +1,10 @@
 import { groupBy, oncePer } from "../../model/collections.js";
-import { type Fields, pathOf, textAt } from "../../model/fields.js";
+import { networkOf } from "../../model/devices.js";
+import { type Fields, partsOf, pathOf, textAt } from "../../model/fields.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { type Graph, isNew, type Resource, titleOf } from "../../provider/resource.js";
 import { isBridgeWithDns } from "../networking/network.js";
-import { expandOver } from "./state.js";
+import { expandOver, profilesOf } from "./state.js";
 
 // The server takes no two NICs with one DNS name on a network, even where an instance is stopped.
 
@@ -20,8 +21,8 @@ function attachmentsOf(instance: Resource, fields: Fields | undefined): Attachme
   if (!fields) return [];
   const { graph, address } = instance;
   return [...expandOver(instance, fields, "after").devices].flatMap(([nic, device]) => {
-    const name = device.get("type") === "nic" ? textAt(device, "network") : undefined;
-    const network = name === undefined ? undefined : graph.find({ kind: "network", project: address.project, name });
+    const link = networkOf(device, address.project);
+    const network = link && graph.find(link);
     return network ? { instance, nic, network, vlan: textAt(device, "vlan") } : [];
   });
 }
@@ -32,7 +33,7 @@ const dnsNameOf = ({ address }: Resource): string => address.name.toLowerCase();
 const instancesByName = oncePer((graph: Graph) => groupBy(graph.all("instance"), dnsNameOf));
 
 const changesNics = ({ edits }: Resource): boolean =>
-  edits.some(({ id }) => id === "profiles" || ["network", "vlan"].includes(pathOf(id)[2] ?? ""));
+  edits.some(({ id }) => id === "profiles" || ["network", "parent", "vlan"].includes(pathOf(id)[2] ?? ""));
 
 export function* refuseSharedDnsName(instance: Resource): Proposals {
   if (isNew(instance) || instance.action === "rename" || changesNics(instance))
@@ -41,7 +42,18 @@ export function* refuseSharedDnsName(instance: Resource): Proposals {
 
 export function* refuseSharedDnsNamesOfUsers(profile: Resource): Proposals {
   if (!changesNics(profile)) return;
-  for (const user of profile.graph.users(profile)) if (user.after) yield* refuseSharedName(user, user.after);
+  for (const user of profile.graph.users(profile)) {
+    if (user.after) yield* refuseSharedName(user, takesAllOf(profile, user) ? user.after : user.before);
+  }
+}
+
+/** A profile's write reaches an instance before the instance's own write, even if that one leaves the profile. */
+function takesAllOf(profile: Resource, instance: Resource): boolean {
+  const [old, own] = [partsOf(instance.before), partsOf(instance.after)];
+  const isHiddenLater = [...partsOf(profile.after)].some(
+    (part) => part?.startsWith("devices.") && own.has(part) && !old.has(part),
+  );
+  return profilesOf(instance, instance.after).includes(profile) && !isHiddenLater;
 }
 
 function* refuseSharedName(instance: Resource, fields: Fields | undefined): Proposals {

@@ -108,7 +108,7 @@ function* planDowntime(resource: Existing): Proposals {
   const cloudInit = demand && !isSeededOnce(resource) ? demand : undefined;
   if (demand && !cloudInit && action !== "replace") {
     const message = "Its image seeds cloud-init only at creation, so a restart would not bring in the new data.";
-    yield notice({ message, mend: 'Use onChange: "rebuild", or rebuild it with --replace.' });
+    yield notice({ message, mend: 'Rebuild it with --replace, and use onChange: "rebuild" for later edits.' });
   }
   const needsStop = action === "rename" || action === "move" || worstOf(edits) === "restart";
   const isRebuilt = action === "replace" || cloudInit?.onChange === "rebuild";

@@ -5,7 +5,7 @@ import type { Resource } from "../../provider/resource.js";
 import { profilesOf } from "./state.js";
 
 interface Metadata {
-  readonly templates?: Readonly<Record<string, unknown>> | null;
+  readonly templates?: Readonly<Record<string, { readonly when?: readonly string[] | null }>> | null;
 }
 
 function hasSeedTemplates({ project, name }: Address): Query<boolean> {
@@ -17,7 +17,9 @@ function hasSeedTemplates({ project, name }: Address): Query<boolean> {
       const metadata = await client.find<Metadata>(path).catch((error: unknown) => {
         if (!(error instanceof ServerError)) throw error;
       });
-      return Object.keys(metadata?.templates ?? {}).some((file) => file.startsWith("/var/lib/cloud/seed/"));
+      return Object.entries(metadata?.templates ?? {}).some(
+        ([file, { when }]) => file.startsWith("/var/lib/cloud/seed/") && !when?.includes("start"),
+      );
     },
   };
 }

@@ -66,6 +66,7 @@ export function typeOfNetwork({ address }: Resource, fields: Fields | undefined)
 }
 
 export function isBridgeWithDns(resource: Resource, fields: Fields | undefined): boolean {
+  if (resource.live?.body.managed === false) return false;
   return typeOfNetwork(resource, fields) === "bridge" && textAt(fields, configField("dns.mode")) !== "none";
 }
 

@@ -1,10 +1,19 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
-import { devicesOf } from "../../model/devices.js";
-import { configField, deviceField, type FieldId, type Fields, NO_FIELDS, textAt } from "../../model/fields.js";
+import { devicesOf, networkOf } from "../../model/devices.js";
+import {
+  configField,
+  deviceField,
+  type FieldId,
+  type Fields,
+  type FieldWrite,
+  NO_FIELDS,
+  sameValue,
+  textAt,
+} from "../../model/fields.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { isNew, type Resource, titleOf } from "../../provider/resource.js";
-import { entriesIn } from "./entries.js";
+import { entriesAt, entriesIn, type ListEntry } from "./entries.js";
 
 // What has to lie inside a network's subnet: the fixed addresses of NICs, and the targets of forwards and load balancers.
 
@@ -32,13 +41,31 @@ export function* moveUsersToNewSubnet(network: Resource): Proposals {
         yield refuse({ field, message, mend: "Change both in one deploy." });
       }
       if (held.length === 0 || kept.length > 0) continue;
-      // A load balancer's ports name its backends.
-      const ids = new Set([...held.map(({ id }) => id), ...(user.before?.has("backends") ? ["ports" as const] : [])]);
-      const writes = [...ids].map((id) => ({ id, after: Array.isArray(user.before?.get(id)) ? [] : undefined }));
+      const ids = new Set(held.map(({ id }) => id));
+      const writes = isListener ? withoutTargetsOutside(subnet, user.before) : [...ids].map((id) => ({ id }));
       const does = `gives up ${[...new Set(held.map(({ address }) => address))].join(", ")}`;
       yield { waitsFor: { resource: user, interim: { writes, does } } };
     }
   }
+}
+
+/** The writes that take from a forward or a load balancer what leads outside a subnet, and nothing else. */
+function withoutTargetsOutside(subnet: string | undefined, fields: Fields = NO_FIELDS): FieldWrite[] {
+  const isStray = (address: unknown): boolean => typeof address === "string" && isOutside(subnet, address);
+  const inside = (id: FieldId): ListEntry[] => entriesAt(fields, id).filter((it) => !isStray(it.target_address));
+  const backends = inside("backends");
+  const ports = inside("ports").flatMap((port) => {
+    if (!Array.isArray(port.target_backend)) return port;
+    const names = port.target_backend.filter((name) => backends.some((backend) => backend.name === name));
+    return names.length > 0 ? { ...port, target_backend: names } : [];
+  });
+  const target = configField("target_address");
+  const writes: FieldWrite[] = [
+    { id: "backends", after: backends },
+    { id: "ports", after: ports },
+    { id: target, after: isStray(fields.get(target)) ? undefined : fields.get(target) },
+  ];
+  return writes.filter(({ id, after }) => fields.has(id) && !sameValue(fields.get(id), after));
 }
 
 /** An address, and the field that holds it. */
@@ -50,8 +77,9 @@ interface Held {
 function fixedAddressesIn(fields: Fields = NO_FIELDS, network: Resource, key: string): Held[] {
   return [...devicesOf(fields)].flatMap(([name, device]) => {
     const address = textAt(device, key);
-    const link = device.get("nictype") === "bridged" ? device.get("parent") : device.get("network");
-    return address && link === network.address.name ? { id: deviceField(name, key), address } : [];
+    return address && networkOf(device, undefined)?.name === network.address.name
+      ? { id: deviceField(name, key), address }
+      : [];
   });
 }
 

@@ -19,7 +19,7 @@ export function* tightenLast(project: Resource): Proposals {
   const changed = [...counted].filter((each) => each.kind.api && each.before && isRealChange(each));
   if (changed.length === 0) return;
 
-  for (const resource of changed) yield { waitsFor: { resource } };
+  for (const resource of changed) yield { waitsFor: { resource, isOptional: true } };
   const interim = { writes, does: "gets the looser of its old and new limits", isHarmless: true } as const;
   for (const each of contents) if (each.desired) yield { for: each, waitsFor: { resource: project, interim } };
 }
