@@ -134,7 +134,7 @@ export function takenBy(
   if (isEmpty || entry.type === "symlink") return undefined;
   const { mode, uid, gid } = permissionsOver(entry, desired);
   if (uid !== entry.uid || gid !== entry.gid) return `${subject}, with the owner ${entry.uid}:${entry.gid}.`;
-  return mode === entry.mode ? undefined : `${subject}, with the mode ${entry.mode.toString(8).padStart(4, "0")}.`;
+  return mode === entry.mode ? undefined : `${subject}, with the mode ${modeText(entry.mode)}.`;
 }
 
 export function titleOfMount(mount: Device): string {
@@ -171,4 +171,8 @@ export function permissionsOver(existing: Entry | undefined, desired: Desired): 
   const permissions = { mode: Number.parseInt(String(mode), 8), uid: Number(uid), gid: Number(gid) };
   for (const id of PERMISSIONS) if (existing && desired.ignores(id)) permissions[id] = existing[id];
   return permissions;
+}
+
+export function modeText(mode: number): string {
+  return mode.toString(8).padStart(4, "0");
 }

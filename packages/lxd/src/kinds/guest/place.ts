@@ -20,6 +20,7 @@ import {
   accessTo,
   mayHoldData,
   mergedSettingsOf,
+  modeText,
   mountOver,
   mountsOf,
   PERMISSIONS,
@@ -153,7 +154,7 @@ function permissionEdits(resource: Resource, desired: Desired, found: PathConten
   const entry = found.entry?.type === "symlink" ? undefined : found.entry;
   const wanted = permissionsOver(entry, desired);
   return PERMISSIONS.filter((id) => entry?.[id] !== wanted[id] || isNew(resource)).map((id) => {
-    const shown = (value: number): Json => (id === "mode" ? value.toString(8).padStart(4, "0") : value);
+    const shown = (value: number): Json => (id === "mode" ? modeText(value) : value);
     const before = entry && entry[id] !== wanted[id] ? shown(entry[id]) : undefined;
     const cause = isNew(resource) || inCode.some((edit) => edit.id === id) ? "code" : "drift";
     return { id, before, after: shown(wanted[id]), cause, impact: "none" };

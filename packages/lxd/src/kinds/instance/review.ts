@@ -21,7 +21,7 @@ import { PROTECTION, snapshotRefusal } from "./delete.js";
 import { type Effect, effectsOf, rerunsCloudInit, waitingParts } from "./impacts.js";
 import { isSeededOnce } from "./seed.js";
 import { awaitedBy, expandOver, initialEditsOf, isUp, isVirtualMachine, willRun } from "./state.js";
-import { isStoppedByUpdate } from "./update.js";
+import { isStoppedByUpdate, refuseEphemeral } from "./update.js";
 
 // The rules for an instance that exists and stays, or is rebuilt.
 
@@ -172,10 +172,7 @@ export function rootDiskRefusal(instance: Resource, before: Expanded, after: Exp
 export async function recheckInstance(job: Job, live: Live): Promise<void> {
   const { resource } = job;
   if (!resource.desired || isNew(resource) || !isUp(live)) return;
-  if (isStoppedByUpdate(resource)) {
-    if (live.body.ephemeral) throw changedSincePlan(resource, "would be deleted by a stop: it has become ephemeral");
-    return;
-  }
+  if (isStoppedByUpdate(resource)) return refuseEphemeral(resource, live);
   const isRelocated = resource.action === "rename" || resource.action === "move";
   if (isRelocated && !isRunning(resource)) throw changedSincePlan(resource, "has been started");
 

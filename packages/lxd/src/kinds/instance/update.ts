@@ -38,6 +38,11 @@ export function isStoppedByUpdate(resource: Resource): boolean {
   );
 }
 
+/** Guards a stop that was planned for an instance that was not ephemeral. */
+export function refuseEphemeral(instance: Resource, { body }: Live): void {
+  if (body.ephemeral) throw changedSincePlan(instance, "would be deleted by a stop: it has become ephemeral");
+}
+
 /** What the marker must say until the instance is up and healthy, if anything. */
 export function bootOf(resource: Resource): "first" | "again" | undefined {
   if (!willRun(resource)) return undefined;
@@ -72,7 +77,7 @@ export function whileStopped(instance: Resource | undefined, steps: Steps): Step
     const live = await paused.confirm();
     if (!live || !isUp(live)) return runSteps(job, steps);
     await job.confirm();
-    if (live.body.ephemeral) throw changedSincePlan(instance, "would be deleted by a stop: it has become ephemeral");
+    refuseEphemeral(instance, live);
     await runSteps(paused, [resumes && recordIntent({ boot: "again" }), stop]);
     await runSteps(job, steps).finally(() => resumes && start(paused));
     if (resumes) await runSteps(paused, [awaitHealthy, clearIntent]);
