@@ -102,8 +102,17 @@ sideBySide.describeServers("client under faults", (server) => {
   });
 
   faulty("does not take a lost cluster member for a failed operation", async ({ proxy, client }) => {
-    proxy.hook = (request) => (isWait(request) ? { reply: refusal(500, "Unable to connect to member") } : undefined);
+    proxy.hook = ({ url }) =>
+      url.startsWith("/1.0/operations/") ? { reply: refusal(500, "Unable to connect to member") } : undefined;
     await expect(create(client)).rejects.toThrow(/cannot tell how operation .* went: Unable to connect to member/);
+  });
+
+  // The LXD of Debian 13 answers so.
+  faulty("knows a failed operation whose wait ends with a status of 400", async ({ proxy, client }) => {
+    proxy.hook = (request) =>
+      isWait(request) ? { reply: refusal(400, "The instance is already running") } : undefined;
+    const started = client.write("PUT", apiPath(["instances", "guest", "state"]), { action: "start" });
+    await expect(started).rejects.toMatchObject({ code: "already-running" });
   });
 
   faulty("refuses an operation that is not one", async ({ proxy, client }) => {

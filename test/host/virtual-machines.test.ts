@@ -22,7 +22,7 @@ const BOOT = {
   "security.secureboot": false,
   "security.csm": true,
   "raw.qemu": [
-    "-kernel /srv/machine/kernel -initrd /srv/machine/initrd -global virtio-net-pci.romfile=",
+    "-kernel /srv/machine/kernel -initrd /srv/machine/initrd -global virtio-net-pci.romfile= -machine smm=off",
     '-append "console=ttyS0 quiet mitigations=off init_on_alloc=0 cryptomgr.notests memhp_default_state=online"',
   ].join(" "),
 };

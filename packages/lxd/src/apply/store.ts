@@ -161,7 +161,8 @@ export class Store {
       batch.writes.push(...writes);
       return batch.written;
     }
-    const written = this.client.locks.hold([key], () => {
+    // Projects that share their profiles also share a ledger, so the ledgers of a server are written in turn.
+    const written = this.client.locks.hold([isLedger(host) ? "ledgers" : key], () => {
       this.#batches.delete(key);
       const lastOfEach = [...new Map(writes.map((write) => [write.id, write])).values()];
       return retry(CONTENDED, () => this.#sendToHost(host, lastOfEach));

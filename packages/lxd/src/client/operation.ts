@@ -77,10 +77,12 @@ function waitOnce(transport: Transport, id: string, { project, onProgress }: Wai
   const read = () => get(apiPath(["operations", id], { project }));
   const waitPath = apiPath(["operations", id, "wait"], { timeout: holdSeconds, project });
   const waited = get(waitPath, { holdSeconds, signal: done.signal }).catch(async (error: unknown) => {
-    if (!(error instanceof ServerError) || error.httpStatus !== 200) throw unknownResult(transport, id, error);
-    // Some servers report a failure and the end of the wait alike, as an error. Reading the operation tells which.
+    if (!(error instanceof ServerError)) throw error;
+    // LXD reports a failed operation and the end of the wait as errors, with a status that depends on its release.
+    // Reading the operation tells those from a refusal to wait.
     return read().catch((cause: unknown) => {
-      throw cause instanceof ServerError && !hasCode(error, "deadline") ? error : unknownResult(transport, id, cause);
+      const isFailure = cause instanceof ServerError && error.httpStatus === 200 && !hasCode(error, "deadline");
+      throw isFailure ? error : unknownResult(transport, id, cause);
     });
   });
   return new Promise((resolve, reject) => {

@@ -57,7 +57,7 @@ const IGNORED_BY_VIRTUAL_MACHINES = [
   { flavor: "lxd", except: /^5\.(0\.[0-2]|\d|1\d)$/, keys: [...CONTAINERS_ONLY, "security.nesting"] },
   { flavor: "incus", except: /^0\./, keys: CONTAINERS_ONLY },
   { flavor: "incus", except: /^(0\..*|6\.0\.0|6\.[0-2])$/, keys: ["security.protection.delete"] },
-  { flavor: "incus", except: /^([0-6]\..*|7\.(0\.[01]|[0-3]|[1-3]\..*))$/, keys: ["security.protection.start"] },
+  { flavor: "incus", except: /^([0-6]\.|7\.0\.[01]$|7\.[0-3]$|7\.[1-3]\.|$)/, keys: ["security.protection.start"] },
 ] as const;
 
 /** Keyed by `TYPE KEY`, where a NIC's type is that of its network. Any other edit replugs the device. */
