@@ -28,6 +28,7 @@ const HOST = {
 
 /** Vitest starts the largest files first. These are small for their time, and would end last with a core idle. */
 const LONG_FILES = [
+  "virtual-machines",
   "cuts-between-writes",
   "cuts-in-flight",
   "cloud-init",

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Sets the machine up, which also builds, then runs the linter, the type checker and the tests.
 #   scripts/test.sh         every test that a sandbox can run, on LXD or Incus 7 or both
-#   scripts/test.sh --all   those on both, then on Incus 6.0, and then the tests on an emulated host
+#   scripts/test.sh --all   those on both and on Incus 6.0, and the tests on an emulated host
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -32,11 +32,13 @@ if [ "$(uname -s)" = Linux ] && [ "$(id -u)" = 0 ]; then
   echo "Preparing the test rigs. The first time takes a minute or two${LXDCDK_TEST_ALL:+, and the emulated host ten more}."
   npx tsx test/rigs/build.ts
   save_processor_time
-  npx vitest run
-  if [ -n "${LXDCDK_TEST_ALL:-}" ]; then
-    LXDCDK_TEST_INCUS=installed LXDCDK_TEST_SERVER=incus npx vitest run --project servers
-    LXDCDK_TEST_HOST=1 npx vitest run --project host
-  fi
+  if [ -z "${LXDCDK_TEST_ALL:-}" ]; then exec npx vitest run; fi
+  # Each run takes long, so a failure in one does not hold up the others.
+  status=0
+  LXDCDK_TEST_HOST=1 npx vitest run --project host || status=1
+  npx vitest run || status=1
+  LXDCDK_TEST_INCUS=installed LXDCDK_TEST_SERVER=incus npx vitest run --project servers || status=1
+  exit $status
 elif [ -n "${CI:-}" ]; then
   # In CI the tests on real daemons always run, and fail where they cannot.
   npx vitest run

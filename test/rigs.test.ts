@@ -44,7 +44,7 @@ describeServers("the test rigs", (server) => {
     proxy.hook = ({ isWrite, body }) => (isWrite ? { cut: body.name, stayDead: body.name === "after" } : undefined);
     await expect(throughProxy("profile", "create", "before")).rejects.toThrow("EOF");
     await expect(throughProxy("profile", "create", "after")).rejects.toThrow("EOF");
-    await expect(throughProxy("profile", "list")).rejects.toThrow(/unix.socket\/1.0|not accessible/);
+    await expect(throughProxy("profile", "list")).rejects.toThrow(/unix.socket\/1.0|doesn't appear to be started/);
     expect(await profiles()).toEqual(["after", "default"]);
   });
 
