@@ -158,8 +158,6 @@ describeHost("virtual machines", (server) => {
   });
 
   it("are stopped to grow a block volume, and to get another name", async () => {
-    delete machines.b;
-    await site.deploy(app, { allowDataLoss: ["vms/b"] });
     await server.sh("a", `${DISKS}; echo kept >/dev/$data; sync`);
     settings.disk = "64MiB";
     expect(summaryOf((await site.deploy(app, { restart: ["vms/disk"] })).plan)).toEqual(["update vms/disk restart"]);
