@@ -8,12 +8,10 @@ truncate --size 1G spare.raw
 touch console.log
 
 # An emulated processor gives the host a /dev/kvm of its own, on any machine.
-# The host's kernel found its memory corrupted while a virtual machine booted, so it keeps out of the physical addresses
-# that those use too.
-TMPDIR=$PWD qemu-system-x86_64 -accel tcg,thread=multi,tb-size=1024 -cpu max,la57=off -smp 2 -m 6144 \
+TMPDIR=$PWD qemu-system-x86_64 -accel tcg,thread=multi,tb-size=1024 -cpu max,la57=off -smp 2 -m 4096 \
   -nodefaults -no-reboot -display none -serial file:console.log -device virtio-rng \
   -kernel "$HOST_DISK/kernel" -initrd "$HOST_DISK/initrd" \
-  -append "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off apparmor=0 panic=-1 memmap=1008M\$16M" \
+  -append "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off apparmor=0 panic=-1" \
   -drive "file=$HOST_DISK/disk.raw,format=raw,if=virtio,snapshot=on,cache=unsafe" \
   -drive file=spare.raw,format=raw,if=virtio,cache=unsafe \
   -virtfs "local,path=$REPOSITORY,mount_tag=repository,security_model=none,readonly=on" \
