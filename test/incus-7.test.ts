@@ -52,9 +52,9 @@ describeIncus7("what only Incus 7 has here", (server) => {
         role: edited ? "admin" : "read-only",
       }),
     url: `${BUCKETS}/keyed/keys/app`,
-    created: { role: "read-only" },
+    created: { role: "read-only", "secret-key": expect.stringMatching(/^[\da-f]{40}$/) },
     edited: { role: "admin" },
-    byHand: [`${BUCKETS}/keyed/keys`, { name: "app", role: "admin" }],
+    byHand: [`${BUCKETS}/keyed/keys`, { name: "app", role: "admin", "secret-key": "a".repeat(40) }],
   });
 
   it("serves a bucket to the declared key, and empties it only under --replace", async () => {

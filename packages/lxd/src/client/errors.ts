@@ -42,6 +42,11 @@ const FAILURES = [
     text: /UNIQUE constraint failed: networks_zones_records\.name/,
     mend: "This server takes no two records of one name, even in different zones. Later releases do.",
   },
+  {
+    code: "bad-secret-key",
+    text: /Invalid secret key/,
+    mend: "Incus 7 wants it to start with a letter or digit, even one that it picked itself. Declare such a secretKey.",
+  },
   // The rest of this message comes from `ip`, and varies.
   { code: "interface-vanished", text: /bridge children interfaces/ },
   { code: "over-quota", text: /Reached maximum/i },

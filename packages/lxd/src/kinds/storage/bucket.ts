@@ -1,10 +1,13 @@
+import { randomBytes } from "node:crypto";
 import { CATALOG } from "@lxdcdk/core/catalog";
 import { unlessCode } from "../../client/index.js";
+import type { Body } from "../../model/body.js";
+import type { Job } from "../../provider/job.js";
 import type { Found, Listing } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { isNew, type Resource } from "../../provider/resource.js";
-import { FIELD_ATTRIBUTES, type RestKind, restKind } from "../../provider/rest.js";
+import { FIELD_ATTRIBUTES, postToCollection, type RestKind, restKind } from "../../provider/rest.js";
 import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
 import { poolDefaultsOf } from "./volume.js";
 
@@ -46,6 +49,13 @@ function* refuseOtherDriver(resource: Resource): Proposals {
 
 export const bucketKey = restKind(CATALOG["storage-bucket-key"], {
   chosen: ["access-key", "secret-key"],
+  api: { post: postKey },
   // The server makes the key "admin" with the bucket.
   serverMade: { isImplicit: ({ address }) => address.name === "admin" },
 });
+
+/** One in 32 of the secret keys that Incus 7.0 picks starts with "+" or "/", and it then refuses every update of the key. */
+function postKey(job: Job, body: Body): Promise<void> {
+  const isLeftToIncus = job.client.server.flavor === "incus" && !body["secret-key"];
+  return postToCollection(job, isLeftToIncus ? { ...body, "secret-key": randomBytes(20).toString("hex") } : body);
+}
