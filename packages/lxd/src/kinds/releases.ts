@@ -2,7 +2,7 @@ import type { ServerInfo } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { devicesOf } from "../model/devices.js";
 import { configField, labelOf, NO_FIELDS, unflatten, withoutMember } from "../model/fields.js";
-import { formatMarker, isMarkerKey, MARKER_KEY } from "../model/marker.js";
+import { isMarkerKey, MARKER_KEY } from "../model/marker.js";
 import type { Kind } from "../provider/kind.js";
 import { type Proposals, refuse } from "../provider/proposal.js";
 import { isNew, type Resource, relocationOf } from "../provider/resource.js";
@@ -18,9 +18,11 @@ export function withReleaseRules(kind: Kind): Kind {
   return { ...kind, review: { ...kind.review, final: [...(kind.review?.final ?? []), ...rules] } };
 }
 
+const VERSIONS = new Intl.Collator("en", { numeric: true });
+
 /** No API extension tells of these rules. */
 function isSince({ flavor, version }: ServerInfo, wanted: ServerInfo["flavor"], first: string): boolean {
-  return flavor === wanted && version.localeCompare(first, "en", { numeric: true }) >= 0;
+  return flavor === wanted && VERSIONS.compare(version, first) >= 0;
 }
 
 const NAMED_STRICTLY = [
@@ -59,7 +61,7 @@ const LARGEST_REQUEST = 2 ** 20;
 function* refuseLargeRequest({ graph, kind, after = NO_FIELDS, live, marker }: Resource): Proposals {
   if (!isSince(graph.server, "incus", "7") || kind.name === "guest-file") return;
   const hosted = Object.entries(live?.body.config ?? {}).filter(([key]) => isMarkerKey(key) && key !== MARKER_KEY);
-  const size = Buffer.byteLength(JSON.stringify([unflatten(after), hosted, marker && formatMarker(marker)]));
+  const size = Buffer.byteLength(JSON.stringify([unflatten(after), hosted, JSON.stringify(marker)]));
   if (size <= LARGEST_REQUEST) return;
   yield refuse({
     message: `It takes ${Math.ceil(size / 1024)} KiB, and Incus 7 accepts at most ${LARGEST_REQUEST / 1024} KiB for all of a resource.`,

@@ -10,6 +10,13 @@ export function groupBy<Key, Item>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+/** For each item that a map lists, the keys under which it is listed. */
+export function inverted<Key, Item>(groups: Iterable<readonly [Key, Iterable<Item>]>): Map<Item, Key[]> {
+  const keys = new Map<Item, Key[]>();
+  for (const [key, items] of groups) for (const item of items) append(keys, item, key);
+  return keys;
+}
+
 /** The items given, and all that can be reached from them. */
 export function closureOf<Item>(start: Iterable<Item>, next: (item: Item) => Iterable<Item>): Set<Item> {
   const reached = new Set(start);

@@ -1,7 +1,7 @@
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { groupBy } from "../model/collections.js";
 import { idOf, labelOf } from "../model/fields.js";
-import { formatMarker, MARKER_LIMIT, newerMarkersIn } from "../model/marker.js";
+import { MARKER_LIMIT, newerMarkersIn } from "../model/marker.js";
 import { isBuiltIn, isImplicit } from "../provider/kind.js";
 import { isMarkerOnly, isWiped, titleOf, titlesOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
@@ -106,7 +106,7 @@ function isUser(user: Draft, target: Draft): boolean {
 }
 
 function refuseLargeMarker(draft: Draft): void {
-  if (!draft.marker || formatMarker(draft.marker).length <= MARKER_LIMIT * 0.9) return;
+  if (!draft.marker || JSON.stringify(draft.marker).length <= MARKER_LIMIT * 0.9) return;
   draft.graph.refuse(draft, {
     message: `Its ownership marker would not fit in ${MARKER_LIMIT / 1024} KiB.`,
     mend: "Give it fewer keys, devices or dependencies.",

@@ -98,7 +98,7 @@ export class PlanContext implements PlanValues {
   }
 
   get resources(): Draft[] {
-    return this.graphs.flatMap(({ resources }) => resources);
+    return ([] as Draft[]).concat(...this.graphs.map(({ resources }) => resources));
   }
 
   /** The stack of the app that a resource's marker names. */

@@ -1,5 +1,5 @@
 import { dependencyOrder } from "@lxdcdk/core/manifest";
-import { append, closureOf, groupBy } from "../model/collections.js";
+import { append, closureOf, groupBy, inverted } from "../model/collections.js";
 import { sameValue } from "../model/fields.js";
 import type { Interim } from "../provider/proposal.js";
 import { isMarkerOnly, type Resource, titleOf } from "../provider/resource.js";
@@ -29,11 +29,10 @@ export function resolveCycles(context: PlanContext, needs: Needs): void {
     ({ other }) => other,
   );
 
-  const firmDependents = new Map<Draft, Draft[]>();
   const yielding = new Map([...breakable].map(([other, group]) => [other, new Set(group.map(({ draft }) => draft))]));
-  for (const [draft, others] of waits) {
-    for (const other of others) if (!yielding.get(other)?.has(draft)) append(firmDependents, other, draft);
-  }
+  const firmDependents = inverted(
+    [...waits].map(([draft, others]) => [draft, others.filter((other) => !yielding.get(other)?.has(draft))]),
+  );
   for (const [other, group] of breakable) {
     const earlier = closureOf([other], (draft) => waits.get(draft) ?? []);
     const later = closureOf(firmDependents.get(other) ?? [], (draft) => firmDependents.get(draft) ?? []);
@@ -49,8 +48,7 @@ export function resolveCycles(context: PlanContext, needs: Needs): void {
 
 function dropOptionalWaits(draft: Draft, waits: Map<Draft, Draft[]>): void {
   if (!draft.waitsFor.some(({ isOptional }) => isOptional)) return;
-  const dependents = new Map<Resource, Draft[]>();
-  for (const [each, others] of waits) for (const other of others) append(dependents, other, each);
+  const dependents = inverted<Draft, Resource>(waits);
   const later = closureOf<Resource>([draft], (each) => dependents.get(each) ?? []);
   const dropped = new Set(draft.waitsFor.flatMap((it) => (it.isOptional && later.has(it.resource) ? it.resource : [])));
   draft.waitsFor = draft.waitsFor.filter(({ resource }) => !dropped.has(resource));

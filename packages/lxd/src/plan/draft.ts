@@ -53,32 +53,31 @@ export function runRules<Subject extends Resource>(
   }
 }
 
+/** The properties of a proposal that replace the resource's own. */
+const SETTINGS: ReadonlySet<string> = new Set<keyof Proposal & keyof Draft>([
+  "address",
+  "member",
+  "edits",
+  "after",
+  "hasWork",
+  "rolling",
+  "showsOverwrite",
+  "needsAdoption",
+  "liftsProtection",
+]);
+
 function accept(draft: Draft, proposal: Proposal, reviewed: Resource): void {
-  const {
-    for: _,
-    refusal,
-    notice,
-    note,
-    action,
-    impact,
-    desired,
-    marker,
-    pin,
-    reach,
-    pendingRestart,
-    leavesPending,
-    waitsFor,
-    ...settings
-  } = proposal;
+  const { refusal, notice, note, action, impact, desired, marker, pin, reach, waitsFor } = proposal;
+  const { pendingRestart, leavesPending } = proposal;
   const { graph } = draft;
-  Object.assign(draft, settings);
+  for (const key in proposal) if (SETTINGS.has(key)) Reflect.set(draft, key, Reflect.get(proposal, key));
   requireAction(draft, action);
   if (refusal) graph.refuse(draft, refusal);
   if (notice) graph.notice(draft, notice);
   if (note !== undefined) draft.notes.push(note);
   if (impact && isWorse(impact, draft.impact)) draft.impact = impact;
   if (desired) draft.desired &&= { ...draft.desired, ...desired };
-  if (marker || settings.address) draft.marker &&= { ...draft.marker, ...marker, at: draft.address };
+  if (marker || proposal.address) draft.marker &&= { ...draft.marker, ...marker, at: draft.address };
   if (pin) graph.pin(draft, pin);
   if (reach) draft.reaches.push(reach);
   if (waitsFor) draft.waitsFor.push(waitsFor);

@@ -7,14 +7,13 @@ import { describeSecret } from "../model/secret.js";
 import type { Registry } from "../provider/kind.js";
 import { type PlanContext, selectsStack, standInFor } from "./context.js";
 import type { Draft } from "./draft.js";
-import { conclude, type Drafted, draftAll } from "./planner.js";
+import { conclude, type Drafted, draftAll, throwProblems } from "./planner.js";
 import type { Plan, PlanOptions } from "./types.js";
 
 /** Plans `before` from nothing, takes the outcome as the live resources, and plans `after` over those. */
 export function planOffline(kinds: Registry, before: Manifest, after: Manifest, options: PlanOptions): Plan {
-  const first = draftOffline(kinds, before, {}, () => []);
-  conclude(first);
-  const { context } = first;
+  const { context } = draftOffline(kinds, before, {}, () => []);
+  throwProblems(context);
   const deployedOn = (remote: string): Live[] =>
     context.graphs
       .filter(({ state }) => state.remote === remote)

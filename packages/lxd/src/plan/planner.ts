@@ -75,19 +75,23 @@ export function draftAll(request: PlanRequest): Drafted {
   return { context, needs };
 }
 
+export function throwProblems({ problems }: PlanContext): void {
+  if (problems.length > 0) throw new LxdcdkError(distinct(problems));
+}
+
 /** Throws every problem that was found, or returns the program. */
 export function conclude({ context, needs }: Drafted): Program {
-  if (context.problems.length > 0) throw new LxdcdkError(distinct(context.problems));
+  throwProblems(context);
   const { resources, request } = context;
   for (const draft of resources) Object.freeze(draft);
   const intents = intentsByCause(context);
   const tasks = orderChanges(context, needs).map((position): Task => {
     const { resource: draft } = position;
-    if (!draft.action) return { ...position, steps: [] };
+    if (!draft.action) return { steps: [], ...position };
     const steps = stepsOf(draft, intents.get(draft)).flatMap((step) => step || []);
     const touched = [draft, ...(isMarkerOnly(draft) ? [] : (draft.goesBefore ?? []).map(({ resource }) => resource))];
     const snapshotsOf = touched.flatMap((each) => snapshotSubjectOf(each) ?? []);
-    return { ...position, change: changeOf(context, draft, draft.action), steps, snapshotsOf };
+    return { change: changeOf(context, draft, draft.action), steps, snapshotsOf, ...position };
   });
   const pendingRestarts = (progress: Progress): PendingRestart[] => pendingRestartsOf(context, progress);
   const plan: Plan = {

@@ -22,8 +22,8 @@ import type { Change, ConsentKind, FieldChange, MaskedField, PendingRestart, Rea
 export function changeOf(context: PlanContext, draft: Draft, action: Action): Change {
   const { kind, edits, reaches, notes } = draft;
   const isRemoval = context.request.removal !== undefined;
-  return {
-    ...subjectOf(draft),
+  // Node 20 is slow to add properties after a spread.
+  return Object.assign(subjectOf(draft), {
     noun: kind.noun(draft.after ?? draft.live?.fields),
     action,
     impact: worstOf([draft, ...edits, ...reaches]),
@@ -32,8 +32,8 @@ export function changeOf(context: PlanContext, draft: Draft, action: Action): Ch
     markerOnly: isMarkerOnly(draft) && !draft.pinned,
     notes: [...notes, ...lifecycleNotes(draft)],
     needs: isRemoval ? [] : consentNeededBy(draft),
-    ...(liftsProtection(draft) && { liftsProtection: true }),
-  };
+    ...(liftsProtection(draft) && { liftsProtection: true as const }),
+  });
 }
 
 function liftsProtection({ live, marker, after, edits, liftsProtection }: Draft): boolean {

@@ -1,7 +1,7 @@
 import { holdsSecret, type Json, type Reference, type ResourceManifest, type Value } from "@lxdcdk/core/manifest";
 import type { ServerInfo } from "../client/index.js";
 import type { Address } from "../model/address.js";
-import { closureOf } from "../model/collections.js";
+import { closureOf, groupBy, oncePer } from "../model/collections.js";
 import type { FieldId, Fields } from "../model/fields.js";
 import type { Action, Impact } from "../model/impact.js";
 import type { Live, RunQuery, ServerState } from "../model/live.js";
@@ -157,6 +157,13 @@ export function titlesOf(resources: readonly Resource[]): string {
 
 export function isRunning({ kind, live }: Resource): boolean {
   return live !== undefined && (kind.power?.isRunning(live) ?? false);
+}
+
+const contentsByParent = oncePer((graph: Graph) => groupBy(graph.resources, (each) => graph.parentOf(each)));
+
+/** What lives in a resource, or is to live in it. */
+export function contentsOf(resource: Resource): readonly Resource[] {
+  return contentsByParent(resource.graph).get(resource) ?? [];
 }
 
 /** What uses a resource now, directly or through others. */

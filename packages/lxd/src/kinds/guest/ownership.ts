@@ -1,14 +1,13 @@
 import { posix } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Entry, FilePermissions } from "../../client/index.js";
-import { oncePer } from "../../model/collections.js";
 import { type Device, type Expanded, isMount, volumeNameOf } from "../../model/devices.js";
 import { sameValue, textAt } from "../../model/fields.js";
 import { checksum, type Marker } from "../../model/marker.js";
 import {
   constructPathOf,
+  contentsOf,
   type Desired,
-  type Graph,
   isNew,
   isRealChange,
   isRunning,
@@ -150,18 +149,9 @@ export function adoptionNeeded(resource: Resource, taken: string): LxdcdkError {
 
 /** Whether earlier work of this deploy, such as a boot or a command, may have written to the instance's root disk. */
 export function isWrittenByDeploy(instance: Resource): boolean {
-  return isRealChange(instance) || instancesWithCommands(instance.graph).has(instance);
+  const runs = (each: Resource): boolean => each.kind.name === "guest-command" && isRealChange(each);
+  return isRealChange(instance) || contentsOf(instance).some(runs);
 }
-
-const instancesWithCommands = oncePer(
-  (graph: Graph) =>
-    new Set(
-      graph
-        .all("guest-command")
-        .filter(isRealChange)
-        .map((command) => graph.parentOf(command)),
-    ),
-);
 
 export const PERMISSIONS = ["mode", "uid", "gid"] as const;
 

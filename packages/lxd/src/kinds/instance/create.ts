@@ -69,12 +69,13 @@ function* refuseUnbootable(resource: DesiredResource): Proposals {
   if (isVirtualMachine(resource) && !graph.server.drivers.includes("qemu")) {
     yield refuse({ message: "This server cannot run virtual machines: it has no qemu driver." });
   }
+  if (rootDiskOf(expandOver(resource, resource.after, "after"))) return;
   // A new project's default profile is empty. Any other profile that is not found may have a root disk.
   const inNewProject = graph.find({ kind: "project", name: desired.project })?.action === "create";
   const hasAllProfiles = graph
     .links(resource, "after")
     .every(({ target, reference }) => target || reference.optional || (inNewProject && reference.name === "default"));
-  if (!hasAllProfiles || rootDiskOf(expandOver(resource, resource.after, "after"))) return;
+  if (!hasAllProfiles) return;
   const message = "Neither the instance nor any of its profiles has a root disk.";
   yield refuse({ field: "rootDisk", message, mend: 'Add rootDisk: { pool: "default" } to one of them.' });
 }

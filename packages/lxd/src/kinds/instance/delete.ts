@@ -1,14 +1,13 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
-import { oncePer } from "../../model/collections.js";
 import { expandedFieldsOf, rootDiskOf, volumeNameOf } from "../../model/devices.js";
 import { isOn, pathOf, textAt } from "../../model/fields.js";
 import type { Live, Query } from "../../model/live.js";
 import type { Job, Steps } from "../../provider/job.js";
 import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
-import { type Graph, isRunning, isWiped, type Resource, relocationOf, titleOf } from "../../provider/resource.js";
+import { contentsOf, isRunning, isWiped, type Resource, relocationOf, titleOf } from "../../provider/resource.js";
 import { deleteSteps } from "../../provider/rest.js";
 import { awaitIdle, stopOrKill } from "./power.js";
 import { expandOver, initialEditsOf, isUp, lastStart, profilesOf, willRun } from "./state.js";
@@ -74,7 +73,7 @@ export function canRebuildInPlace(resource: Resource): boolean {
     resource.graph.server.extensions.has("instances_rebuild") &&
     !relocationOf(resource) &&
     // The server's file helper keeps serving the old root disk after a rebuild, until a start or a stop ends it.
-    (isRunning(resource) || willRun(resource) || !instancesWithPaths(resource.graph).has(resource)) &&
+    (isRunning(resource) || willRun(resource) || !contentsOf(resource).some(isPath)) &&
     !resource.live?.body.ephemeral &&
     // A rebuild that the daemon did not finish leaves no root disk, and the server can then only delete the instance.
     !(resource.live?.marker?.unfinished && !isRunning(resource)) &&
@@ -84,10 +83,7 @@ export function canRebuildInPlace(resource: Resource): boolean {
   );
 }
 
-const instancesWithPaths = oncePer((graph: Graph) => {
-  const paths = [...graph.all("guest-file"), ...graph.all("guest-directory")];
-  return new Set(paths.map((path) => graph.parentOf(path)));
-});
+const isPath = ({ kind }: Resource): boolean => kind.name === "guest-file" || kind.name === "guest-directory";
 
 export function deleteInstance(): Steps {
   const prepare = async (job: Job, live: Live): Promise<void> => {

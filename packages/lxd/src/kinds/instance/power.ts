@@ -187,11 +187,12 @@ export async function awaitIdle(job: Job): Promise<void> {
  */
 export function mounting(instance: Resource, step: Step): Step {
   const { graph, after } = instance;
-
   const isUnshifted = (volume: Resource): boolean =>
     volume.kind.name === "volume" && (isNew(volume) || !volume.before?.has(configField("volatile.idmap.last")));
-  const layers = [...profilesOf(instance, after), instance];
-  const volumes = layers.flatMap((layer) => targetsOf(graph.links(layer, "after"))).filter(isUnshifted);
-  const keys = volumes.map(({ address }) => `first mount of ${keyOf(address)}`);
-  return (job) => job.client.locks.hold(keys, () => step(job));
+  return (job) => {
+    const layers = [...profilesOf(instance, after), instance];
+    const volumes = layers.flatMap((layer) => targetsOf(graph.links(layer, "after"))).filter(isUnshifted);
+    const keys = volumes.map(({ address }) => `first mount of ${keyOf(address)}`);
+    return job.client.locks.hold(keys, () => step(job));
+  };
 }

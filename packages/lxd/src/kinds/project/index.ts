@@ -16,7 +16,7 @@ export const project = restKind(CATALOG.project, {
   delete: (resource) =>
     deleteSteps(({ client }) => {
       // Images that the server cached for the project's instances would keep it from being empty.
-      const cached = contentsOf(resource).filter(({ kind, live }) => live && isImplicit(kind, live));
+      const cached = usersOf(resource).filter(({ kind, live }) => live && isImplicit(kind, live));
       return Promise.all(
         cached.map(({ kind, address }) => unlessMissing(client.write("DELETE", apiOf(kind).url(address)))),
       );
@@ -25,7 +25,7 @@ export const project = restKind(CATALOG.project, {
 
 function* refuseUnlessEmpty(resource: Resource): Proposals {
   if (!resource.live || !resource.after) return;
-  const contents = contentsOf(resource).filter((content) => content.action !== "delete");
+  const contents = usersOf(resource).filter((content) => content.action !== "delete");
   if (contents.length === 0) return;
   const reason = `while it holds ${titlesOf(contents)}.`;
   if (resource.action === "rename")
@@ -39,6 +39,6 @@ function* refuseUnlessEmpty(resource: Resource): Proposals {
   }
 }
 
-function contentsOf(resource: Resource): Resource[] {
+function usersOf(resource: Resource): Resource[] {
   return resource.graph.users(resource).filter(({ kind, address }) => !isBuiltIn(kind, address));
 }
