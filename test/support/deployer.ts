@@ -17,6 +17,9 @@ import { expect } from "vitest";
 export type Define = (stack: Stack, app: App) => unknown;
 export type DeployOptions = PlanOptions & Consent & Omit<ApplyOptions, "consent">;
 
+/** A test that overlaps two deploys by mistake fails long before its own time is up. */
+const LOCK_TIMEOUT = 40;
+
 export const ALL_CONSENT: Consent = { restart: ["**"], allowDataLoss: ["**"], adopt: ["**"] };
 
 /** Deploys versions of one stack, each with an engine of its own, as separate runs of the command would. */
@@ -58,7 +61,7 @@ export class Deployer {
   /** Gives the result, whether or not the deploy succeeded. */
   attempt(define: Define, options: DeployOptions = {}): Promise<ApplyResult & { plan: Plan }> {
     return this.withDeployment(define, options, async (deployment) => ({
-      ...(await deployment.apply({ ...options, consent: options })),
+      ...(await deployment.apply({ lockTimeout: LOCK_TIMEOUT, ...options, consent: options })),
       plan: deployment.plan,
     }));
   }

@@ -23,8 +23,9 @@ export interface ProxiedRequest {
   readonly headers: IncomingHttpHeaders;
   /** Parsed if it is JSON, else the bytes; `undefined` if there are none. */
   readonly body: any;
-  /** Anything but a `GET` or a `HEAD`. */
+  /** Anything but a `GET` or a `HEAD`, unless it takes, renews or removes a lease. */
   readonly isWrite: boolean;
+  readonly isLeaseWrite: boolean;
 }
 
 export interface ProxiedReply {
@@ -127,7 +128,9 @@ export class FaultProxy {
 
   async #admit(incoming: IncomingMessage, bytes: Buffer): Promise<Fault | undefined> {
     const { method = "GET", url = "/", headers } = incoming;
-    const seen = { method, url, headers, body: decode(bytes), isWrite: method !== "GET" && method !== "HEAD" };
+    const [body, isRead] = [decode(bytes) as any, method === "GET" || method === "HEAD"];
+    const isLeaseWrite = !isRead && `${url} ${body?.name}`.includes("lxdcdk-lease-");
+    const seen = { method, url, headers, body, isWrite: !isRead && !isLeaseWrite, isLeaseWrite };
     this.requests.push(seen);
     const fault = await this.hook?.(seen);
     if (this.latency > 0) await setTimeout(this.latency);

@@ -1,1 +1,1 @@
-export const EXIT = { error: 1, changes: 2, consentMissing: 3 } as const;
+export const EXIT = { error: 1, changes: 2, unhealthy: 2, consentMissing: 3 } as const;

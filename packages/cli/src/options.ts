@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 
 export interface GlobalOptions {
   readonly app?: string;
@@ -25,13 +25,14 @@ function addContext(pair: string, context: Record<string, string> = {}): Record<
   return { ...context, [pair.slice(0, equals)]: pair.slice(equals + 1) };
 }
 
-/** The flags that diff and deploy share. Each holds construct paths or globs. */
+/** The flags that diff and deploy share. The lists hold construct paths or globs. */
 export interface SelectionOptions {
   readonly only?: string[];
   readonly replace?: string[];
   readonly restart?: string[];
   readonly allowDataLoss?: string[];
   readonly adopt?: string[];
+  readonly onDrift?: "revert" | "fail";
 }
 
 export function addSelectionOptions(command: Command): Command {
@@ -43,7 +44,13 @@ export function addSelectionOptions(command: Command): Command {
     .option("--restart <path>", "allow this to be restarted, and carry out its pending restart", addPath)
     .option("--allow-data-loss <path>", "allow this to be deleted or rebuilt", addPath)
     .option("--adopt <path>", "take this over, though it is not the stack's", addPath)
-    .optionsGroup("Options:");
+    .optionsGroup("Options:")
+    .addOption(
+      new Option("--on-drift <action>", "what to do about an edit made by hand (default: revert)").choices([
+        "revert",
+        "fail",
+      ]),
+    );
 }
 
 function addPath(path: string, paths: string[] = []): string[] {
@@ -56,6 +63,8 @@ function addPath(path: string, paths: string[] = []): string[] {
 export interface WriteOptions {
   readonly yes?: boolean;
   readonly concurrency?: number;
+  readonly failFast?: boolean;
+  readonly lockTimeout?: number;
   readonly json?: boolean;
 }
 
@@ -63,10 +72,17 @@ export function addWriteOptions(command: Command): Command {
   return command
     .option("-y, --yes", "approve the plan without being asked")
     .option("--concurrency <n>", "how many changes may be under way at once (default: 16)", positiveInteger)
+    .option("--fail-fast", "start nothing new after any failure")
+    .option("--lock-timeout <seconds>", "how long to wait for another run (default: 600)", wholeSeconds)
     .option("--json", "print the result as JSON");
 }
 
 function positiveInteger(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
+
+function wholeSeconds(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number of seconds, 0 or more.");
   return Number(text);
 }

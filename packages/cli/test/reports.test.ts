@@ -8,7 +8,7 @@ import { ansibleInventory } from "../src/render/inventory.js";
 import { outputsByStack, renderOutputs } from "../src/render/outputs.js";
 import { renderEvent, renderFrame } from "../src/render/progress.js";
 import { renderResult } from "../src/render/result.js";
-import { renderStatus } from "../src/render/status.js";
+import { renderStackList } from "../src/render/stacks.js";
 import { paint } from "../src/render/text.js";
 import { change } from "./fixtures.js";
 
@@ -125,7 +125,7 @@ it("lists a stack with what needs attention", () => {
     { name: "web", path: "shop/web", status: "Stopped", unfinished: "a restart" },
     { noun: "volume", name: "data", path: "shop/data", pool: "fast", status: null, retained: true },
   );
-  expect(paint(renderStatus([shop]))).toMatchInlineSnapshot(`
+  expect(paint(renderStackList([shop]))).toMatchInlineSnapshot(`
     "Stack shop on local, in project default
       container  db         shop/db    running  10.0.0.2  restart pending for raw.lxc
       container  web        shop/web   stopped            unfinished: a restart

@@ -16,6 +16,7 @@ export { Profile, type ProfileProps } from "./constructs/profile.js";
 export { Project, type ProjectFeatures, type ProjectLimits, type ProjectProps } from "./constructs/project.js";
 export type { Ref } from "./constructs/reference.js";
 export { Resource } from "./constructs/resource.js";
+export { Rollout, type RolloutHook, type RolloutProps } from "./constructs/rollout.js";
 export { Secret } from "./constructs/secret.js";
 export * from "./constructs/server/index.js";
 export { Stack, type StackProps } from "./constructs/stack.js";

@@ -1,20 +1,32 @@
-import { LxdcdkError, type Manifest, type StackManifest } from "@lxdcdk/core/manifest";
-import type { ApplyOptions, ApplyResult, OutputValue } from "./apply/events.js";
+import type { Manifest, StackManifest } from "@lxdcdk/core/manifest";
+import {
+  type Deployment,
+  observationsOf,
+  type Prepared,
+  planDeployment,
+  type WaitOptions,
+} from "./apply/deployment.js";
+import type { OutputValue } from "./apply/events.js";
 import { Executor } from "./apply/executor.js";
 import type { ConnectOptions } from "./client/index.js";
 import type { ImportedApp, ImportOptions } from "./import/types.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
+import { healthOf, type StackHealth, type StatusOptions } from "./inspect/health.js";
 import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
-import { type StackStatus, stacksOn } from "./inspect/status.js";
+import { type StackStatus, stacksOn } from "./inspect/stacks.js";
 import { KINDS } from "./kinds/index.js";
+import { describeHolder } from "./lease/holder.js";
+import { removeLeases } from "./lease/watch.js";
+import { type Lease, leasePrefix } from "./model/lease.js";
 import { describeSecret } from "./model/secret.js";
-import { type Observation, withQueries } from "./observe/observe.js";
+import { withQueries } from "./observe/observe.js";
 import { readSecrets } from "./observe/secrets.js";
-import { homeOnServer, Servers, type Site, type StackSelector, stacksInvolved, valuesOf } from "./observe/servers.js";
+import { homeOnServer, Servers, type StackSelector, stacksInvolved, valuesOf } from "./observe/servers.js";
 import { type PlanRequest, selectsStack, survey } from "./plan/context.js";
 import { type DependencyGraph, dependenciesOf, planOffline } from "./plan/offline.js";
 import { conclude, type Drafted, draftAll, type Program } from "./plan/planner.js";
-import { redraft, refuseIfOutdated, refuseOtherSites, type SavedPlan, savedPlanOf } from "./plan/saved.js";
+import { redraft, refuseIfOutdated, refuseOtherSites, type SavedPlan } from "./plan/saved.js";
+import { withDescendants } from "./plan/select.js";
 import type { Plan, PlanOptions } from "./plan/types.js";
 import type { Registry } from "./provider/kind.js";
 
@@ -25,7 +37,7 @@ export interface AssetOptions {
   readonly assets?: (sha256: string) => string;
 }
 
-export interface RemovalOptions {
+export interface RemovalOptions extends WaitOptions {
   /**
    * The app, if it is at hand. Its `protect` and `removalPolicy` then hold beside those on the server, and a stack of
    * the same name from another app is refused.
@@ -34,19 +46,14 @@ export interface RemovalOptions {
   readonly manifest?: Manifest;
 }
 
-/** A plan that is ready to be carried out. */
-export interface Deployment {
-  readonly plan: Plan;
-  /** Carries the plan out, once. A change that fails is in the result, and is not thrown. */
-  apply(options?: ApplyOptions): Promise<ApplyResult>;
-  /** The plan as data, for `Engine.planSaved`. */
-  save(): SavedPlan;
-}
-
-/** A request for a plan, and the servers that its queries and its steps go to. */
-interface Prepared {
-  readonly observations: readonly Observation[];
-  readonly request: PlanRequest;
+/** A lease that `unlock` has removed. */
+export interface BrokenLease {
+  readonly stack: string;
+  readonly remote: string;
+  /** The stack's home project. */
+  readonly project: string;
+  /** Who had taken it, in words. */
+  readonly holder: string;
 }
 
 /** Looks at servers, and plans and deploys to them. Close it when you are done. */
@@ -68,18 +75,39 @@ export class Engine {
   }
 
   /** Compares a manifest with the servers. It writes nothing. */
-  async plan(manifest: Manifest, { assets, ...options }: PlanOptions & AssetOptions = {}): Promise<Deployment> {
-    const prepared = await this.#prepare(manifest, options, assets);
-    return deploymentOf(await planOf(prepared), prepared, manifest);
+  async plan(manifest: Manifest, options: PlanOptions & AssetOptions & WaitOptions = {}): Promise<Deployment> {
+    const { assets, awaitLease, ...selection } = options;
+    return planDeployment(await this.#prepare(manifest, selection, assets), { plan: planOf, manifest }, { awaitLease });
   }
 
   /** Makes a saved plan again. It fails on another server, or if an affected resource has changed since. */
-  async planSaved(saved: SavedPlan, { assets }: AssetOptions = {}): Promise<Deployment> {
-    const prepared = await this.#prepare(saved.manifest, saved.options, assets);
-    refuseOtherSites(saved, prepared.request);
-    const program = conclude(await redraft(saved, (selection) => draftOf(prepared, selection)));
-    refuseIfOutdated(saved, program);
-    return deploymentOf(program, prepared, saved.manifest);
+  async planSaved(
+    saved: SavedPlan,
+    options: Pick<PlanOptions, "onDrift"> & AssetOptions & WaitOptions = {},
+  ): Promise<Deployment> {
+    const first = await this.#prepare(saved.manifest, { ...saved.options, onDrift: options.onDrift }, options.assets);
+    refuseOtherSites(saved, first);
+    const replan = async (prepared: Prepared): Promise<Program> =>
+      conclude(await redraft(saved, (selection) => draftOf({ ...prepared, ...selection })));
+    const plan = async (prepared: Prepared): Promise<Program> => {
+      const program = await replan(prepared);
+      refuseIfOutdated(saved, program);
+      return program;
+    };
+    return planDeployment(first, { plan, replan, manifest: saved.manifest }, options);
+  }
+
+  /**
+   * Plans to restart the instances at or below these construct paths or globs, in turn and behind their checks. It
+   * deploys nothing, and applying it needs no further consent.
+   */
+  async planRestart(manifest: Manifest, paths: readonly string[], options: WaitOptions = {}): Promise<Deployment> {
+    const isNamed = withDescendants(paths);
+    const named = manifest.stacks.filter(({ resources }) => resources.some(({ path }) => isNamed(path)));
+    const prepared = await this.#prepare(manifest, {
+      stacks: named.length > 0 ? named.map(({ name }) => name) : undefined,
+    });
+    return planDeployment({ ...prepared, restarts: paths }, { plan: planOf }, options);
   }
 
   /** Plans to remove what the stacks own. Applying it needs no further consent. */
@@ -87,24 +115,49 @@ export class Engine {
     stacks: readonly StackSelector[],
     options: RemovalOptions & { includeRetained?: boolean } = {},
   ): Promise<Deployment> {
-    return this.#planRemoval(stacks, options.includeRetained ? "destroy-retained" : "destroy", options.manifest);
+    return this.#planRemoval(stacks, options.includeRetained ? "destroy-retained" : "destroy", options);
   }
 
   /** Plans to strip the stacks' markers, and to change nothing else. */
   planRelease(stacks: readonly StackSelector[], options: RemovalOptions = {}): Promise<Deployment> {
-    return this.#planRemoval(stacks, "release", options.manifest);
+    return this.#planRemoval(stacks, "release", options);
   }
 
   /** The outputs of the named stacks, or of all, as the servers have them now. */
   async outputs(manifest: Manifest, stacks?: readonly string[]): Promise<readonly OutputValue[]> {
     const prepared = await this.#prepare(manifest, { stacks });
-    return (await new Executor(await planOf(prepared, { paths: new Set() }), prepared.observations, {}).run()).outputs;
+    return (await new Executor(await planOf({ ...prepared, paths: new Set() }), observationsOf(prepared), {}).run())
+      .outputs;
   }
 
   /** The stacks on a server. */
   async list(remote?: string): Promise<StackStatus[]> {
     const state = await this.#servers.observe(remote);
     return withQueries([state], () => stacksOn(survey(state, this.#kinds)));
+  }
+
+  /** Whether the stacks on a server work. It runs their health checks, and needs no code. */
+  async status(options: StatusOptions = {}): Promise<StackHealth[]> {
+    const state = await this.#servers.observe(options.remote);
+    return withQueries([state], () => healthOf(survey(state, this.#kinds), options));
+  }
+
+  /** Removes the leases of the stacks, whoever holds them. A run that is still alive stops within seconds. */
+  async unlock(stacks: readonly StackSelector[]): Promise<BrokenLease[]> {
+    const sites = await this.#servers.sitesOf(stacks.map(emptyStackOf));
+    const broken = sites.map(async ({ manifest: { name }, state: { leases, client, remote }, home }, index) => {
+      const homeOf = ({ record }: Lease): string => (stacks[index]?.anyProject && record?.home) || home;
+      const found = leases.filter((lease) => lease.address.name.startsWith(leasePrefix(name, homeOf(lease))));
+      await removeLeases(found.map(({ address }) => ({ address, client })));
+      const onePerRun = new Map(found.map((lease) => [lease.address.name, lease])).values();
+      return [...onePerRun].map((lease) => ({
+        stack: name,
+        remote,
+        project: homeOf(lease),
+        holder: describeHolder(lease),
+      }));
+    });
+    return (await Promise.all(broken)).flat();
   }
 
   /** Where the values of an instance or a volume come from. `name` may be a construct path. */
@@ -138,17 +191,16 @@ export class Engine {
       this.#readSecrets(manifest.stacks, isSelected),
     ]);
     const stacks = sites.map((site) => ({ ...site, selected: isSelected(site.manifest) }));
-    return this.#prepared(sites, { stacks, options, app: manifest.name, ...secrets });
+    return { stacks, options, app: manifest.name, kinds: this.#kinds, ...secrets };
   }
 
   async #planRemoval(
     selectors: readonly StackSelector[],
     removal: PlanRequest["removal"],
-    app?: Manifest,
+    { manifest: app, awaitLease }: RemovalOptions,
   ): Promise<Deployment> {
-    const empty = selectors.map(({ name, remote, project }) => ({ name, remote, project, resources: [], outputs: {} }));
     const [sites, secrets] = await Promise.all([
-      this.#servers.sitesOf(empty),
+      this.#servers.sitesOf(selectors.map(emptyStackOf)),
       this.#readSecrets(app?.stacks ?? [], () => false),
     ]);
     const stacks = sites.map((site, index) => ({
@@ -157,8 +209,8 @@ export class Engine {
       selected: true,
       inCode: app?.stacks.find(({ name }) => name === site.manifest.name),
     }));
-    const prepared = this.#prepared(sites, { stacks, options: {}, app: app?.name, ...secrets });
-    return deploymentOf(await planOf(prepared, { removal }), prepared);
+    const prepared = { stacks, options: {}, app: app?.name, kinds: this.#kinds, removal, ...secrets };
+    return planDeployment(prepared, { plan: planOf }, { awaitLease });
   }
 
   async #readSecrets(
@@ -170,37 +222,18 @@ export class Engine {
     const values = await readSecrets({ needed, others }, this.#env);
     return { secrets: (token) => values.get(describeSecret(token)), secretValues: [...values.values()] };
   }
-
-  #prepared(sites: readonly Site[], request: Omit<PlanRequest, "kinds">): Prepared {
-    const observations = [...new Set(sites.map(({ state }) => state))];
-    return { observations, request: { ...request, kinds: this.#kinds } };
-  }
 }
 
-function draftOf({ request, observations }: Prepared, more: Partial<PlanRequest>): Promise<Drafted> {
-  return withQueries(observations, () => draftAll({ ...request, ...more }));
+function emptyStackOf({ name, remote, project }: StackSelector): StackManifest {
+  return { name, remote, project, resources: [], outputs: {} };
 }
 
-async function planOf(prepared: Prepared, more: Partial<PlanRequest> = {}): Promise<Program> {
-  return conclude(await draftOf(prepared, more));
+function draftOf(prepared: Prepared): Promise<Drafted> {
+  return withQueries(observationsOf(prepared), () => draftAll(prepared));
 }
 
-function deploymentOf(program: Program, { observations }: Prepared, manifest?: Manifest): Deployment {
-  let isSpent = false;
-  return {
-    plan: program.plan,
-    async apply(options = {}) {
-      if (isSpent) throw new LxdcdkError({ message: "This plan has been applied already.", mend: "Plan again." });
-      const executor = new Executor(program, observations, options);
-      executor.checkPreconditions();
-      isSpent = true;
-      return executor.run();
-    },
-    save() {
-      if (!manifest) throw new LxdcdkError("Only the plan of an app can be saved, not a destroy or a release.");
-      return savedPlanOf(program, manifest);
-    },
-  };
+async function planOf(prepared: Prepared): Promise<Program> {
+  return conclude(await draftOf(prepared));
 }
 
 /**

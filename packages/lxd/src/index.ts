@@ -1,10 +1,11 @@
 export type { Manifest, Problem } from "@lxdcdk/core/manifest";
 export { LxdcdkError, literalGlob, parseManifest } from "@lxdcdk/core/manifest";
+export type { Deployment, WaitOptions } from "./apply/deployment.js";
 export type { ApplyEvent, ApplyOptions, ApplyResult, Outcome, OutputValue, SafetySnapshot } from "./apply/events.js";
 export type { RemoteSettings } from "./client/index.js";
 export {
   type AssetOptions,
-  type Deployment,
+  type BrokenLease,
   dependencyGraph,
   Engine,
   type EngineOptions,
@@ -13,8 +14,10 @@ export {
 } from "./engine.js";
 export type { ImportedApp, ImportedResource, ImportedSecret, ImportOptions } from "./import/types.js";
 export type { ExplainedField, ExplainOptions, Explanation } from "./inspect/explain.js";
+export type { CheckResult, InstanceHealth, StackHealth, StatusOptions, UnfinishedWork } from "./inspect/health.js";
 export type { LiveResource, LookUpOptions } from "./inspect/look-up.js";
-export type { ResourceStatus, StackStatus } from "./inspect/status.js";
+export type { ResourceStatus, StackStatus } from "./inspect/stacks.js";
+export type { LeaseOptions } from "./lease/watch.js";
 export type { Action } from "./model/impact.js";
 export { IMPACTS, type Impact } from "./model/impact.js";
 export type { StackSelector } from "./observe/servers.js";
@@ -28,6 +31,8 @@ export type {
   MaskedField,
   PendingRestart,
   Plan,
+  PlannedRollout,
+  PlannedTurn,
   PlanOptions,
   Reach,
 } from "./plan/types.js";

@@ -1,7 +1,7 @@
 import { Container, GuestFile, Profile, type Stack, Volume } from "@lxdcdk/core";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { runTasks } from "../src/apply/executor.js";
+import { runTasks } from "../src/apply/schedule.js";
 import type { Program } from "../src/plan/planner.js";
 import { type Define, outcomeOf, planOver, SEEDED } from "./planning.js";
 

@@ -7,18 +7,18 @@ import { built } from "../cache.js";
 const BOOT_SECONDS = 900;
 
 /** Builds what the cache lacks, and returns the folders. */
-export async function buildHost(): Promise<{ root: string; machine: string; disk: string }> {
-  const root = await built("host/root.sh");
+export async function buildHost(): Promise<Record<"root" | "emulator" | "machine" | "disk", string>> {
+  const [root, emulator] = await Promise.all([built("host/root.sh"), built("host/emulator.sh")]);
   const machine = await built("host/machine.sh", root);
-  return { root, machine, disk: await built("host/disk.sh", root, machine) };
+  return { root, emulator, machine, disk: await built("host/disk.sh", root, machine) };
 }
 
 /** Boots the host, and furnishes it as any sandbox. It also has the image `machine`, of a virtual machine. */
 export async function startHost(): Promise<Sandbox> {
-  const { root, machine, disk } = await buildHost();
+  const { root, emulator, machine, disk } = await buildHost();
   const substitute = {
-    // The emulator and the client come from the host's own files.
-    usr: join(root, "root/usr"),
+    // The client comes from the host's own files.
+    usr: `${emulator}/usr:${root}/root/usr`,
     daemon: join(import.meta.dirname, "boot.sh"),
     env: { HOST_DISK: disk, REPOSITORY },
     readySeconds: BOOT_SECONDS,

@@ -1,7 +1,7 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Command } from "commander";
 import { addSelectionOptions, addWriteOptions, type GlobalOptions } from "../options.js";
-import { type ApplyFlags, confirmAndApply } from "../workflow/apply.js";
+import { type ApplyFlags, confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
 import { planApp } from "../workflow/plan-app.js";
 import { openPlan } from "../workflow/saved-plan.js";
@@ -19,7 +19,7 @@ export function define(command: Command): void {
 }
 
 async function deploy(stacks: string[], options: DeployOptions): Promise<void> {
-  const { plan: file, only, replace, app, context } = options;
+  const { plan: file, only, replace, app, context, onDrift } = options;
   if (file !== undefined && (stacks.length > 0 || only || replace || app || context)) {
     throw new LxdcdkError({
       message:
@@ -28,7 +28,9 @@ async function deploy(stacks: string[], options: DeployOptions): Promise<void> {
     });
   }
   await withEngine(options, async (engine) => {
-    const planned = await (file === undefined ? planApp(engine, stacks, options) : openPlan(engine, file));
-    await confirmAndApply(planned, options);
+    const wait = waiting(options);
+    const planning =
+      file === undefined ? planApp(engine, stacks, options, wait) : openPlan(engine, file, { ...wait, onDrift });
+    await confirmAndApply(await planning, options);
   });
 }

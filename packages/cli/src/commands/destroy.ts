@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { confirmAndApply } from "../workflow/apply.js";
+import { confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
 import { addRemovalOptions, locateStacks, type RemovalOptions } from "../workflow/removal.js";
 
@@ -17,7 +17,11 @@ export function define(command: Command): void {
 function destroy(names: string[], options: DestroyOptions): Promise<void> {
   return withEngine(options, async (engine) => {
     const { stacks, manifest } = await locateStacks(names, options);
-    const deployment = await engine.planDestroy(stacks, { includeRetained: options.includeRetained, manifest });
+    const deployment = await engine.planDestroy(stacks, {
+      includeRetained: options.includeRetained,
+      manifest,
+      ...waiting(options),
+    });
     await confirmAndApply({ deployment, plan: deployment.plan }, options);
   });
 }

@@ -1,7 +1,7 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Command } from "commander";
 import type { GlobalOptions } from "../options.js";
-import { renderStatus } from "../render/status.js";
+import { renderStackList } from "../render/stacks.js";
 import { renderJson } from "../render/text.js";
 import { stdout } from "../terminal.js";
 import { withEngine } from "../workflow/engine.js";
@@ -12,7 +12,7 @@ interface LsOptions extends GlobalOptions {
 
 export function define(command: Command): void {
   command
-    .description("list the stacks on the server, and their health; needs no code")
+    .description("list the stacks on the server, and what each owns; needs no code")
     .argument("[stacks...]", "the stacks to list (default: all on the server)")
     .option("--json", "print JSON")
     .action((stacks: string[]) => ls(stacks, command.optsWithGlobals()));
@@ -24,5 +24,5 @@ async function ls(names: string[], options: LsOptions): Promise<void> {
   if (absent.length > 0) throw new LxdcdkError(absent.map((name) => ({ message: `No stack "${name}" is deployed.` })));
   const stacks = deployed.filter((stack) => names.length === 0 || names.includes(stack.name));
   if (options.json) stdout.write(renderJson(stacks));
-  else stdout.print(renderStatus(stacks));
+  else stdout.print(renderStackList(stacks));
 }

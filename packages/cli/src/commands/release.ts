@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { confirmAndApply } from "../workflow/apply.js";
+import { confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
 import { addRemovalOptions, locateStacks, type RemovalOptions } from "../workflow/removal.js";
 
@@ -12,7 +12,7 @@ export function define(command: Command): void {
 function release(names: string[], options: RemovalOptions): Promise<void> {
   return withEngine(options, async (engine) => {
     const { stacks, manifest } = await locateStacks(names, options);
-    const deployment = await engine.planRelease(stacks, { manifest });
+    const deployment = await engine.planRelease(stacks, { manifest, ...waiting(options) });
     await confirmAndApply({ deployment, plan: deployment.plan }, options);
   });
 }

@@ -1,4 +1,4 @@
-import type { Change, MaskedField, PendingRestart, Plan, Reach } from "@lxdcdk/lxd";
+import type { Change, MaskedField, PendingRestart, Plan, PlannedRollout, Reach } from "@lxdcdk/lxd";
 import { renderFields, renderNote } from "./fields.js";
 import { renderProblems } from "./problems.js";
 import { count, groupBy, indent, type Line, paragraphs, section, table, toned } from "./text.js";
@@ -39,6 +39,7 @@ export function renderStacks(changes: readonly Change[]): Line[][] {
 /** The blocks that follow the changes. Those with nothing to say are empty. */
 export function renderRemarks(plan: Plan): Line[][] {
   return [
+    ...(plan.rollouts ?? []).map(renderRollout),
     renderMasked(plan.masked ?? []),
     renderPendingRestarts(plan.pendingRestarts),
     renderProblems("notice", plan.notices),
@@ -79,6 +80,25 @@ export function renderPendingRestarts(restarts: readonly PendingRestart[]): Line
   const owned = restarts.some((restart) => restart.path !== null);
   const advice = owned ? renderNote("Deploy with --restart PATH, or restart them by hand.") : [];
   return section("Pending restarts", [...table(rows), ...advice]);
+}
+
+const TURN_STATES = { new: "is new, and holds up no other", down: "is not in service, so it goes first", up: "" };
+
+function renderRollout({ path, batches }: PlannedRollout): Line[] {
+  const hooks = (when: string, places: readonly string[]): Line =>
+    places.length > 0
+      ? [toned("dim", `${when}: ${count(places.length, "hook")} in ${[...new Set(places)].join(", ")}`)]
+      : [];
+  const rows = batches.flatMap((turns, batch) =>
+    turns.map(({ member, state, before, after }, index): Line[] => [
+      [index === 0 ? `${batch + 1}.` : ""],
+      [toned("bold", member)],
+      hooks("before", before),
+      hooks("after", after),
+      [TURN_STATES[state]],
+    ]),
+  );
+  return section(`Rollout ${path}`, table(rows));
 }
 
 function renderMasked(masked: readonly MaskedField[]): Line[] {

@@ -33,7 +33,11 @@ interface ImpactWords {
 export const IMPACTS: Readonly<Record<Impact, ImpactWords>> = {
   none: { tone: "dim", fill: "#ddf4ff" },
   live: { tone: "green", fill: "#aceebb" },
-  interrupt: { tone: "yellow", fill: "#fae17d", meaning: "a NIC or disk is replugged, or an instance is stopped" },
+  interrupt: {
+    tone: "yellow",
+    fill: "#fae17d",
+    meaning: "a NIC or disk is replugged, or a service or an instance is stopped",
+  },
   "next-boot": { tone: "cyan", fill: "#d8b9ff", meaning: "stored now, in force after the next restart" },
   restart: { tone: "magenta", fill: "#ffb77c", meaning: "the instance is stopped and started again" },
   "data-loss": { tone: "alarm", fill: "#ff8182", meaning: "data is deleted for good" },

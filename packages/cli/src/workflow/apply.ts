@@ -1,10 +1,11 @@
-import type { ApplyOptions, ApplyResult, Deployment } from "@lxdcdk/lxd";
+import type { ApplyOptions, ApplyResult, Consent, Deployment, Plan, Problem, WaitOptions } from "@lxdcdk/lxd";
 import type { LoadedApp } from "../app/load.js";
 import { withSources } from "../app/sources.js";
 import { EXIT } from "../exit-codes.js";
 import type { SelectionOptions, WriteOptions } from "../options.js";
 import { outputsByStack } from "../render/outputs.js";
 import { renderPlan } from "../render/plan.js";
+import { renderProblems } from "../render/problems.js";
 import { renderResult } from "../render/result.js";
 import { renderJson, toned } from "../render/text.js";
 import { stderr, stdout } from "../terminal.js";
@@ -12,39 +13,63 @@ import { obtainConsent } from "./consent.js";
 import type { Planned } from "./plan-app.js";
 import { startProgress } from "./progress.js";
 
+export interface ApplyFlags extends WriteOptions, SelectionOptions {
+  readonly snapshot?: boolean;
+}
+
+/** Has a plan that is about to be applied wait for another run first. */
+export function waiting({ lockTimeout }: WriteOptions): WaitOptions {
+  return { awaitLease: { lockTimeout, onNotice: (notice) => stderr.print(renderProblems("notice", [notice])) } };
+}
+
 /** Shows the plan, gets consent, applies it and reports. */
 export async function confirmAndApply(
-  { deployment, plan, app }: Planned & { readonly app?: LoadedApp },
-  { yes = false, json, concurrency, snapshot, restart, allowDataLoss, adopt }: ApplyFlags,
+  { deployment, plan, app, isSaved }: Planned & { readonly app?: LoadedApp },
+  { yes = false, json, concurrency, snapshot, failFast, lockTimeout, restart, allowDataLoss, adopt }: ApplyFlags,
 ): Promise<void> {
-  (json ? stderr : stdout).print(renderPlan(plan));
-  const consent = await obtainConsent(plan, { restart, allowDataLoss, adopt }, yes);
+  const screen = json ? stderr : stdout;
+  const flags = { restart, allowDataLoss, adopt };
+  screen.print(renderPlan(plan));
+  let consent = await obtainConsent(plan, flags, yes);
   if (!consent) {
     process.exitCode = EXIT.consentMissing;
     return;
   }
   if (plan.changes.length > 0) stderr.print([[]]);
 
+  const onReplan = async (next: Plan, isCovered: boolean): Promise<Consent | undefined> => {
+    if (isSaved && !isCovered) return undefined;
+    screen.print([["Another run has changed the stack meanwhile. The plan is now:"], [], ...renderPlan(next), []]);
+    if (!isCovered) consent = await obtainConsent(next, flags, yes);
+    return consent;
+  };
+  const notices = [...plan.notices];
+  const onNotice = (notice: Problem): number => notices.push(notice);
   const startedAt = performance.now();
-  const applying = applyWithProgress(deployment, { consent, concurrency, snapshot });
-  const result = await (app ? withSources(app, applying) : applying);
-  if (!result.ok) process.exitCode = EXIT.error;
+  const applying = applyWithProgress(deployment, {
+    consent,
+    concurrency,
+    snapshot,
+    failFast,
+    lockTimeout,
+    onReplan,
+    onNotice,
+  });
+  const { replanned: _, ...result } = await (app ? withSources(app, applying) : applying);
+  if (!result.ok) process.exitCode = consent ? EXIT.error : EXIT.consentMissing;
+  if (!consent) return;
   if (json) {
     const outcomes = result.outcomes.map(({ change, ...outcome }) => ({ ...change, ...outcome }));
     const outputs = outputsByStack(result.outputs);
-    stdout.write(renderJson({ version: plan.version, ...result, outcomes, outputs, notices: plan.notices }));
+    stdout.write(renderJson({ version: plan.version, ...result, outcomes, outputs, notices }));
     return;
   }
   const summary = renderResult(result, { milliseconds: performance.now() - startedAt, sourceOf: app?.sourceOf });
   if (summary.length > 0) stdout.print([[], ...summary]);
 }
 
-export interface ApplyFlags extends WriteOptions, SelectionOptions {
-  readonly snapshot?: boolean;
-}
-
 async function applyWithProgress(deployment: Deployment, options: ApplyOptions): Promise<ApplyResult> {
-  const progress = await startProgress(deployment.plan.changes.length);
+  let progress = await startProgress(deployment.plan.changes.length);
   const stopping = new AbortController();
   let firstSignalAt = 0;
   const interrupt = (): void => {
@@ -60,7 +85,22 @@ async function applyWithProgress(deployment: Deployment, options: ApplyOptions):
   };
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
   try {
-    return await deployment.apply({ ...options, signal: stopping.signal, onEvent: progress.onEvent });
+    return await deployment.apply({
+      ...options,
+      signal: stopping.signal,
+      onEvent: (event) => progress.onEvent(event),
+      onNotice(notice) {
+        for (const line of renderProblems("notice", [notice])) progress.say(line);
+        options.onNotice?.(notice);
+      },
+      async onReplan(plan, isCovered) {
+        // A question cannot be asked while the progress is being redrawn.
+        progress.close();
+        const consent = await options.onReplan?.(plan, isCovered);
+        progress = await startProgress(consent ? plan.changes.length : 0);
+        return consent;
+      },
+    });
   } finally {
     process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     progress.close();

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import type { Deployment, Engine, Plan } from "@lxdcdk/lxd";
+import type { Deployment, Engine, Plan, WaitOptions } from "@lxdcdk/lxd";
 import { assetOf, type LoadedApp, loadApp } from "../app/load.js";
 import { withSource, withSources } from "../app/sources.js";
 import { selectStacks } from "../app/stacks.js";
@@ -9,6 +9,8 @@ export interface Planned {
   readonly deployment: Deployment;
   /** The plan as it is shown. */
   readonly plan: Plan;
+  /** It was approved when it was saved, so no other plan may take its place. */
+  readonly isSaved?: true;
 }
 
 export interface PlannedApp extends Planned {
@@ -23,14 +25,15 @@ export async function planApp(
   engine: Engine,
   stacks: readonly string[],
   options: GlobalOptions & SelectionOptions & { readonly showMasked?: boolean },
+  wait: WaitOptions = {},
 ): Promise<PlannedApp> {
   await Promise.race([engine.prefetch(), setTimeout(HEAD_START_MS)]);
   const app = await loadApp(options);
-  const { only, replace, restart, showMasked } = options;
+  const { only, replace, restart, showMasked, onDrift } = options;
   selectStacks(app.manifest, stacks);
-  const selection = { stacks: stacks.length > 0 ? stacks : undefined, only, replace, restart, showMasked };
+  const selection = { stacks: stacks.length > 0 ? stacks : undefined, only, replace, restart, showMasked, onDrift };
   const assets = (sha256: string): string => assetOf(app, sha256);
-  const deployment = await withSources(app, engine.plan(app.manifest, { ...selection, assets }));
+  const deployment = await withSources(app, engine.plan(app.manifest, { ...selection, ...wait, assets }));
   const notices = deployment.plan.notices.map((notice) => withSource(app, notice));
   return { app, deployment, plan: { ...deployment.plan, notices } };
 }

@@ -14,10 +14,17 @@ export interface RemovalOptions extends GlobalOptions, WriteOptions {
 }
 
 export function addRemovalOptions(command: Command): Command {
-  return addWriteOptions(command)
+  addWriteOptions(command)
     .argument("[stacks...]", "the names of the stacks")
-    .option("--all", "all of the app's stacks")
-    .option("--project <name>", "the stacks' home project (default: as the app says, or wherever they are found)");
+    .option("--all", "all of the app's stacks");
+  return addProjectOption(command);
+}
+
+export function addProjectOption(command: Command): Command {
+  return command.option(
+    "--project <name>",
+    "the stacks' home project (default: as the app says, or wherever they are found)",
+  );
 }
 
 /** Where the stacks live: as the app says if it can, and otherwise wherever the remote has them. */

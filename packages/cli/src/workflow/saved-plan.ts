@@ -1,7 +1,7 @@
 import { constants, copyFile, mkdir, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import type { Engine } from "@lxdcdk/lxd";
+import type { Engine, PlanOptions, WaitOptions } from "@lxdcdk/lxd";
 import { readUsersFile } from "../app/load.js";
 import { renderJson } from "../render/text.js";
 import type { Planned, PlannedApp } from "./plan-app.js";
@@ -26,9 +26,13 @@ export async function savePlan(file: string, { app, deployment }: PlannedApp): P
   }
 }
 
-export async function openPlan(engine: Engine, file: string): Promise<Planned> {
+export async function openPlan(
+  engine: Engine,
+  file: string,
+  options: WaitOptions & Pick<PlanOptions, "onDrift">,
+): Promise<Planned> {
   const { parseSavedPlan } = await import("@lxdcdk/lxd");
   const saved = parseSavedPlan(await readUsersFile(file, "Save a plan with `lxdcdk diff --out FILE`."));
-  const deployment = await engine.planSaved(saved, { assets: (sha256) => assetBeside(file, sha256) });
-  return { deployment, plan: deployment.plan };
+  const deployment = await engine.planSaved(saved, { ...options, assets: (sha256) => assetBeside(file, sha256) });
+  return { deployment, plan: deployment.plan, isSaved: true };
 }

@@ -10,7 +10,7 @@ import { copyOfSchema, renderCopyOf } from "./copy-of.js";
 import type { InstanceSettings } from "./instance-settings.js";
 import { DEVICE_PROPS, renderDevices } from "./instance-settings.js";
 import { Profile } from "./profile.js";
-import { fixedText, reference, seconds } from "./props.js";
+import { fixedText, flag, reference, seconds } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 import type { Definition } from "./resource.js";
@@ -59,6 +59,16 @@ export interface InstanceProps extends InstanceSettings {
    * @default 60
    */
   readonly stopTimeout?: number;
+  /**
+   * Let every deploy restart it, as `--restart` does. That also carries out its pending restarts.
+   * @default false
+   */
+  readonly allowRestart?: boolean;
+  /**
+   * Its root disk holds nothing to keep, so it may be rebuilt or deleted without `--allow-data-loss`.
+   * @default false
+   */
+  readonly disposable?: boolean;
 }
 
 /** The definition of a class of instances, `without` the properties that only the other class has. */
@@ -73,6 +83,8 @@ export function defineInstanceKind(without: readonly string[] = []): Definition 
       target: fixedText,
       waitFor: WAIT_FOR_SCHEMA,
       stopTimeout: seconds,
+      allowRestart: flag,
+      disposable: flag,
     },
   });
 }
@@ -140,6 +152,10 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
     builder.options.running = props.running ?? Boolean(props.image ?? props.copyOf);
     builder.options.waitFor = props.waitFor && lowerWaitFor(props.waitFor);
     builder.options.stopTimeout = props.stopTimeout;
+    builder.options.allowRestart = props.allowRestart || undefined;
+    builder.options.disposable = props.disposable || undefined;
+    if (props.disposable && props.protect)
+      builder.error("disposable", "An instance cannot be both protected and disposable.", "Keep one of them.");
   }
 
   private staticAddress(key: string, nic: string | undefined): string | undefined {

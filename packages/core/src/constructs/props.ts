@@ -55,6 +55,10 @@ export const seconds = satisfying(
 export const keyValues = recordOf(z.optional(scalar));
 /** Text that is needed before anything is deployed, such as a name. */
 export const fixedText = satisfying("a string that is not empty and is known at synthesis", isFixedText);
+/** A program and its arguments, with no deploy-time value among them. */
+export const fixedCommand = z
+  .array(satisfying("a string that is known at synthesis", (it) => typeof it === "string" && !hasToken(it)))
+  .check(z.minLength(1));
 
 /** A construct of the given kind, or its name. */
 export function reference(kind: string): z.ZodMiniType {

@@ -6,7 +6,7 @@ import { SYNTHESIZE } from "../synth/protocol.js";
 import { sourceOf } from "../synth/source.js";
 import { App } from "./app.js";
 import { brand, Component, hasBrand } from "./component.js";
-import { checkProps, fixedText, objectOf, reference } from "./props.js";
+import { checkProps, fixedText, flag, objectOf, reference } from "./props.js";
 import type { Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 
@@ -21,9 +21,14 @@ export interface StackProps {
    * @default the remote's default project
    */
   readonly project?: Ref<"project">;
+  /**
+   * Refuse `lxdcdk destroy`. It is recorded on the server, so it also holds without the code.
+   * @default false
+   */
+  readonly protect?: boolean;
 }
 
-const PROPS = objectOf({ remote: fixedText, project: reference("project") });
+const PROPS = objectOf({ remote: fixedText, project: reference("project"), protect: flag });
 
 /** Resources that are deployed and destroyed together, on one server. */
 export class Stack extends Component {
@@ -63,7 +68,8 @@ export class Stack extends Component {
 
   /** @internal */
   [SYNTHESIZE](session: Session): void {
-    session.addStack(this);
+    const { name, remote, project } = this;
+    session.addStack({ name, remote, project, protect: this.props.protect === true || undefined });
     for (const problem of checkProps(PROPS, this.props)) session.error(this, problem);
     if (!STACK_NAME.pattern.test(this.name)) {
       session.error(this, { message: `The id of a stack is its name, and must ${STACK_NAME.must}.` });

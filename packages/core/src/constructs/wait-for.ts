@@ -1,7 +1,6 @@
 import * as z from "zod/mini";
-import type { HealthCheck } from "../manifest/index.js";
-import { hasToken } from "../synth/tokens.js";
-import { fixedText, flag, objectOf, satisfying, seconds } from "./props.js";
+import type { WaitConditions } from "../manifest/index.js";
+import { fixedCommand, fixedText, flag, objectOf, seconds } from "./props.js";
 
 /** Conditions that must all hold before an instance counts as healthy, and what depends on it goes ahead. */
 export interface WaitFor {
@@ -40,10 +39,14 @@ export interface WaitFor {
    * @default 60, 300 for a virtual machine, or 600 with `cloudInit`
    */
   readonly timeout?: number;
+  /**
+   * A command that runs as root if the time is up, such as one that prints the end of a log. Its output is in the error.
+   * @default none
+   */
+  readonly onFailure?: readonly string[];
 }
 
 const nics = z.union([flag, z.array(fixedText)]);
-const argument = satisfying("a string that is known at synthesis", (it) => typeof it === "string" && !hasToken(it));
 
 export const WAIT_FOR_SCHEMA = objectOf({
   ipv4: nics,
@@ -51,20 +54,14 @@ export const WAIT_FOR_SCHEMA = objectOf({
   cloudInit: flag,
   agent: flag,
   ready: flag,
-  command: z.array(argument).check(z.minLength(1)),
+  command: fixedCommand,
   timeout: seconds,
+  onFailure: fixedCommand,
 });
 
-export function lowerWaitFor({
-  ipv4,
-  ipv6,
-  cloudInit,
-  agent,
-  ready,
-  command,
-  timeout,
-}: WaitFor): HealthCheck | undefined {
-  const check: HealthCheck = {
+export function lowerWaitFor(waitFor: WaitFor): WaitConditions | undefined {
+  const { ipv4, ipv6, cloudInit, agent, ready, command, timeout, onFailure } = waitFor;
+  const check: WaitConditions = {
     ipv4: lowerNics(ipv4),
     ipv6: lowerNics(ipv6),
     cloudInit: cloudInit || undefined,
@@ -72,11 +69,12 @@ export function lowerWaitFor({
     ready: ready || undefined,
     command,
     timeout,
+    onFailure,
   };
   return Object.values(check).some((value) => value !== undefined) ? check : undefined;
 }
 
-function lowerNics(nics: WaitFor["ipv4"]): HealthCheck["ipv4"] {
+function lowerNics(nics: WaitFor["ipv4"]): WaitConditions["ipv4"] {
   if (typeof nics !== "object") return nics || undefined;
   return nics.length > 0 ? [...new Set(nics)].sort() : undefined;
 }

@@ -5,6 +5,7 @@ export * from "./handoff.js";
 export * from "./parse.js";
 export * from "./problem.js";
 export * from "./references.js";
+export * from "./rollouts.js";
 export * from "./schema.js";
 export * from "./serialize.js";
 export * from "./value.js";

@@ -1,6 +1,7 @@
 import en from "zod/v4/locales/en.js";
 import { inputsOf } from "./evaluate.js";
 import { LxdcdkError, type Problem } from "./problem.js";
+import { allHooksOf } from "./rollouts.js";
 import { MANIFEST_VERSION, type Manifest, manifestSchema } from "./schema.js";
 import type { Value } from "./value.js";
 
@@ -89,6 +90,10 @@ function brokenPaths({ stacks }: Manifest): Problem[] {
     for (const { path, spec, options, dependsOn = [], triggers = [] } of stack.resources) {
       for (const target of [...dependsOn, ...triggers]) expect(paths, target, path);
       expectInputs([spec, (options ?? null) as Value], path);
+    }
+    for (const { instance, spec } of allHooksOf(stack.rollouts)) {
+      expect(paths, instance, stack.name);
+      expectInputs(spec, stack.name);
     }
     for (const [name, { value }] of Object.entries(stack.outputs)) expectInputs(value, `${stack.name}/${name}`);
   }

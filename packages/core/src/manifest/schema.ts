@@ -17,8 +17,32 @@ export interface StackManifest {
   readonly remote?: string;
   /** The home project. Absent: the remote's default project. */
   readonly project?: string;
+  readonly protect?: true;
   readonly resources: readonly ResourceManifest[];
   readonly outputs: Readonly<Record<string, OutputManifest>>;
+  readonly rollouts?: readonly RolloutManifest[];
+}
+
+export interface RolloutManifest {
+  readonly path: string;
+  /** How many members take their turn at once. */
+  readonly batch: number;
+  readonly members: readonly MemberManifest[];
+}
+
+/** A member of a rollout is every resource at or below a construct path. */
+export interface MemberManifest {
+  readonly path: string;
+  readonly before?: readonly HookManifest[];
+  readonly after?: readonly HookManifest[];
+}
+
+export interface HookManifest {
+  /** The construct path of the instance that it runs in. */
+  readonly instance: string;
+  /** As that of a command in a guest. */
+  readonly spec: Spec;
+  readonly onFailure?: readonly string[];
 }
 
 export interface OutputManifest {
@@ -66,7 +90,7 @@ export interface ResourceOptions {
     readonly pool?: string;
   };
   readonly running?: boolean | "unmanaged";
-  readonly waitFor?: HealthCheck;
+  readonly waitFor?: WaitConditions;
   /** Seconds that a graceful stop may take. */
   readonly stopTimeout?: number;
   /** Edits to devices that come from a profile. `null` removes a key, or hides the whole device. */
@@ -75,10 +99,18 @@ export interface ResourceOptions {
   readonly onCloudInitChange?: "ignore" | "restart" | "rebuild";
   /** Config that differs by cluster member. */
   readonly memberConfig?: Readonly<Record<string, Readonly<Record<string, Text>>>>;
+  readonly allowRestart?: true;
+  readonly disposable?: true;
+  /** What a command does to the running instance. Absent: it is `live`. */
+  readonly impact?: (typeof COMMAND_IMPACTS)[number];
+  /** What runs in the guest when a command or a health check has failed. */
+  readonly onFailure?: readonly string[];
 }
 
+export const COMMAND_IMPACTS = ["none", "live", "interrupt", "restart", "data-loss"] as const;
+
 /** Conditions that must all hold before an instance counts as healthy. */
-export interface HealthCheck {
+export interface WaitConditions {
   /** `true`: the first NIC has a global address. A list: each of those NICs has one. */
   readonly ipv4?: true | readonly string[];
   readonly ipv6?: true | readonly string[];
@@ -88,6 +120,7 @@ export interface HealthCheck {
   readonly command?: readonly string[];
   /** Seconds. */
   readonly timeout?: number;
+  readonly onFailure?: readonly string[];
 }
 
 /** Defaults are left out. */
@@ -103,6 +136,7 @@ const name = z.string().check(z.minLength(1));
 const names = z.array(name);
 const seconds = z.number().check(z.positive());
 const yes = z.literal(true);
+const command = z.array(z.string()).check(z.minLength(1));
 const config = z.record(z.string(), textSchema);
 
 function optionalFields<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
@@ -127,13 +161,18 @@ const optionsSchema: z.ZodMiniType<ResourceOptions> = optionalFields({
     cloudInit: yes,
     agent: yes,
     ready: yes,
-    command: z.array(z.string()).check(z.minLength(1)),
+    command,
     timeout: seconds,
+    onFailure: command,
   }),
   stopTimeout: seconds,
   deviceOverrides: z.record(z.string(), z.nullable(z.record(z.string(), z.nullable(textSchema)))),
   onCloudInitChange: z.enum(["ignore", "restart", "rebuild"]),
   memberConfig: z.record(z.string(), config),
+  allowRestart: yes,
+  disposable: yes,
+  impact: z.enum(COMMAND_IMPACTS),
+  onFailure: command,
 });
 
 const specSchema = z.catchall(
@@ -156,6 +195,14 @@ const resourceSchema: z.ZodMiniType<ResourceManifest> = z.strictObject({
   triggers: z.optional(names),
 });
 
+const hooks = z.optional(z.array(z.strictObject({ instance: name, spec: specSchema, onFailure: z.optional(command) })));
+
+const rolloutSchema: z.ZodMiniType<RolloutManifest> = z.strictObject({
+  path: name,
+  batch: z.int().check(z.positive()),
+  members: z.array(z.strictObject({ path: name, before: hooks, after: hooks })),
+});
+
 export const manifestSchema: z.ZodMiniType<Manifest> = z.strictObject({
   version: z.literal(MANIFEST_VERSION),
   name: z.optional(name),
@@ -164,7 +211,9 @@ export const manifestSchema: z.ZodMiniType<Manifest> = z.strictObject({
       name,
       remote: z.optional(name),
       project: z.optional(name),
+      protect: z.optional(yes),
       resources: z.array(resourceSchema),
+      rollouts: z.optional(z.array(rolloutSchema)),
       outputs: z.record(
         z.string(),
         z.strictObject({ value: valueSchema, description: z.optional(z.string()), sensitive: z.optional(z.boolean()) }),

@@ -1,9 +1,13 @@
 import type { Manifest } from "./schema.js";
 
-/** The manifest with its stacks, resources and keys sorted. Other lists keep their order, which means something. */
+/** The manifest with its stacks, resources, rollouts and keys sorted. Other lists keep their order, which means something. */
 export function canonicalManifest(manifest: Manifest): Manifest {
   const stacks = manifest.stacks
-    .map((stack) => ({ ...stack, resources: stack.resources.toSorted((a, b) => compare(a.path, b.path)) }))
+    .map((stack) => ({
+      ...stack,
+      resources: stack.resources.toSorted(byPath),
+      rollouts: stack.rollouts?.toSorted(byPath),
+    }))
     .sort((a, b) => compare(a.name, b.name));
   return sortKeys({ ...manifest, stacks });
 }
@@ -31,6 +35,8 @@ export function sortKeys<Data>(data: Data): Data {
   }
   return sorted as Data;
 }
+
+const byPath = (a: { path: string }, b: { path: string }): number => compare(a.path, b.path);
 
 // Not localeCompare, whose order differs between machines.
 function compare(a: string, b: string): number {

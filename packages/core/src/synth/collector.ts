@@ -2,14 +2,15 @@ import { createHash } from "node:crypto";
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { IConstruct } from "constructs";
-import type { Manifest, OutputManifest, Problem, ResourceManifest } from "../manifest/index.js";
+import type { Manifest, OutputManifest, Problem, ResourceManifest, RolloutManifest } from "../manifest/index.js";
 import { MANIFEST_VERSION } from "../manifest/index.js";
-import type { Declared, Session, StackPlace } from "./protocol.js";
+import type { Declared, DeclaredStack, Session, StackPlace } from "./protocol.js";
 import { sourceOf } from "./source.js";
 import { hideTokens } from "./tokens.js";
 
-interface CollectedStack extends StackPlace {
+interface CollectedStack extends DeclaredStack {
   readonly outputs: Map<string, { readonly construct: IConstruct; readonly output: OutputManifest }>;
+  readonly rollouts: Map<IConstruct, RolloutManifest>;
 }
 
 /** Gathers what the constructs of one app declare and report. */
@@ -38,8 +39,12 @@ export class Collector implements Session {
     return hash;
   }
 
-  addStack({ name, remote, project }: StackPlace): void {
-    this.stacks.set(name, { name, remote, project, outputs: new Map() });
+  addStack({ name, remote, project, protect }: DeclaredStack): void {
+    this.stacks.set(name, { name, remote, project, protect, outputs: new Map(), rollouts: new Map() });
+  }
+
+  addRollout(construct: IConstruct, stack: StackPlace, manifest: RolloutManifest): void {
+    this.stacks.get(stack.name)?.rollouts.set(construct, manifest);
   }
 
   addResource(resource: Declared): void {
@@ -67,6 +72,7 @@ export class Collector implements Session {
       ...stack,
       resources: byStack.get(stack.name) ?? [],
       outputs: Object.fromEntries([...stack.outputs].map(([name, { output }]) => [name, output])),
+      rollouts: stack.rollouts.size > 0 ? [...stack.rollouts.values()] : undefined,
     }));
     return { version: MANIFEST_VERSION, stacks };
   }

@@ -19,8 +19,10 @@ export function orderGuestWork(needs: Needs, dependencies: Map<Declared, Set<str
     dependencies.set(resource, (dependencies.get(resource) ?? new Set<string>()).add(target.manifest.path));
   };
 
-  for (const work of byInstance(needs.keys())) {
-    checkCount(work, reporter);
+  for (const contents of byInstance(needs.keys())) {
+    checkCount(contents, reporter);
+    // The engine runs a health check after the other work, wherever it is declared.
+    const work = contents.filter(({ manifest }) => manifest.kind !== "guest-check");
     const places = placesOf(work, reporter);
     for (const resource of places.values()) wait(resource, parentDirectory(resource, places, reporter), "path");
     if (!work.some(isCommand)) continue;

@@ -1,5 +1,5 @@
 import type { IConstruct } from "constructs";
-import { dependencyOrder, inputsOf, referencesIn, type Value } from "../manifest/index.js";
+import { allHooksOf, dependencyOrder, inputsOf, referencesIn, type Value } from "../manifest/index.js";
 import type { Collector } from "./collector.js";
 import { orderGuestWork } from "./guest-order.js";
 import { type Name, type NameIndex, projectOf } from "./name-index.js";
@@ -66,7 +66,9 @@ export function checkLinks(collector: Collector, nameIndex: NameIndex, dependenc
 
   const needs = new Map(resources.map((resource) => [resource, needsOf(resource)]));
   orderGuestWork(needs, dependencies, collector);
-  for (const { outputs } of collector.stacks.values()) {
+  for (const { outputs, rollouts } of collector.stacks.values()) {
+    for (const [construct, rollout] of rollouts)
+      for (const { spec } of allHooksOf([rollout])) pathsReadBy(construct, spec);
     for (const { construct, output } of outputs.values()) pathsReadBy(construct, output.value);
   }
 

@@ -1,5 +1,5 @@
 import type { IConstruct } from "constructs";
-import type { OutputManifest, Problem, ResourceManifest } from "../manifest/index.js";
+import type { OutputManifest, Problem, ResourceManifest, RolloutManifest } from "../manifest/index.js";
 
 // Synthesis knows constructs only through this file, so those from another copy of lxdcdk work too.
 
@@ -23,15 +23,20 @@ export interface Reporter {
 
 /** One run of synthesis, as a construct sees it. */
 export interface Session extends Reporter {
-  addStack(stack: StackPlace): void;
+  addStack(stack: DeclaredStack): void;
   addResource(resource: Declared): void;
   addOutput(construct: IConstruct, stack: StackPlace, name: string, output: OutputManifest): void;
+  addRollout(construct: IConstruct, stack: StackPlace, manifest: RolloutManifest): void;
 }
 
 export interface StackPlace {
   readonly name: string;
   readonly remote?: string;
   readonly project?: string;
+}
+
+export interface DeclaredStack extends StackPlace {
+  readonly protect?: true;
 }
 
 export interface Declared {

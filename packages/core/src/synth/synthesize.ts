@@ -11,6 +11,7 @@ import { checkAspects, visitAspects } from "./aspects.js";
 import { Collector } from "./collector.js";
 import { explicitDependencies } from "./dependencies.js";
 import { checkLinks } from "./links.js";
+import { checkMembers } from "./members.js";
 import { NameIndex } from "./name-index.js";
 import { isSynthesizable, METADATA, SYNTHESIZE } from "./protocol.js";
 import { sourceOf } from "./source.js";
@@ -26,6 +27,7 @@ export function synthesize(app: IConstruct): Synthesis {
   const dependencies = explicitDependencies(constructs, collector);
   checkLinks(collector, nameIndex, dependencies);
   checkMoves(collector);
+  checkMembers(collector);
   const lasting = new Set(constructs.flatMap(({ node }) => node.metadata));
   checkAspects(app, collector.resources, nameIndex);
   for (const construct of constructs) collectAnnotations(construct, collector, lasting);

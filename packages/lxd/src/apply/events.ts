@@ -1,16 +1,25 @@
 import type { Json } from "@lxdcdk/core/manifest";
-import type { Change, Consent, PendingRestart } from "../plan/types.js";
+import type { LeaseOptions } from "../lease/watch.js";
+import type { Change, Consent, PendingRestart, Plan } from "../plan/types.js";
 
-export interface ApplyOptions {
+export interface ApplyOptions extends LeaseOptions {
   /** Without all that the plan needs, `apply` throws a `ConsentError` and writes nothing. */
   readonly consent?: Consent;
   /** How many changes may be under way at once. @default 16 */
   readonly concurrency?: number;
   /** Snapshot each instance and volume before it is changed in place. @default false */
   readonly snapshot?: boolean;
+  /** Start nothing new after any failure. @default only what waits for the failed change is skipped */
+  readonly failFast?: boolean;
   /** Once aborted, nothing new starts; what has started runs to its end. */
   readonly signal?: AbortSignal;
   readonly onEvent?: (event: ApplyEvent) => void;
+  /**
+   * Is given the plan that was made again because another run has changed the stacks. It returns the consent to apply
+   * that plan, or nothing to stop. `isCovered`: the first plan showed all that this one does.
+   * @default the run goes on if the plan is covered
+   */
+  readonly onReplan?: (plan: Plan, isCovered: boolean) => Promise<Consent | undefined> | Consent | undefined;
 }
 
 export type ApplyEvent =
@@ -35,6 +44,8 @@ export interface ApplyResult {
   readonly pendingRestarts: readonly PendingRestart[];
   readonly outputs: readonly OutputValue[];
   readonly snapshots: readonly SafetySnapshot[];
+  /** The plan that the outcomes belong to, if it was made again once the run had its lease. */
+  readonly replanned?: Plan;
 }
 
 export interface OutputValue {

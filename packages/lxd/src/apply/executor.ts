@@ -1,19 +1,28 @@
 import { LxdcdkError, type Matcher, pathMatcher } from "@lxdcdk/core/manifest";
-import pLimit from "p-limit";
-import { Locks } from "../client/index.js";
+import type { Leases } from "../lease/leases.js";
 import { DEFAULT_PROJECT, keyOf } from "../model/address.js";
 import type { ServerState } from "../model/live.js";
 import type { Observation } from "../observe/observe.js";
-import type { Program, Task } from "../plan/planner.js";
-import { type Change, ConsentError, missingConsent } from "../plan/types.js";
+import type { Program } from "../plan/planner.js";
+import { type Consent, ConsentError, missingConsent } from "../plan/types.js";
 import { type Job, runSteps, withDisk } from "../provider/job.js";
 import { constructPathOf, type Resource, relocationOf } from "../provider/resource.js";
 import type { ApplyOptions, ApplyResult, Outcome, SafetySnapshot } from "./events.js";
 import { ServerJob } from "./job.js";
+import { type ChangeTask, runTasks } from "./schedule.js";
 import { Store } from "./store.js";
 import { readOutputs, Values } from "./values.js";
 
 const DEFAULT_CONCURRENCY = 16;
+const INTERRUPTED = "The deploy was interrupted.";
+
+/** Throws unless the plan has all its consent and all its secrets. */
+export function checkPreconditions(program: Program, consent: Consent = {}): void {
+  const missing = missingConsent(program.plan, consent);
+  if (missing.length > 0) throw new ConsentError(missing);
+  const problems = program.missingSecrets().map((problem) => ({ ...problem, mend: "Nothing was changed." }));
+  if (problems.length > 0) throw new LxdcdkError(problems);
+}
 
 /** Runs the tasks of one program. It decides only when each may start. */
 export class Executor {
@@ -28,31 +37,38 @@ export class Executor {
     private readonly program: Program,
     observations: readonly Observation[],
     private readonly options: ApplyOptions,
+    private readonly leases?: Leases,
   ) {
     const { request, values, plan } = program;
-    this.#stores = new Map(observations.map((state) => [state, new Store(state, request.kinds)]));
+    this.#stores = new Map(observations.map((state) => [state, new Store(state, request.kinds, leases)]));
     this.#mayAdopt = pathMatcher(options.consent?.adopt);
     this.#values = new Values(values, this.#storeOf, () => plan.changes.length > 0 && !options.signal?.aborted);
   }
 
-  /** Throws unless the plan has all its consent and all its secrets. */
-  checkPreconditions(): void {
-    const missing = missingConsent(this.program.plan, this.options.consent ?? {});
-    if (missing.length > 0) throw new ConsentError(missing);
-    const problems = this.program.missingSecrets().map((problem) => ({ ...problem, mend: "Nothing was changed." }));
-    if (problems.length > 0) throw new LxdcdkError(problems);
-  }
-
   async run(): Promise<ApplyResult> {
-    const { tasks } = this.program;
-    const { concurrency = DEFAULT_CONCURRENCY, signal } = this.options;
-    await runTasks(tasks, {
+    const { concurrency = DEFAULT_CONCURRENCY, signal, failFast } = this.options;
+    await runTasks(this.program.tasks, {
       concurrency,
-      signal,
+      failFast,
+      whyHalted: () => this.leases?.loss ?? (signal?.aborted ? INTERRUPTED : undefined),
       run: (task) => this.#run(task),
       skip: (task, reason) => this.#finish(task, "skipped", reason),
     });
+    return this.#result();
+  }
 
+  /** Starts no change. The first one fails for this reason, and the others are skipped. */
+  fail(reason: string): Promise<ApplyResult> {
+    const tasks = this.program.tasks.filter((task): task is ChangeTask => task.change !== undefined);
+    for (const [index, task] of tasks.entries()) {
+      if (index === 0) this.#finish(task, "failed", reason);
+      else this.#finish(task, "skipped", "The deploy did not start.");
+    }
+    return this.#result();
+  }
+
+  async #result(): Promise<ApplyResult> {
+    const { tasks } = this.program;
     const outcomes = tasks.flatMap(({ resource }) => this.#outcomes.get(resource) ?? []);
     const isDone = outcomes.every(({ status }) => status === "done");
     const { outputs, ok } = isDone ? await readOutputs(this.program, this.#values) : { outputs: [], ok: false };
@@ -124,49 +140,4 @@ function reasonOf(error: unknown): string {
   if (LxdcdkError.is(error)) return error.message;
   // Anything else is a fault in lxdcdk, or in the machine that it runs on.
   return error instanceof Error ? `${error.name}: ${error.message}` : String(error);
-}
-
-type ChangeTask = Task & { readonly change: Change };
-
-interface Schedule {
-  readonly concurrency: number;
-  readonly signal?: AbortSignal;
-  /** Tells whether the task succeeded. */
-  run(task: ChangeTask): Promise<boolean>;
-  skip(task: ChangeTask, reason: string): void;
-}
-
-const INTERRUPTED = "The deploy was interrupted.";
-
-/** Runs each task as soon as those before it have succeeded. A failure holds up only what waits for it. */
-export async function runTasks(tasks: readonly Task[], { concurrency, signal, run, skip }: Schedule): Promise<void> {
-  const limit = pLimit(concurrency);
-  const locks = new Locks();
-  /** For each task, why those that wait for it must be skipped. */
-  const failures = new Map<Resource, Promise<string | undefined>>();
-
-  const attempt = async (task: ChangeTask, failure?: string): Promise<string | undefined> => {
-    const reason = failure ?? (signal?.aborted ? INTERRUPTED : undefined);
-    if (reason === undefined) return (await run(task)) ? undefined : `It waits for ${task.change.path}, which failed.`;
-    skip(task, reason);
-    return reason;
-  };
-  const start = async (task: Task, earlyDeletes?: Promise<unknown>): Promise<string | undefined> => {
-    const { resource, after, change } = task;
-    const [, ...earlier] = await Promise.all([earlyDeletes, ...after.map((each) => failures.get(each))]);
-    const failure = earlier.find(Boolean);
-    if (!change) return failure;
-    if (failure) return attempt({ ...task, change }, failure);
-    // A change to a resource is also one to its users, and the server takes one change to each at a time.
-    const { graph, kind } = resource;
-    const work = (): Promise<string | undefined> => limit(attempt, { ...task, change });
-    // A marker on a parent is a change to that parent. Several of those may overlap, since their writes are batched.
-    if (kind.facts.markerHost === "parent") return locks.hold([graph.parentOf(resource)], work, "hosted markers");
-    return locks.hold([resource, ...graph.users(resource)], work);
-  };
-
-  for (const task of tasks.filter(({ early }) => early)) failures.set(task.resource, start(task));
-  const earlyDeletes = Promise.all(failures.values());
-  for (const task of tasks.filter(({ early }) => !early)) failures.set(task.resource, start(task, earlyDeletes));
-  await Promise.all(failures.values());
 }

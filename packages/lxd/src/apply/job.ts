@@ -46,7 +46,8 @@ export class ServerJob implements Job {
     private readonly values: Values,
     settings: JobSettings,
   ) {
-    ({ client: this.client, remotes: this.remotes } = store.observation);
+    this.client = store.client;
+    this.remotes = store.observation.remotes;
     ({ progress: this.progress, output: this.output, mayAdopt: this.mayAdopt } = settings);
   }
 
@@ -64,6 +65,14 @@ export class ServerJob implements Job {
 
   resolve(value: Value): Promise<Json> {
     return this.values.resolve(value);
+  }
+
+  resolveNow(value: Value): Promise<Json> {
+    return this.values.resolve(value, "now");
+  }
+
+  async clearLeases(project: string): Promise<void> {
+    await this.store.leases?.clear(this.client, project);
   }
 
   once<T>(key: string, work: () => Promise<T>): Promise<T> {

@@ -1,5 +1,6 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { apiPath, type Client, hasCode, type RetryPolicy, retry, ServerError } from "../client/index.js";
+import type { Leases } from "../lease/leases.js";
 import { type Address, keyOf, within } from "../model/address.js";
 import type { Body } from "../model/body.js";
 import {
@@ -14,7 +15,7 @@ import {
 } from "../model/fields.js";
 import type { Live } from "../model/live.js";
 import { formatMarker, MARKER_KEY, MARKER_LIMIT, type Marker } from "../model/marker.js";
-import { Observation, observe } from "../observe/observe.js";
+import type { Observation } from "../observe/observe.js";
 import { survey } from "../plan/context.js";
 import { apiOf, type Registry } from "../provider/kind.js";
 import {
@@ -34,9 +35,6 @@ export const CONTENDED: RetryPolicy = {
   ...{ retries: Infinity, maxRetryTime: 60_000, minTimeout: 2, maxTimeout: 500, randomize: true },
 };
 
-/** A listing can fail while this same deploy deletes what it lists. */
-const LISTING_FAILED: RetryPolicy = { when: (error) => error instanceof ServerError, retries: 4, minTimeout: 40 };
-
 const LEDGER_DESCRIPTION = "Where lxdcdk records what it owns. No instance uses it.";
 
 interface Stored {
@@ -52,7 +50,8 @@ export class Store {
   readonly onceResults = new Map<string, Promise<unknown>>();
   /** The resources whose edits have been written. */
   readonly committed = new Set<Resource>();
-  private readonly client: Client;
+  /** It starts no write once the run has lost its lease. */
+  readonly client: Client;
   readonly #atNewAddress = new Set<Resource>();
   /** The writes that wait for each host. */
   readonly #batches = new Map<string, { readonly writes: FieldWrite[]; readonly written: Promise<void> }>();
@@ -61,17 +60,16 @@ export class Store {
   constructor(
     readonly observation: Observation,
     private readonly kinds: Registry,
+    readonly leases?: Leases,
   ) {
-    this.client = observation.client;
+    this.client = leases ? observation.client.guardedBy(leases.confirm) : observation.client;
   }
 
   /** A listing that starts after this call. Jobs that ask while one is under way share the next. */
   observe(): Promise<Graph> {
-    const { client, remotes, asset } = this.observation;
-    this.#nextListing ??= client.locks.hold([this], async () => {
+    this.#nextListing ??= this.client.locks.hold([this], async () => {
       this.#nextListing = undefined;
-      const resources = await retry(LISTING_FAILED, () => observe(client, this.kinds));
-      return survey(new Observation(client, remotes, resources, asset), this.kinds);
+      return survey(await this.observation.again(this.kinds), this.kinds);
     });
     return this.#nextListing;
   }

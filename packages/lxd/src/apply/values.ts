@@ -37,18 +37,22 @@ export class Values {
     private readonly mayWait: () => boolean,
   ) {}
 
-  async resolve(value: Value): Promise<Json> {
+  /** An attribute is read once in a deploy, when its source has been changed. With "now", it is read and not kept. */
+  async resolve(value: Value, when?: "now"): Promise<Json> {
     const inputs = inputsOf(value);
     if (inputs.length === 0) return evaluate(value, () => null);
-    const known = new Map(await Promise.all(inputs.map(async (input) => [input, await this.#lookUp(input)] as const)));
+    const known = new Map(
+      await Promise.all(inputs.map(async (input) => [input, await this.#lookUp(input, when)] as const)),
+    );
     return evaluate(value, (input) => known.get(input) ?? null);
   }
 
-  #lookUp(input: Input): Json | Promise<Json> {
+  #lookUp(input: Input, when?: "now"): Json | Promise<Json> {
     const planned = this.planned.resolve(input);
     if ("value" in planned) return planned.value;
     const source = input.$token === "attribute" && this.planned.sourceOf(input);
     if (!source) throw new UnavailableError(planned.missing);
+    if (when === "now") return this.#await(input, source);
     const key = JSON.stringify(input);
     const attribute = this.#attributes.get(key) ?? this.#await(input, source);
     this.#attributes.set(key, attribute);

@@ -31,9 +31,6 @@ export type Shape = (value: unknown) => boolean;
 
 /** One LXD or Incus server. Reads are retried; a write whose reply was lost never is. Paths come from `apiPath`. */
 export class Client {
-  /** Keeps apart requests that fail, or undo each other, when the server runs them at once. */
-  readonly locks = new Locks();
-
   constructor(
     readonly transport: Transport,
     /** The remote's name; `local` for the local socket. */
@@ -41,7 +38,16 @@ export class Client {
     /** The project that the remote is set to use. It is not added to paths. */
     readonly defaultProject: string,
     readonly server: ServerInfo,
+    /** Keeps apart requests that fail, or undo each other, when the server runs them at once. */
+    readonly locks = new Locks(),
+    /** Runs before each write, and prevents it by rejecting. */
+    readonly guard: () => Promise<void> = async () => {},
   ) {}
+
+  /** This client with a guard. The two share their connections and locks. */
+  guardedBy(guard: Client["guard"]): Client {
+    return new Client(this.transport, this.remote, this.defaultProject, this.server, this.locks, guard);
+  }
 
   /** The server's `https://` address; absent over a unix socket. */
   get url(): string | undefined {
@@ -95,6 +101,7 @@ export class Client {
   /** Starts an operation without waiting for it. */
   async start(path: string, body: unknown): Promise<Operation> {
     const request = jsonRequest("POST", path, body);
+    await this.guard();
     return operationIn(this.transport, request, await exchange(this.transport, request));
   }
 
@@ -127,6 +134,7 @@ export class Client {
   }
 
   private async complete<T>(request: Request, onProgress: WriteOptions["onProgress"]): Promise<T> {
+    await this.guard();
     const reply = await exchange(this.transport, request);
     if (reply.type === "sync") return reply.metadata as T;
     const operation = operationIn(this.transport, request, reply);

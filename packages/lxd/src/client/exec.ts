@@ -76,6 +76,7 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
     const [control, stdout, stderr] = [attach("control"), attach("1"), attach("2")];
     const drained = Promise.all([drain(stdout, record), drain(stderr, record)]);
     await Promise.race([Promise.all(sockets.map((socket) => opened(socket, name))), ended.then(outcome)]);
+    await client.guard();
     const stdin = attach("0");
     // An empty text message is the end of a stream.
     stdin.addEventListener("open", () => stdin.send(""));

@@ -38,7 +38,7 @@ export async function withSftp<T>(client: Client, instance: InstanceRef, use: (s
     throw error;
   });
   try {
-    return await use(await Sftp.over(socket));
+    return await use(await Sftp.over(socket, client.guard));
   } finally {
     socket.destroy();
   }
@@ -50,13 +50,16 @@ export class Sftp {
   private readonly timeoutMs: number;
   private received = Buffer.alloc(0);
 
-  private constructor(private readonly socket: Socket) {
+  private constructor(
+    private readonly socket: Socket,
+    private readonly guard: Client["guard"],
+  ) {
     this.chunks = socket[Symbol.asyncIterator]();
     this.timeoutMs = socket.timeout ?? 0;
   }
 
-  static async over(socket: Socket): Promise<Sftp> {
-    const sftp = new Sftp(socket);
+  static async over(socket: Socket, guard: Client["guard"]): Promise<Sftp> {
+    const sftp = new Sftp(socket, guard);
     await sftp.exchange(REQUEST.init, [3]);
     return sftp;
   }
@@ -109,6 +112,7 @@ export class Sftp {
 
   private async request(type: number, ...fields: Field[]): Promise<Buffer> {
     const id = 0;
+    await this.guard();
     const packet = await this.exchange(type, [id, ...fields]);
     const reply = packet.subarray(5);
     const code = packet[0] === STATUS ? reply.readUInt32BE(0) : 0;

@@ -4,6 +4,7 @@ import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { WebSocket } from "undici";
+import { ServerClock } from "./clock.js";
 import { ConnectionError, errorCode, ServerError, UNKNOWN_RESULT } from "./errors.js";
 import { retry } from "./waiting.js";
 
@@ -56,6 +57,7 @@ export class Transport {
   private readonly closing = new AbortController();
   private readonly headers: Readonly<Record<string, string>>;
   private hasAnswered = false;
+  readonly clock = new ServerClock();
 
   constructor(readonly route: Route) {
     this.headers = { host: "localhost", "user-agent": "lxdcdk", ...route.headers };
@@ -86,6 +88,7 @@ export class Transport {
       throw (body instanceof Readable && body.errored) || this.explain(error, outgoing);
     });
     this.hasAnswered = true;
+    this.clock.adjust(response.headers.date);
     return { status: response.statusCode ?? 0, headers: response.headers, body: this.bodyOf(response, outgoing) };
   }
 

@@ -1,6 +1,7 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
 import { type Kind, Registry } from "../provider/kind.js";
 import { restKind } from "../provider/rest.js";
+import { guestCheck } from "./guest/check.js";
 import { guestCommand } from "./guest/command.js";
 import { guestDirectory } from "./guest/directory.js";
 import { guestFile } from "./guest/file.js";
@@ -12,6 +13,7 @@ import { network } from "./networking/network.js";
 import { integration, peer } from "./networking/peer.js";
 import { profile } from "./profile/index.js";
 import { project } from "./project/index.js";
+import { withQuotaRule } from "./project/quotas.js";
 import { withReleaseRules } from "./releases.js";
 import { authGroup, authIdentity, certificate, identityProviderGroup } from "./server/access.js";
 import { clusterGroup } from "./server/cluster-group.js";
@@ -26,11 +28,11 @@ const PARTICULAR = new Map(
     ...[project, storagePool, volume, bucket, bucketKey, image, instanceSnapshot, volumeSnapshot, profile, instance],
     ...[network, addressSet, acl, integration, forward, loadBalancer, peer],
     ...[serverConfig, certificate, clusterGroup, authGroup, authIdentity, identityProviderGroup],
-    ...[guestDirectory, guestFile, guestCommand],
+    ...[guestDirectory, guestFile, guestCommand, guestCheck],
   ].map((kind: Kind) => [kind.name, kind]),
 );
 
 /** Every kind of the catalog. One that is not listed above is an ordinary resource of the REST API. */
 export const KINDS = new Registry(
-  Object.values(CATALOG).map((facts) => withReleaseRules(PARTICULAR.get(facts.name) ?? restKind(facts))),
+  Object.values(CATALOG).map((facts) => withReleaseRules(withQuotaRule(PARTICULAR.get(facts.name) ?? restKind(facts)))),
 );

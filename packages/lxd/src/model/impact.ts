@@ -29,6 +29,11 @@ export function isWorse(impact: Impact, than: Impact): boolean {
   return IMPACTS.indexOf(impact) > IMPACTS.indexOf(than);
 }
 
+/** Whether a running instance notices the change at once. */
+export function disturbs(impact: Impact): boolean {
+  return impact !== "none" && impact !== "next-boot";
+}
+
 export function worstOf(ratings: Iterable<Rating>): Impact {
   let worst = 0;
   for (const { impact } of ratings) worst = Math.max(worst, IMPACTS.indexOf(impact));

@@ -12,6 +12,7 @@ import {
 import * as z from "zod/mini";
 import { type Address, keyOf, sameAddress } from "./address.js";
 import type { Body } from "./body.js";
+import { type Command, commandSchema } from "./command.js";
 import { type FieldId, type Fields, isServerKey, looksLikeCredential } from "./fields.js";
 
 export const MARKER_KEY = "user.lxdcdk";
@@ -44,14 +45,26 @@ export interface Marker {
   readonly aliases?: readonly string[];
   readonly running?: boolean | "unmanaged";
   readonly stopTimeout?: number;
+  readonly disposable?: true;
+  /** What a health check runs, so that `status` needs no code. */
+  readonly check?: Command;
   readonly lifecycle?: Lifecycle;
+  /** The stack refuses a destroy. */
+  readonly protectsStack?: true;
   /** Construct paths from `addDependency`, so that a destroy without the code can reverse them. */
   readonly dependsOn?: readonly string[];
   readonly retained?: true;
   /** For each key or device: instances that last started at or before this time still run with its old value. */
   readonly awaitingRestart?: Readonly<Record<string, string>>;
   readonly unfinished?: Unfinished;
+  readonly turn?: TurnStage;
 }
+
+/**
+ * How far an instance is in a turn, which spans its own change and those inside it. `new`: it has never been in
+ * service. `hook`: a hook may have run in part. `work`: the hooks before the turn are done.
+ */
+export type TurnStage = "new" | "hook" | "work";
 
 /** Work that takes several writes. The first one sets this, and the last clears it. */
 export interface Unfinished {
@@ -100,7 +113,10 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
   aliases: z.optional(z.array(text)),
   running: z.optional(z.literal([true, false, "unmanaged"])),
   stopTimeout: z.optional(z.number()),
+  disposable: flag,
+  check: z.optional(commandSchema),
   lifecycle: z.optional(lifecycleSchema),
+  protectsStack: flag,
   dependsOn: z.optional(z.array(text)),
   retained: flag,
   awaitingRestart: z.optional(z.record(text, text)),
@@ -114,6 +130,7 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
       trial: flag,
     }),
   ),
+  turn: z.optional(z.enum(["new", "hook", "work"])),
 });
 
 /** Gives `undefined` for anything but a marker of a known version. */
@@ -121,7 +138,8 @@ export function parseMarker(stored: string | undefined): Marker | undefined {
   return parseAs(markerSchema, stored);
 }
 
-function parseAs<Parsed>(schema: z.ZodMiniType<Parsed>, stored: string | undefined): Parsed | undefined {
+/** Reads JSON from a config key. Anything that does not fit the schema gives `undefined`. */
+export function parseAs<Parsed>(schema: z.ZodMiniType<Parsed>, stored: string | undefined): Parsed | undefined {
   if (stored === undefined || stored.length > MARKER_LIMIT) return undefined;
   try {
     return schema.safeParse(JSON.parse(stored)).data;

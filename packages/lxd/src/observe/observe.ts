@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
-import type { Client, Remotes, ServerInfo } from "../client/index.js";
+import { type Client, type Remotes, type RetryPolicy, retry, ServerError, type ServerInfo } from "../client/index.js";
 import { keyOf } from "../model/address.js";
+import { isLease, type Lease, leaseOf } from "../model/lease.js";
 import type { Live, Query, RunQuery, ServerState } from "../model/live.js";
 import { damagedMarkersIn, type Marker, newerMarkersIn } from "../model/marker.js";
 import { type Found, isSupported, type Listing, type Registry } from "../provider/kind.js";
@@ -53,23 +54,37 @@ function withHostedMarkers(kinds: Registry, found: readonly Found[], markers: re
   ];
 }
 
+/** A listing can fail while a deploy deletes what it lists. */
+const LISTING_FAILED: RetryPolicy = { when: (error) => error instanceof ServerError, retries: 4, minTimeout: 40 };
+
 const QUERIES_AT_ONCE = 16;
 
 /** A server as it was listed, and the results of the queries that have been run on it since. */
 export class Observation implements ServerState {
   readonly remote: string;
   readonly server: ServerInfo;
+  readonly resources: readonly Live[];
+  /** The profiles that are leases. They are no resources. */
+  readonly leases: readonly Lease[];
   readonly #results = new Map<string, unknown>();
   readonly #open = new Map<string, Query<unknown>>();
 
   constructor(
     readonly client: Client,
     readonly remotes: Remotes,
-    readonly resources: readonly Live[],
+    listed: readonly Live[],
     readonly asset: ServerState["asset"],
   ) {
     this.remote = client.remote;
     this.server = client.server;
+    this.resources = listed.filter(({ address }) => !isLease(address));
+    this.leases = listed.filter(({ address }) => isLease(address)).map(leaseOf);
+  }
+
+  /** The same server, listed anew. */
+  async again(kinds: Registry): Promise<Observation> {
+    const listed = await retry(LISTING_FAILED, () => observe(this.client, kinds));
+    return new Observation(this.client, this.remotes, listed, this.asset);
   }
 
   readonly query: RunQuery = <Result>(query: Query<Result>) => {

@@ -1,4 +1,11 @@
-import { inputsOf, LxdcdkError, type Manifest, type StackManifest, type Value } from "@lxdcdk/core/manifest";
+import {
+  allHooksOf,
+  inputsOf,
+  LxdcdkError,
+  type Manifest,
+  type StackManifest,
+  type Value,
+} from "@lxdcdk/core/manifest";
 import { type Client, type ConnectOptions, Remotes } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import type { Live, ServerState } from "../model/live.js";
@@ -30,10 +37,11 @@ export function stacksInvolved({ stacks }: Manifest, isSelected: (stack: StackMa
 }
 
 /** Everything in a stack that can hold a token. */
-export function valuesOf({ resources, outputs }: StackManifest): Value[] {
+export function valuesOf({ resources, outputs, rollouts }: StackManifest): Value[] {
   return [
     ...resources.flatMap(({ spec, options = {} }) => [spec, options as Value]),
     ...Object.values(outputs).map(({ value }) => value),
+    ...allHooksOf(rollouts).map(({ spec }) => spec),
   ];
 }
 

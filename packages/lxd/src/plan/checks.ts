@@ -13,12 +13,13 @@ import type { Needs } from "./select.js";
 export function checkChanges(context: PlanContext, needs: Needs): void {
   for (const draft of context.resources)
     if (draft.live?.unreadable) reportUnreadable(context, draft, draft.live.unreadable);
+  const { offline, restarts } = context.request;
   const changed = context.resources.filter(({ action }) => action);
   for (const draft of changed) {
     const goesWithParent = draft.action === "create" && draft.live !== undefined && !draft.live.gone;
     if (isWiped(draft) || goesWithParent) refuseIfProtected(draft);
     if (isWiped(draft)) refuseIfInUse(draft);
-    if (draft.desired && !isMarkerOnly(draft) && !context.request.offline) refuseMissing(draft, needs);
+    if (draft.desired && !isMarkerOnly(draft) && !offline && !restarts) refuseMissing(draft, needs);
     refuseLargeMarker(draft);
   }
   for (const draft of changed) runRules(draft, draft.kind.review?.final);

@@ -39,6 +39,8 @@ export interface PlanRequest {
   readonly leftOut?: ReadonlySet<string>;
   /** What becomes of resources that the stacks own and do not declare. @default they are pruned */
   readonly removal?: "destroy" | "destroy-retained" | "release";
+  /** Construct paths or globs: restart these instances as they are, and compare nothing with the code. */
+  readonly restarts?: readonly string[];
   /** No server was read: what the app refers to is taken to exist, and deploy-time values get stand-ins. */
   readonly offline?: boolean;
 }
@@ -144,7 +146,11 @@ export class PlanContext implements PlanValues {
   /** Why each secret of a declared resource that this machine lacks cannot be read. */
   missingSecretsOf({ desired }: Draft): string[] {
     const { spec = {}, options = {} } = desired?.manifest ?? {};
-    return inputsOf([spec, options as Value]).flatMap((input) => {
+    return this.missingSecretsIn([spec, options as Value]);
+  }
+
+  missingSecretsIn(value: Value): string[] {
+    return inputsOf(value).flatMap((input) => {
       const resolution = input.$token === "secret" && this.resolve(input);
       return resolution && "missing" in resolution ? resolution.missing : [];
     });

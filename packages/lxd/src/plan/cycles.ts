@@ -42,6 +42,7 @@ export function resolveCycles(context: PlanContext, needs: Needs): void {
       if (wait.draft !== other) append(firmDependents, wait.draft, other);
     }
   }
+  if (dependencyOrder(waiting, (draft) => waits.get(draft) ?? []).cycles.length === 0) return;
   for (const draft of waiting) dropOptionalWaits(draft, waits);
   refuseCycles(waiting, waits);
 }

@@ -116,5 +116,31 @@ function markerOf(draft: Draft, desired: Desired, baseline: Marker["baseline"]):
     declared: Object.fromEntries([...former, ...own]),
     lifecycle: Object.keys(lifecycle).length > 0 ? lifecycle : undefined,
     dependsOn: manifest.dependsOn,
+    // What is recorded on an instance goes with that instance, whose own marker is enough.
+    protectsStack: draft.kind.facts.markerHost === "parent" ? undefined : desired.protectsStack,
   };
+}
+
+/** Has what runs again after other changes, as a health check does, wait for those. All of them have been planned. */
+export function planReruns(context: PlanContext): void {
+  for (const draft of context.desired.values()) {
+    const causes = draft.selected ? (draft.kind.review?.rerunAfter?.(draft) ?? []) : [];
+    // The app may have a command run after the check.
+    for (const resource of causes) draft.waitsFor.push({ resource, isOptional: true });
+    if (causes.length === 0 || isNew(draft)) continue;
+    draft.hasWork = true;
+    requireAction(draft, "update");
+    draft.notes.push("It runs after the changes to its instance.");
+  }
+}
+
+/** Plans only what a restart takes: the resource keeps its fields and its marker, whatever the code says of them. */
+export function planRestart(draft: Draft & { desired: Desired }, isNamed: boolean): void {
+  draft.desired = { ...draft.desired, ignores: () => true, mayRestart: isNamed };
+  if (!draft.before || draft.desired.adopts || !isDesired(draft)) {
+    draft.graph.refuse(draft, { message: `The ${titleOf(draft)} is not deployed.`, mend: "Deploy it first." });
+    return;
+  }
+  runRules(draft, [draft.kind.power?.restart]);
+  if (draft.hasWork) requireAction(draft, "update");
 }

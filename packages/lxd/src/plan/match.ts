@@ -1,9 +1,9 @@
-import { keyMatcher, pathMatcher, type ResourceManifest, type Value } from "@lxdcdk/core/manifest";
+import { enclosingPaths, keyMatcher, pathMatcher, type ResourceManifest, type Value } from "@lxdcdk/core/manifest";
 import { type Address, keyOf, within } from "../model/address.js";
 import { append, groupBy } from "../model/collections.js";
 import { configKeyOf, deviceOf, flatten, idOf, labelOf, pathOf, withWrites } from "../model/fields.js";
 import { featureOf, isBuiltIn, type Kind } from "../provider/kind.js";
-import { type Desired, relocationOf, titleOf } from "../provider/resource.js";
+import { type Desired, type Membership, relocationOf, titleOf } from "../provider/resource.js";
 import { isOfOtherApp } from "./checks.js";
 import type { PlanContext, PlannedStack } from "./context.js";
 import type { Draft } from "./draft.js";
@@ -24,6 +24,7 @@ export function matchDesired(context: PlanContext): void {
   const { stacks, options, kinds } = context.request;
   const [mustReplace, mayRestart] = [pathMatcher(options.replace), pathMatcher(options.restart)];
   const declarations = stacks.flatMap((stack) => stack.manifest.resources.map((resource) => ({ stack, resource })));
+  const membershipOf = membershipFinder(stacks);
   const byKind = groupBy(declarations, ({ resource }) => kinds.get(resource.kind));
 
   // Where a resource lands depends on its project and its parent, whose kinds come first.
@@ -42,6 +43,8 @@ export function matchDesired(context: PlanContext): void {
           adopts: false,
           mustReplace: mustReplace(resource.path),
           mayRestart: mayRestart(resource.path),
+          protectsStack: stack.manifest.protect,
+          membership: membershipOf(resource.path),
         };
         return { stack, kind, desired, ...place(graph, kind, desired) };
       });
@@ -49,6 +52,15 @@ export function matchDesired(context: PlanContext): void {
       matchOnServer(context, graph, kind, candidates);
     }
   }
+}
+
+function membershipFinder(stacks: readonly PlannedStack[]): (path: string) => Membership | undefined {
+  const rollouts = stacks.flatMap(({ manifest }) => manifest.rollouts ?? []);
+  if (rollouts.length === 0) return () => undefined;
+  const byPath = new Map(
+    rollouts.flatMap((rollout) => rollout.members.map((member) => [member.path, { rollout, member }])),
+  );
+  return (path) => enclosingPaths(path).flatMap((each) => byPath.get(each) ?? [])[0];
 }
 
 function place(graph: ResourceGraph, kind: Kind, desired: Desired): Pick<Candidate, "address" | "present"> {

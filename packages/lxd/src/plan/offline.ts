@@ -95,5 +95,11 @@ function asLive(context: PlanContext, { address, after = NO_FIELDS, marker }: Dr
     );
   const fields = new Map([...after].map(([id, value]) => [id, filledIn(value)]));
   const power = { status: marker?.running === false ? "Stopped" : "Running", last_used_at: new Date(1).toISOString() };
-  return { address, fields, marker, body: { ...(unflatten(fields) as Live["body"]), ...power } };
+  // A turn that the plan records has ended by the end of the deploy.
+  return {
+    address,
+    fields,
+    marker: marker?.turn ? { ...marker, turn: undefined } : marker,
+    body: { ...(unflatten(fields) as Live["body"]), ...power },
+  };
 }

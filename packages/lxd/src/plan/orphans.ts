@@ -27,6 +27,21 @@ export function planOrphans(context: PlanContext): void {
   for (const draft of orphans) if (draft.action) runRules(draft, draft.kind.review?.removed);
   refuseProtectedInCode(context, safeguards);
   if (removal) noticeAbsentStacks(context, orphans);
+  if (removal && removal !== "release") refuseProtectedStacks(context, orphans);
+}
+
+function refuseProtectedStacks(context: PlanContext, orphans: readonly Draft[]): void {
+  const isProtected = (draft: Draft): boolean =>
+    !!(draft.live?.marker?.protectsStack ?? context.ownerOf(draft)?.inCode?.protect);
+  for (const name of new Set(orphans.filter(isProtected).map(({ live }) => live?.marker?.stack))) {
+    const mend = "Declare it without protect, and deploy that first.";
+    context.problems.push({
+      path: name,
+      field: "protect",
+      message: "The stack is protected, so it cannot be destroyed.",
+      mend,
+    });
+  }
 }
 
 function noticeAbsentStacks(context: PlanContext, orphans: readonly Draft[]): void {
@@ -60,7 +75,7 @@ function retain(draft: Draft, isOwnPolicy: boolean): void {
   const { marker } = draft;
   if (!marker || marker.retained) return;
   requireAction(draft, "retain");
-  draft.marker = { ...marker, retained: true };
+  draft.marker = { ...marker, retained: true, protectsStack: undefined, turn: undefined };
   if (!isOwnPolicy) draft.notes.push("It stays with what is retained.");
 }
 

@@ -4,23 +4,28 @@ import type { Unfinished } from "../model/marker.js";
 import { afterInterimStates } from "../provider/interim.js";
 import { commit, recordIntent, runSteps, type Step, type Steps, withParentDisk } from "../provider/job.js";
 import { type Desired, isDesired, isMarkerOnly, isNew, type Resource } from "../provider/resource.js";
+import { beginTurn, endTurn } from "../provider/turn.js";
 import { checkAppName, checkChanges, refuseNewerMarkers } from "./checks.js";
 import { PlanContext, type PlanRequest, type PlanValues } from "./context.js";
 import { resolveCycles } from "./cycles.js";
-import { planDesired } from "./desired.js";
+import { awaitFreed, planHandovers } from "./deletes.js";
+import { planDesired, planReruns, planRestart } from "./desired.js";
 import type { Draft } from "./draft.js";
+import { refuseDrift } from "./drift.js";
 import { carryRenameToUsers, matchDesired } from "./match.js";
 import { hintAtManualRenames, hintAtMoves, hintAtPredecessors, noticeDamagedMarkers } from "./notices.js";
-import { orderChanges, type Position } from "./order.js";
+import { type Order, orderChanges, type Position } from "./order.js";
 import { foldIntoParents, planOrphans } from "./orphans.js";
 import { changeOf, hideSecretValues, maskedFieldsOf, pendingRestartOf } from "./present.js";
-import { desiredNeeds, type Needs, predecessorsOf, select } from "./select.js";
+import { desiredNeeds, type Needs, predecessorsOf, select, withDescendants } from "./select.js";
+import { planTurns } from "./turns.js";
 import { type Change, type PendingRestart, PLAN_VERSION, type Plan } from "./types.js";
 
 /** All changes, with any problems that were found on the way. */
 export interface Drafted {
   readonly context: PlanContext;
   readonly needs: Needs;
+  readonly order: Order;
 }
 
 /** A change with its steps, in its place in the order of work. */
@@ -58,21 +63,34 @@ export function draftAll(request: PlanRequest): Drafted {
   const needs = desiredNeeds(context);
   select(context, needs);
   refuseNewerMarkers(context);
-  const selected = [...context.desired.values()].filter((draft) => draft.selected);
-  selected.forEach(carryRenameToUsers);
-  planOrphans(context);
-  const { order } = dependencyOrder(selected, (draft) => (draft.desired ? predecessorsOf(draft, needs) : []));
-  for (const draft of order)
-    if (draft.selected && draft.desired) planDesired(context, draft as Draft & { desired: Desired });
-  foldIntoParents(context);
+  const selected = [...context.desired.values()].filter((draft) => draft.selected) as Selected[];
+  if (request.restarts) {
+    const isNamed = withDescendants(request.restarts);
+    for (const draft of selected) planRestart(draft, isNamed(draft.desired.manifest.path));
+  } else planChanges(context, selected, needs);
+  planReruns(context);
 
   checkAppName(context);
   checkChanges(context, needs);
+  if (request.options.onDrift === "fail") refuseDrift(context);
+  awaitFreed(context);
+  const successors = planHandovers(context, needs);
   resolveCycles(context, needs);
+  const order = orderChanges(context, needs, planTurns(context), successors);
   for (const hint of [hintAtMoves, hintAtManualRenames, hintAtPredecessors]) context.graphs.forEach(hint);
   noticeDamagedMarkers(context);
   hideSecretValues(context);
-  return { context, needs };
+  return { context, needs, order };
+}
+
+type Selected = Draft & { desired: Desired };
+
+function planChanges(context: PlanContext, selected: readonly Selected[], needs: Needs): void {
+  selected.forEach(carryRenameToUsers);
+  planOrphans(context);
+  const { order } = dependencyOrder<Draft>(selected, (draft) => (draft.desired ? predecessorsOf(draft, needs) : []));
+  for (const draft of order) if (draft.selected && draft.desired) planDesired(context, draft as Selected);
+  foldIntoParents(context);
 }
 
 export function throwProblems({ problems }: PlanContext): void {
@@ -80,15 +98,16 @@ export function throwProblems({ problems }: PlanContext): void {
 }
 
 /** Throws every problem that was found, or returns the program. */
-export function conclude({ context, needs }: Drafted): Program {
+export function conclude({ context, order }: Drafted): Program {
   throwProblems(context);
   const { resources, request } = context;
   for (const draft of resources) Object.freeze(draft);
   const intents = intentsByCause(context);
-  const tasks = orderChanges(context, needs).map((position): Task => {
-    const { resource: draft } = position;
+  const tasks = order.positions.map((position): Task => {
+    const { resource: draft, begins = [], ends = [] } = position;
     if (!draft.action) return { steps: [], ...position };
-    const steps = stepsOf(draft, intents.get(draft)).flatMap((step) => step || []);
+    const own = stepsOf(draft, intents.get(draft));
+    const steps = [...begins.flatMap(beginTurn), ...own, ...ends.flatMap(endTurn)].filter((step) => !!step);
     const touched = [draft, ...(isMarkerOnly(draft) ? [] : (draft.goesBefore ?? []).map(({ resource }) => resource))];
     const snapshotsOf = touched.flatMap((each) => snapshotSubjectOf(each) ?? []);
     return { change: changeOf(context, draft, draft.action), steps, snapshotsOf, ...position };
@@ -100,12 +119,26 @@ export function conclude({ context, needs }: Drafted): Program {
     pendingRestarts: pendingRestarts({ isWritten: () => true, isSkipped: () => false }),
     notices: distinct(context.notices),
     ...(request.options.showMasked && { masked: resources.filter(({ desired }) => desired).flatMap(maskedFieldsOf) }),
+    ...(order.rollouts.length > 0 && { rollouts: order.rollouts }),
   };
-  const missingSecrets = (): Problem[] =>
-    [...context.desired].flatMap(([path, draft]) =>
-      (draft.selected ? context.missingSecretsOf(draft) : []).map((message) => ({ path, message })),
-    );
+  const missingSecrets = (): Problem[] => missingSecretsOf(context, tasks);
   return { plan, tasks, request, values: context, resources, pendingRestarts, missingSecrets };
+}
+
+function missingSecretsOf(context: PlanContext, tasks: readonly Task[]): Problem[] {
+  const inResources = [...context.desired].flatMap(([path, draft]) =>
+    (draft.selected && !context.request.restarts ? context.missingSecretsOf(draft) : []).map((message) => ({
+      path,
+      message,
+    })),
+  );
+  const inHooks = tasks
+    .flatMap(({ ends = [] }) => ends)
+    .flatMap(({ before, after, membership }) => {
+      const specs = [...before, ...after].map(({ manifest }) => manifest.spec);
+      return context.missingSecretsIn(specs).map((message) => ({ path: membership?.rollout.path, message }));
+    });
+  return distinct([...inResources, ...inHooks]);
 }
 
 function pendingRestartsOf(context: PlanContext, { isWritten, isSkipped }: Progress): PendingRestart[] {
@@ -156,15 +189,21 @@ function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
   const intents = new Map<Draft, Intent[]>();
   for (const draft of context.resources) {
     if (!draft.before || !draft.live?.marker || draft.desired?.adopts) continue;
-    for (const path of draft.desired?.manifest.triggers ?? []) {
-      const trigger = context.desired.get(path);
-      if (trigger) append(intents, trigger, { draft, unfinished: { run: true } });
-    }
+    const paths = context.request.restarts ? [] : (draft.desired?.manifest.triggers ?? []);
+    const triggers = paths.flatMap((path) => context.desired.get(path) ?? []);
+    for (const cause of [...triggers, ...causesOfRerun(draft)])
+      append(intents, cause, { draft, unfinished: { run: true } });
     for (const cause of draft.kind.review?.displacedBy?.(draft) ?? []) {
       append(intents, cause, { draft, unfinished: { create: true } });
     }
   }
   return intents;
+}
+
+/** A change that comes after the rerun does not leave it owed. */
+function causesOfRerun(draft: Draft): Resource[] {
+  const causes = draft.desired ? (draft.kind.review?.rerunAfter?.(draft) ?? []) : [];
+  return causes.filter((cause) => !draft.selected || draft.waitsFor.some(({ resource }) => resource === cause));
 }
 
 /** The instance or volume that a change alters in place, itself or through something in it. */

@@ -1,11 +1,12 @@
 import { inputsOf, type Json, type Problem } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
-import { looksLikeCredential, pathOf } from "../model/fields.js";
+import { looksLikeCredential, pathOf, sameValue } from "../model/fields.js";
 import { type Action, worstOf } from "../model/impact.js";
-import { SECRET } from "../model/marker.js";
+import { type Marker, SECRET } from "../model/marker.js";
 import {
   constructPathOf,
   type Edit,
+  instanceBehind,
   isMarkerOnly,
   isNew,
   keepsSecretAt,
@@ -21,7 +22,9 @@ import type { Change, ConsentKind, FieldChange, MaskedField, PendingRestart, Rea
 
 export function changeOf(context: PlanContext, draft: Draft, action: Action): Change {
   const { kind, edits, reaches, notes } = draft;
-  const isRemoval = context.request.removal !== undefined;
+  // A command that names what it removes or restarts is its own consent.
+  const isNamed = context.request.removal !== undefined || context.request.restarts !== undefined;
+  const inCode = isNamed ? undefined : consentInCode(draft);
   // Node 20 is slow to add properties after a spread.
   return Object.assign(subjectOf(draft), {
     noun: kind.noun(draft.after ?? draft.live?.fields),
@@ -29,31 +32,44 @@ export function changeOf(context: PlanContext, draft: Draft, action: Action): Ch
     impact: worstOf([draft, ...edits, ...reaches]),
     fields: [...relocationFields(draft), ...[...edits, ...keptPins(draft)].map(fieldChangeOf)],
     reaches: reaches.map((reached) => reachOf(context, reached)),
-    markerOnly: isMarkerOnly(draft) && !draft.pinned,
-    notes: [...notes, ...lifecycleNotes(draft)],
-    needs: isRemoval ? [] : consentNeededBy(draft),
+    markerOnly: isMarkerOnly(draft) && !draft.pinned && !draft.marker?.turn,
+    notes: [...notes, ...lifecycleNotes(draft), ...(inCode ? [`It needs no flag, because of ${inCode}: true.`] : [])],
+    needs: isNamed ? [] : consentNeededBy(draft, inCode !== undefined),
     ...(liftsProtection(draft) && { liftsProtection: true as const }),
   });
 }
 
 function liftsProtection({ live, marker, after, edits, liftsProtection }: Draft): boolean {
   if (!live || live.gone || !after) return false;
-  const losesProtect = live.marker?.lifecycle?.protect && !marker?.lifecycle?.protect;
+  const losesProtect =
+    (live.marker?.lifecycle?.protect && !marker?.lifecycle?.protect) ||
+    (live.marker?.protectsStack && !marker?.protectsStack && !marker?.retained);
   return losesProtect || liftsProtection || edits.some(liftsServerProtection);
 }
 
 /** Lifecycle settings live in the marker alone, yet a reviewer must see it when a safeguard comes or goes. */
 function lifecycleNotes({ desired, live, marker, action }: Draft): string[] {
   if (!desired || desired.adopts || !live?.marker || !marker || action === "create") return [];
-  const before: Record<string, unknown> = { ...LIFECYCLE_UNSET, ...live.marker.lifecycle };
-  const after: Record<string, unknown> = { ...LIFECYCLE_UNSET, ...marker.lifecycle };
-  return Object.keys(LIFECYCLE_UNSET).flatMap((setting) => {
-    const [from, to] = [JSON.stringify(before[setting]), JSON.stringify(after[setting])];
-    return from === to ? [] : [`${setting} changes from ${from} to ${to}.`];
+  const [before, after] = [settingsIn(live.marker), settingsIn(marker)];
+  return Object.keys(before).flatMap((setting) => {
+    const [from, to] = [before[setting], after[setting]];
+    return sameValue(from, to) ? [] : `${setting} changes from ${JSON.stringify(from)} to ${JSON.stringify(to)}.`;
   });
 }
 
-const LIFECYCLE_UNSET = { protect: false, removalPolicy: "delete", drift: "revert", ignoreChanges: [] };
+const NOTHING: readonly string[] = [];
+
+function settingsIn({ lifecycle = {}, disposable, protectsStack }: Marker): Record<string, unknown> {
+  const { protect = false, removalPolicy = "delete", drift = "revert", ignoreChanges = NOTHING } = lifecycle;
+  return {
+    protect,
+    removalPolicy,
+    drift,
+    ignoreChanges,
+    disposable: !!disposable,
+    "The stack's protect": !!protectsStack,
+  };
+}
 
 function subjectOf(draft: Draft): Subject {
   const { kind, project = null, pool = null, parent = null, name } = draft.address;
@@ -62,10 +78,18 @@ function subjectOf(draft: Draft): Subject {
   return { stack, path: constructPathOf(draft) ?? "", kind, remote, project, pool, parent, name };
 }
 
-function consentNeededBy({ desired, impact, needsAdoption }: Draft): ConsentKind[] {
+/** The property with which the code consents to the change's impact. A deleted instance has only its marker. */
+function consentInCode(draft: Draft): "allowRestart" | "disposable" | undefined {
+  const { impact, desired, live } = draft;
+  if (impact === "restart" && instanceBehind(draft)?.desired?.manifest.options?.allowRestart) return "allowRestart";
+  const isDisposable = desired ? desired.manifest.options?.disposable : live?.marker?.disposable;
+  return impact === "data-loss" && isDisposable ? "disposable" : undefined;
+}
+
+function consentNeededBy({ desired, impact, needsAdoption }: Draft, isImpactAllowed: boolean): ConsentKind[] {
   const needs: ConsentKind[] = desired?.adopts || needsAdoption ? ["adopt"] : [];
-  if (impact === "restart") needs.push("restart");
-  if (impact === "data-loss") needs.push("allowDataLoss");
+  if (impact === "restart" && !isImpactAllowed) needs.push("restart");
+  if (impact === "data-loss" && !isImpactAllowed) needs.push("allowDataLoss");
   return needs;
 }
 

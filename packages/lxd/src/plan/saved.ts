@@ -133,7 +133,7 @@ function riskyPathsOf(tasks: readonly Task[]): string[] {
  * A digest of a change and its live resource. It leaves out wording, which a later release may change, secrets, and the
  * server's own keys.
  */
-function digestOf(
+export function digestOf(
   { live, marker, desired, graph }: Resource,
   { kind, project, pool, name, action, impact, fields, reaches }: Change,
 ): string {

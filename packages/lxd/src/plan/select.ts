@@ -1,6 +1,15 @@
-import { inputsOf, type Matcher, type Problem, pathMatcher, type Spec, type Value } from "@lxdcdk/core/manifest";
+import {
+  type AttributeToken,
+  enclosingPaths,
+  inputsOf,
+  type Matcher,
+  type Problem,
+  pathMatcher,
+  type Spec,
+  type Value,
+} from "@lxdcdk/core/manifest";
 import { closureOf } from "../model/collections.js";
-import { constructPathOf, targetsOf } from "../provider/resource.js";
+import { constructPathOf, contentsOf, targetsOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 
@@ -11,15 +20,20 @@ export function desiredNeeds(context: PlanContext): Needs {
   return new Map([...context.desired.values()].map((draft) => [draft, needsOf(context, draft)]));
 }
 
-function needsOf(context: PlanContext, draft: Draft): Draft[] {
+/** Tells whether a need counts. `reason` is the token that is read from it, or says that the app asked for the order. */
+export type NeedFilter = (need: Draft, reason: AttributeToken | "dependsOn") => boolean;
+
+export function needsOf(context: PlanContext, draft: Draft, counts: NeedFilter = () => true): Draft[] {
   if (!draft.desired) return [];
   const { spec, options, dependsOn = [], triggers = [] } = draft.desired.manifest;
   const { graph } = draft;
   const links = [spec, ...overriddenDevices(options?.deviceOverrides)].flatMap((part) => graph.linksIn(draft, part));
-  const sources = inputsOf([spec, (options ?? null) as Value]).flatMap(
-    (input) => (input.$token === "attribute" && context.sourceOf(input)) || [],
-  );
-  const named = [...dependsOn, ...triggers].flatMap((path) => context.desired.get(path) ?? []);
+  const sources = inputsOf([spec, (options ?? null) as Value]).flatMap((input) => {
+    const source = input.$token === "attribute" && context.sourceOf(input);
+    return source && counts(source, input) ? source : [];
+  });
+  const at = (paths: readonly string[]): Draft[] => paths.flatMap((path) => context.desired.get(path) ?? []);
+  const named = [...at(dependsOn).filter((need) => counts(need, "dependsOn")), ...at(triggers)];
   return [...new Set([...targetsOf(links), ...sources, ...named])].filter((need) => need !== draft);
 }
 
@@ -38,7 +52,7 @@ export function predecessorsOf(draft: Draft, needs: Needs): Draft[] {
 
 /** Marks the drafts that the plan may change. */
 export function select(context: PlanContext, needs: Needs): void {
-  const { stacks, options, paths, leftOut } = context.request;
+  const { stacks, options, paths, leftOut, restarts } = context.request;
   const names = new Set(stacks.filter(({ selected }) => selected).map(({ manifest }) => manifest.name));
   const eligible = new Set(
     context.resources.filter((draft) =>
@@ -53,18 +67,23 @@ export function select(context: PlanContext, needs: Needs): void {
   // An unused --restart is no error, since CI may always pass it. The notice reveals a typing error.
   if (known.length > 0) context.notices.push(...unmatched("--restart", options.restart, known, pathMatcher));
 
-  const isNamed: Matcher | undefined = paths
-    ? (path) => paths.has(path)
-    : options.only && withDescendants(options.only);
+  const instances = restarts ? [...eligible].filter(({ desired, kind }) => desired && kind.power) : [];
+  const instancePaths = instances.map((draft) => constructPathOf(draft) ?? "");
+  context.problems.push(...unmatched("restart", restarts, instancePaths, withDescendants, "instance"));
+
+  const globs = restarts ?? options.only;
+  const isNamed: Matcher | undefined = paths ? (path) => paths.has(path) : globs && withDescendants(globs);
   let selected: Iterable<Draft> = eligible;
   if (isNamed) {
-    const named = [...eligible].filter((draft) => isNamed(constructPathOf(draft) ?? ""));
-    // An instance that an earlier deploy left unhealthy is always selected, so that it holds up further restarts.
-    const unhealthy = named.length > 0 ? [...eligible].filter(isAwaitingHealth) : [];
-    selected = closureOf(
-      [...named, ...unhealthy],
-      (draft) => needs.get(draft)?.filter((need) => eligible.has(need)) ?? [],
-    );
+    const next = (draft: Draft): Draft[] =>
+      [...(restarts ? [] : (needs.get(draft) ?? [])), ...checksOf(draft)].filter((each) => eligible.has(each));
+    const named = (restarts ? instances : [...eligible]).filter((draft) => isNamed(constructPathOf(draft) ?? ""));
+    const needed = closureOf(named, next);
+    // An instance that an earlier deploy left unhealthy is selected too, so that it holds up the turns of others.
+    const rollouts = new Set([undefined, ...[...needed].map(rolloutOf)]);
+    const unhealthy =
+      named.length > 0 ? [...eligible].filter((it) => isLeftDown(it) && rollouts.has(rolloutOf(it))) : [];
+    selected = closureOf([...needed, ...unhealthy], next);
   }
   for (const draft of selected) draft.selected = true;
   if (!leftOut) return;
@@ -73,14 +92,24 @@ export function select(context: PlanContext, needs: Needs): void {
   }
 }
 
-/** Whether an instance was serving when a deploy took it down, and has not been seen healthy since. */
-export function isAwaitingHealth({ desired, live }: Draft): boolean {
-  return desired !== undefined && live?.marker?.unfinished?.boot === "again";
+const rolloutOf = ({ desired }: Draft): unknown => desired?.membership?.rollout;
+
+/** The deployed checks in an instance. They run whichever part of it is selected. */
+function checksOf(draft: Draft): Draft[] {
+  const contents = draft.kind.power ? (contentsOf(draft) as Draft[]) : [];
+  return contents.filter(({ kind, desired, live }) => kind.review?.rerunAfter && desired && live);
 }
 
-function withDescendants(globs: readonly string[]): Matcher {
+/** Whether a deploy took an instance out of service, and has not brought it back. */
+export function isLeftDown({ desired, live }: Draft): boolean {
+  const { unfinished, turn = "new" } = live?.marker ?? {};
+  return desired !== undefined && (unfinished?.boot === "again" || turn !== "new");
+}
+
+/** Matches the paths that a glob matches, and all below them. */
+export function withDescendants(globs: readonly string[]): Matcher {
   const matches = pathMatcher(globs);
-  return (path) => path.split("/").some((_id, depth, ids) => matches(ids.slice(0, depth + 1).join("/")));
+  return (path) => enclosingPaths(path).some((each) => matches(each));
 }
 
 function unmatched(
@@ -88,13 +117,14 @@ function unmatched(
   globs: readonly string[] = [],
   paths: readonly string[],
   matcherOf: (globs: readonly string[]) => Matcher,
+  noun = "resource",
 ): Problem[] {
   return globs
     .filter((glob) => !paths.some(matcherOf([glob])))
     .map((glob) => {
       const example = paths.find((path) => path.endsWith(`/${glob}`)) ?? paths[0];
       return {
-        message: `${flag} ${glob} matches no resource.`,
+        message: `${flag} ${glob} matches no ${noun}.`,
         mend: `Give a construct path, which starts with the stack's name${example ? `, such as ${example}` : ""}.`,
       };
     });

@@ -13,6 +13,25 @@ export interface Plan {
   readonly notices: readonly Problem[];
   /** Live keys that are not changes, and why. Present when `showMasked` was asked for. */
   readonly masked?: readonly MaskedField[];
+  /** The rollouts in which a member takes a turn. Absent: there is none. */
+  readonly rollouts?: readonly PlannedRollout[];
+}
+
+export interface PlannedRollout {
+  /** The construct path. */
+  readonly path: string;
+  /** The turns of one batch run at once, and all must succeed before the next batch starts. */
+  readonly batches: readonly (readonly PlannedTurn[])[];
+}
+
+export interface PlannedTurn {
+  /** The member's construct path. */
+  readonly member: string;
+  /** `new`: it has never been in service, and holds up no other. `down`: it is stopped, or its last turn did not end. */
+  readonly state: "new" | "down" | "up";
+  /** For each hook, the construct path of the instance that it runs in. */
+  readonly before: readonly string[];
+  readonly after: readonly string[];
 }
 
 /** Which resource a part of a plan is about. */
@@ -107,6 +126,8 @@ export interface PlanOptions {
   readonly restart?: readonly string[];
   /** Also list the keys that were masked. @default false */
   readonly showMasked?: boolean;
+  /** `"fail"` refuses a plan that would overwrite an edit made by hand. @default "revert" */
+  readonly onDrift?: "revert" | "fail";
 }
 
 export interface MissingConsent {

@@ -31,6 +31,8 @@ export interface Job {
   output(line: string): void;
   /** Fills in tokens, waiting for those that take a while. */
   resolve(value: Value): Promise<Json>;
+  /** The same, with values as they are at this moment, which a later step may change. */
+  resolveNow(value: Value): Promise<Json>;
   /** Runs `work` once in a deploy for each server and key. Later callers get its result. */
   once<T>(key: string, work: () => Promise<T>): Promise<T>;
   /** A job for another resource on the server, which this change has to act on too. */
@@ -53,6 +55,8 @@ export interface Job {
   modify(modification: (current: Live) => Modification, resource?: Resource): Promise<void>;
   /** Removes the marker of a deleted resource from the resource that hosts it. */
   removeHostedMarker(): Promise<void>;
+  /** Removes the leases from a project that has profiles of its own, and waits for those of other runs to end. */
+  clearLeases(project: string): Promise<void>;
 }
 
 export interface Modification {

@@ -11,8 +11,9 @@ import {
 import type { Client, ServerInfo } from "../client/index.js";
 import type { Address } from "../model/address.js";
 import type { Body } from "../model/body.js";
+import type { Command } from "../model/command.js";
 import type { FieldId, Fields } from "../model/fields.js";
-import type { Live, RunQuery } from "../model/live.js";
+import type { Live, Query, RunQuery } from "../model/live.js";
 import type { Job, Step, Steps } from "./job.js";
 import type { Rule } from "./proposal.js";
 import type { Desired, DesiredResource, Resource } from "./resource.js";
@@ -88,6 +89,10 @@ export interface Review {
   readonly final?: readonly Rule[];
   /** The changes after which its marker no longer describes what is at its address, such as a new mount over a file. */
   displacedBy?(resource: Resource): readonly Resource[];
+  /** The changes after which it runs again, as a health check does. It is asked once all other changes are known. */
+  rerunAfter?(resource: Resource): readonly Resource[];
+  /** Ids of what only one resource can have at a time. A delete that frees one goes before the change that takes it. */
+  claims?(resource: Resource, when: "before" | "after"): readonly string[];
   /** Runs just before the first write. Fails if the change, on the server as it is now, would be worse than planned. */
   recheck?(job: Job, live: Live): Promise<void>;
 }
@@ -115,6 +120,8 @@ export interface Attributes {
   waitSeconds?(resource: Resource): number;
   /** Whether the deploy leaves it running, so that it is stopped only while its guest reboots. */
   mayBeRebooting?(resource: Resource): boolean;
+  /** The names and addresses by which the values of other resources may point at it. */
+  locators?(resource: Resource): readonly string[];
 }
 
 export interface Snapshots {
@@ -130,15 +137,26 @@ export interface ServerMade {
   isImplicit?(live: Live): boolean;
 }
 
+/** For a kind that runs, and can run commands. */
 export interface Power {
   isRunning(live: Live): boolean;
+  /** Whether it is to be running once the plan is applied. */
+  willRun(resource: Resource): boolean;
+  /** Takes the place of the comparison and of all other rules in a plan that only restarts. */
+  readonly restart: Rule<DesiredResource>;
+  /** Returns once the job's resource meets its `waitFor`. */
+  readonly awaitHealthy: Step;
+  /** Runs a command in the job's resource, and fails unless that succeeds. */
+  run(job: Job, command: Command, onFailure: readonly string[] | undefined): Promise<void>;
 }
 
-/** What `ls` and `explain` show. */
+/** What `ls`, `status` and `explain` show. */
 export interface Inspect {
   report?(resource: Resource): Report;
   /** Where its effective values come from. Later layers win: config key by key, devices whole. */
   layers?(resource: Resource): Layer[];
+  /** Runs a health check once. The result says why it does not pass, if it does not. */
+  probe?(resource: Resource): Query<string | undefined> | undefined;
 }
 
 export interface Report {

@@ -78,3 +78,10 @@ export function* requireExtension({ graph }: Resource, extension: string, field:
   if (graph.server.extensions.has(extension)) return;
   yield refuse({ field, message: `${subject} needs the API extension ${extension}, which this server lacks.` });
 }
+
+/** Has the change wait for the deletes among these, which would otherwise come last. */
+export function awaitDeletes(resources: Iterable<Resource>): Proposal[] {
+  return [...resources].flatMap((resource) =>
+    resource.action === "delete" ? { waitsFor: { resource, isOptional: true } } : [],
+  );
+}

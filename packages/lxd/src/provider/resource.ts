@@ -1,4 +1,12 @@
-import { holdsSecret, type Json, type Reference, type ResourceManifest, type Value } from "@lxdcdk/core/manifest";
+import {
+  holdsSecret,
+  type Json,
+  type MemberManifest,
+  type Reference,
+  type ResourceManifest,
+  type RolloutManifest,
+  type Value,
+} from "@lxdcdk/core/manifest";
 import type { ServerInfo } from "../client/index.js";
 import type { Address } from "../model/address.js";
 import { closureOf, groupBy, oncePer } from "../model/collections.js";
@@ -38,7 +46,7 @@ export interface Resource {
   readonly impact: Impact;
   /** The change does more than its edits: a command is to run, or an earlier deploy left work unfinished. */
   readonly hasWork: boolean;
-  /** The change takes an instance out of service for a while. Such changes run one at a time. */
+  /** The change takes an instance out of service for a while, so it needs a turn even outside a rollout. */
   readonly rolling: boolean;
   /**
    * The plan shows that content which lxdcdk may not have written is overwritten or deleted. This is that content's
@@ -75,6 +83,14 @@ export interface Desired {
   readonly mustReplace: boolean;
   /** `--restart` names it. */
   readonly mayRestart: boolean;
+  readonly protectsStack?: true;
+  readonly membership?: Membership;
+}
+
+/** The member of a rollout that a resource belongs to. All resources of one member share this object. */
+export interface Membership {
+  readonly rollout: RolloutManifest;
+  readonly member: MemberManifest;
 }
 
 /** The change to one field. */
@@ -157,6 +173,20 @@ export function titlesOf(resources: readonly Resource[]): string {
 
 export function isRunning({ kind, live }: Resource): boolean {
   return live !== undefined && (kind.power?.isRunning(live) ?? false);
+}
+
+/** Whether a resource runs once the plan has dealt with it, or left it out. */
+export function runsAfterwards(resource: Resource): boolean {
+  return resource.selected && resource.desired
+    ? (resource.kind.power?.willRun(resource) ?? false)
+    : isRunning(resource);
+}
+
+/** The instance that a change is to, or is in, or stops. */
+export function instanceBehind(resource: Resource): Resource | undefined {
+  if (resource.kind.power) return resource;
+  const parent = resource.graph.parentOf(resource);
+  return parent?.kind.power ? parent : resource.rolling ? resource.reaches[0]?.instance : undefined;
 }
 
 const contentsByParent = oncePer((graph: Graph) => groupBy(graph.resources, (each) => graph.parentOf(each)));

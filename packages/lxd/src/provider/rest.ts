@@ -105,6 +105,11 @@ function withRating(rate: (edit: Edit) => Rating, review: Review = {}): Review {
   };
 }
 
+/** The claim of a kind in which a plan cannot tell which resources conflict. Its deletes go before its other changes. */
+export function claimWholeKind({ kind, address }: Resource): string[] {
+  return [JSON.stringify([kind.name, address.project])];
+}
+
 function fieldOf({ attribute, key }: AttributeToken): FieldId {
   return attribute === "config" && key !== undefined ? configField(key) : idOf([attribute]);
 }

@@ -26,4 +26,12 @@ export const GUEST_KINDS = [
     fields: ["command", "values", "cwd", "uid", "gid", "timeout"],
     movable: ["name"],
   },
+  {
+    ...IN_GUEST,
+    name: "guest-check",
+    noun: "health check",
+    construct: "HealthCheck",
+    fields: ["command", "cwd", "uid", "gid", "timeout"],
+    movable: ["name"],
+  },
 ] as const satisfies readonly KindFacts[];

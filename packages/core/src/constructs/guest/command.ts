@@ -2,64 +2,35 @@ import { Construct, type IConstruct } from "constructs";
 import * as z from "zod/mini";
 import { CATALOG } from "../../catalog/index.js";
 import type { Json, Value } from "../../manifest/index.js";
-import { holdsSecret } from "../../manifest/index.js";
-import { hasToken } from "../../synth/tokens.js";
-import { describeValue } from "../../synth/values.js";
+import { COMMAND_IMPACTS, holdsSecret } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
 import { hasBrand } from "../component.js";
-import type { ConfigValue } from "../key-table.js";
 import type { LifecycleProps } from "../lifecycle.js";
-import { keyValues, satisfying, seconds } from "../props.js";
+import { satisfying } from "../props.js";
 import { kindTest, Resource } from "../resource.js";
-import { numericId } from "./attributes.js";
-import { defineGuestKind, GuestResource, hostOf } from "./resource.js";
+import { EXEC_PROPS, type ExecProps, REQUIRED_EXEC_PROPS, renderExec } from "./exec.js";
+import { HealthCheck } from "./health-check.js";
+import { defineGuestKind, GuestResource, hostOf, nameInInstance } from "./resource.js";
 
-export interface GuestCommandProps extends Omit<LifecycleProps, "drift"> {
-  /** The program and its arguments. No shell reads them: for a script, say `["sh", "-c", script]`. */
-  readonly command: readonly string[];
+export interface GuestCommandProps extends ExecProps, Omit<LifecycleProps, "drift"> {
   /**
    * Constructs and values whose every change makes it run again.
    * @default none
    */
   readonly triggers?: readonly (IConstruct | Json)[];
   /**
-   * Variables, on top of the instance's. This is the place for secrets.
-   * @default none
+   * What it does to a running instance. `"restart"` and `"data-loss"` need consent, as they do for any change.
+   * @default "live"
    */
-  readonly environment?: Readonly<Record<string, ConfigValue | undefined>>;
-  /**
-   * The absolute path of the working directory.
-   * @default the user's home
-   */
-  readonly cwd?: string;
-  /**
-   * The id of the user to run as.
-   * @default 0
-   */
-  readonly uid?: number;
-  /**
-   * The id of the group to run as.
-   * @default 0
-   */
-  readonly gid?: number;
-  /**
-   * Seconds after which it is killed, and the deploy fails.
-   * @default 600
-   */
-  readonly timeout?: number;
+  readonly impact?: "none" | "live" | "interrupt" | "restart" | "data-loss";
 }
 
-const argument = satisfying("a string with no NUL in it", (it) => typeof it === "string" && !it.includes("\0"));
-
 const KIND = defineGuestKind(CATALOG["guest-command"], {
-  required: { command: z.array(argument).check(z.minLength(1)) },
+  required: REQUIRED_EXEC_PROPS,
   props: {
+    ...EXEC_PROPS,
     triggers: z.array(satisfying("a construct or a value", (it) => it !== undefined)),
-    environment: keyValues,
-    cwd: satisfying("an absolute path", (it) => typeof it === "string" && (it.startsWith("/") || hasToken(it))),
-    uid: numericId,
-    gid: numericId,
-    timeout: seconds,
+    impact: z.enum(COMMAND_IMPACTS),
   },
 });
 
@@ -68,32 +39,14 @@ export class GuestCommand extends GuestResource<GuestCommandProps> {
   static override readonly is = kindTest<GuestCommand>(KIND);
 
   constructor(scope: Construct, id: string, props: GuestCommandProps) {
-    // Named from the instance down, so that moving the instance in the tree does not make it run again.
-    const name = `${scope?.node?.path}/${id}`.slice(hostOf(scope, id).node.path.length + 1);
-    super(scope, id, props, KIND, name);
+    super(scope, id, props, KIND, nameInInstance(scope, id));
   }
 
   protected override renderSpec(builder: ResourceBuilder, props: GuestCommandProps): void {
-    const command = props.command.map((word) => builder.text(word, "command"));
-    if (command[0] === "") builder.error("command", "The name of the program is empty.");
-    if (holdsSecret(command)) {
-      builder.warn(
-        "command",
-        "Every process in the guest can read a secret in arguments.",
-        "Pass it in `environment`.",
-      );
-    }
-    for (const [name, value] of Object.entries(props.environment ?? {})) {
-      if (!/^[^=\0]+$/.test(name)) builder.error("environment", `A variable cannot be named ${describeValue(name)}.`);
-      builder.config.set(`environment.${name}`, value, `environment.${name}`);
-    }
+    renderExec(builder, props);
     const values = (props.triggers ?? []).flatMap((trigger) => this.#lowerTrigger(builder, trigger));
-    builder.spec.command = command;
     builder.spec.values = values.length > 0 ? values : undefined;
-    builder.spec.cwd = props.cwd === undefined ? undefined : builder.text(props.cwd, "cwd");
-    builder.spec.uid = props.uid || undefined;
-    builder.spec.gid = props.gid || undefined;
-    builder.spec.timeout = props.timeout;
+    builder.options.impact = props.impact === "live" ? undefined : props.impact;
   }
 
   /** Records a construct among the builder's triggers, and returns any other value. */
@@ -106,7 +59,11 @@ export class GuestCommand extends GuestResource<GuestCommandProps> {
       }
       return [value];
     }
-    const resources = resourcesOf(trigger).filter((resource) => resource !== this);
+    if (HealthCheck.is(trigger)) {
+      const mend = "To run after it, use node.addDependency.";
+      builder.error("triggers", "A health check cannot be a trigger, since it changes nothing.", mend);
+    }
+    const resources = resourcesOf(trigger).filter((resource) => resource !== this && !HealthCheck.is(resource));
     if (trigger.node.root !== this.node.root) builder.error("triggers", `${trigger.node.path} is in another app.`);
     for (const { node } of resources) builder.triggers.add(node.path);
     // A removed file is no longer a trigger, so the list of names is stored to make its removal rerun the command.

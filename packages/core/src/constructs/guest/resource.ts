@@ -6,8 +6,13 @@ import type { ResourceBuilder } from "../builder.js";
 import type { Definition, DefinitionOptions } from "../resource.js";
 import { defineKind, Resource } from "../resource.js";
 
-export function defineGuestKind(facts: KindFacts, options: Pick<DefinitionOptions, "props" | "required">): Definition {
-  return defineKind(facts, { ...options, without: ["description", "config", "drift"] });
+export function defineGuestKind(facts: KindFacts, { without = [], ...options }: DefinitionOptions): Definition {
+  return defineKind(facts, { ...options, without: ["description", "config", "drift", ...without] });
+}
+
+/** The construct ids from the instance down, so that moving the instance in the tree does not change the name. */
+export function nameInInstance(scope: Construct, id: string): string {
+  return `${scope?.node?.path}/${id}`.slice(hostOf(scope, id).node.path.length + 1);
 }
 
 /** A resource that lives in an instance, in that instance's project. */

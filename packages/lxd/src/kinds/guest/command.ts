@@ -1,12 +1,10 @@
-import { once } from "node:events";
-import { createInterface } from "node:readline";
-import { PassThrough } from "node:stream";
 import { CATALOG } from "@lxdcdk/core/catalog";
-import { asText, type Input, inputsOf, type Json, LxdcdkError, type Spec, type Value } from "@lxdcdk/core/manifest";
-import { type ExecResult, exec } from "../../client/index.js";
+import { type Input, inputsOf, type Json, type Value } from "@lxdcdk/core/manifest";
+import { commandOf } from "../../model/command.js";
 import type { FieldId } from "../../model/fields.js";
+import type { Impact } from "../../model/impact.js";
 import { checksum } from "../../model/marker.js";
-import { commit, type Job, type Step, type Steps } from "../../provider/job.js";
+import { commit, type Step, type Steps } from "../../provider/job.js";
 import { notice, type Proposals } from "../../provider/proposal.js";
 import {
   type Desired,
@@ -14,12 +12,11 @@ import {
   type Edit,
   isNew,
   type Resource,
+  runsAfterwards,
   titleOf,
 } from "../../provider/resource.js";
-import { runsAfterwards } from "../instance/state.js";
+import { DEFAULT_COMMAND_TIMEOUT, runCommand, withOnFailure } from "../instance/exec.js";
 import { guestKind, impactOn, instanceOf } from "./kind.js";
-
-const DEFAULT_TIMEOUT = 600;
 
 // What a command has done cannot be undone, so deleting one only removes its marker.
 export const guestCommand = guestKind(
@@ -27,7 +24,7 @@ export const guestCommand = guestKind(
   { desired: [compareInputs, planRun] },
   commandSteps,
   [],
-  new Map([["timeout", DEFAULT_TIMEOUT]]),
+  new Map([["timeout", DEFAULT_COMMAND_TIMEOUT]]),
 );
 
 /** The deploy-time values in each field that has any. Secrets are left out, since a checksum could reveal one. */
@@ -52,9 +49,18 @@ function* compareInputs(resource: DesiredResource): Proposals {
 function* planRun(resource: DesiredResource): Proposals {
   const instance = resource.graph.parentOf(resource);
   if (!instance || !mayRun(resource)) return;
-  if (runsAfterwards(instance)) return yield { impact: impactOn(instance) };
+  if (runsAfterwards(instance)) {
+    const impact = impactIn(instance, resource.desired.manifest.options?.impact);
+    return yield { impact, rolling: impact === "restart" };
+  }
   yield notice({ message: `This waits for a deploy in which ${titleOf(instance)} runs.` });
   yield { edits: [], hasWork: false, marker: { unfinished: { run: true } } };
+}
+
+/** A command disturbs only an instance that was running, but can destroy data in any that exists. */
+function impactIn(instance: Resource, declared: Impact = "live"): Impact {
+  const applies = declared === "data-loss" ? instance.action !== "create" : impactOn(instance) !== "none";
+  return applies ? declared : "none";
 }
 
 /** The fields whose text is as it was, but in which an address or the like has, or may get, another value. */
@@ -84,64 +90,11 @@ function commandSteps(resource: DesiredResource): Steps {
     if (isNew(resource) || resource.hasWork || hasNewValues) {
       // A new command that fails leaves no marker, and so is new again next time.
       if (live) await job.recordIntent({ run: true });
-      await runCommand(job, desired.manifest.spec);
+      const [instance, command] = [instanceOf(job), commandOf(await job.resolve(desired.manifest.spec))];
+      job.progress("running");
+      await withOnFailure(job, instance, desired.manifest.options?.onFailure, runCommand(job, instance, command));
     }
     await job.commit(() => ({ baseline: Object.keys(sums).length > 0 ? sums : undefined }));
   };
   return [runIfDue];
-}
-
-const TAIL_LINES = 20;
-const NOT_FOUND = 127;
-
-interface Command {
-  readonly command: readonly Json[];
-  readonly config?: Readonly<Record<string, Json>>;
-  readonly cwd?: string;
-  readonly uid?: number;
-  readonly gid?: number;
-  readonly timeout?: number;
-}
-
-/** Passes the output on line by line, and fails unless the command succeeds. */
-async function runCommand(job: Job, spec: Spec): Promise<void> {
-  const {
-    command,
-    config = {},
-    cwd,
-    uid,
-    gid,
-    timeout = DEFAULT_TIMEOUT,
-  } = (await job.resolve(spec)) as Json & Command;
-  const words = command.map(asText);
-  const variables = Object.entries(config).map(([key, value]) => [key.slice("environment.".length), asText(value)]);
-
-  // Whole lines, since a secret that was cut in two would not be recognised and hidden.
-  const tail: string[] = [];
-  const output = new PassThrough();
-  const lines = createInterface({ input: output, crlfDelay: Infinity }).on("line", (line) => {
-    if (tail.push(line) > TAIL_LINES) tail.shift();
-    job.output(line);
-  });
-  job.progress("running");
-  const result = await exec(job.client, instanceOf(job), {
-    command: words,
-    environment: Object.fromEntries(variables),
-    cwd,
-    uid,
-    gid,
-    timeoutSeconds: timeout,
-    onOutput: (chunk) => output.writable && output.write(chunk),
-  }).finally(() => Promise.all([once(lines, "close"), output.end()]));
-  if (result.exitCode === 0) return;
-
-  const ending = tail.length > 0 ? ` The end of its output:\n${tail.join("\n")}` : "";
-  throw new LxdcdkError(`${describeFailure(result, words, timeout)}${ending}`);
-}
-
-function describeFailure({ exitCode, timedOut }: ExecResult, [program = ""]: string[], timeout: number): string {
-  if (timedOut) return `The command was killed after its timeout of ${timeout} s.`;
-  if (exitCode !== NOT_FOUND) return `The command exited with ${exitCode}.`;
-  const hint = /\s/.test(program) ? ' No shell splits the command: list its words, or say ["sh", "-c", script].' : "";
-  return `The command exited with ${NOT_FOUND}, which means that a program was not found.${hint}`;
 }

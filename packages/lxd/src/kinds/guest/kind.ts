@@ -3,10 +3,10 @@ import type { Fields } from "../../model/fields.js";
 import type { Impact } from "../../model/impact.js";
 import { commit, type Job, type Steps, useNewAddress, withParentDisk } from "../../provider/job.js";
 import type { Kind, Review } from "../../provider/kind.js";
-import type { Proposals } from "../../provider/proposal.js";
 import { type DesiredResource, isDesired, isNew, isRunning, type Resource } from "../../provider/resource.js";
 import { awaitAgent } from "../instance/agent.js";
-import { isVirtualMachine, refOf, runsAfterwards } from "../instance/state.js";
+import { refOf } from "../instance/state.js";
+import { orderDelete, placeOnMount } from "./delete-order.js";
 
 /** The steps with which a guest kind creates, updates or replaces a resource. */
 type Put = (resource: DesiredResource) => Steps;
@@ -22,20 +22,13 @@ export function guestKind(facts: Kind["facts"], review: Review, put: Put, remove
     facts,
     noun: () => facts.noun,
     schema: { isFixed: () => false, serverChooses: () => false, defaults },
-    review: { ...review, final: [...(review.final ?? []), awaitStart] },
+    review: { claims: placeOnMount, ...review, final: [...(review.final ?? []), orderDelete] },
     rename: facts.movable && { parts: facts.movable },
     create: write,
     update: write,
     replace: write,
     delete: () => [remove.length > 0 && awaitAgent, ...withParentDisk("guest", remove)],
   };
-}
-
-/** A delete in a virtual machine goes through its agent, so a stopped one must be started first. */
-function* awaitStart(resource: Resource): Proposals {
-  const instance = resource.action === "delete" && resource.graph.parentOf(resource);
-  if (instance && isVirtualMachine(instance) && !isRunning(instance) && runsAfterwards(instance))
-    yield { waitsFor: { resource: instance } };
 }
 
 export function instanceOf({ address }: Job): InstanceRef {

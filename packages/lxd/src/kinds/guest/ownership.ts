@@ -12,9 +12,10 @@ import {
   isRealChange,
   isRunning,
   type Resource,
+  runsAfterwards,
   titleOf,
 } from "../../provider/resource.js";
-import { expandOver, isVirtualMachine, profilesOf, runsAfterwards } from "../instance/state.js";
+import { expandOver, isVirtualMachine, profilesOf } from "../instance/state.js";
 import type { PathContents } from "./reading.js";
 
 // Decides who owns what is at a path in a guest. The marker is on the instance, but the bytes on a mounted disk can

@@ -13,8 +13,9 @@ import {
   isNew,
   isRunning,
   type Resource,
+  runsAfterwards,
 } from "../../provider/resource.js";
-import { isUp, refOf, runsAfterwards } from "../instance/state.js";
+import { isUp, refOf } from "../instance/state.js";
 import { impactOn, instanceOf } from "./kind.js";
 import {
   accessTo,

@@ -16,7 +16,7 @@ import {
   type Resource,
   titleOf,
 } from "../../provider/resource.js";
-import { postNewName, type RestKind, restKind } from "../../provider/rest.js";
+import { claimWholeKind, postNewName, type RestKind, restKind } from "../../provider/rest.js";
 import { willRun } from "../instance/state.js";
 import { whatIsMissing } from "../storage/original.js";
 import { deleteImage, installImage, ownFingerprint, refusalOfForeign, sourceIn, updateImage } from "./steps.js";
@@ -84,6 +84,8 @@ export const image: RestKind = restKind(CATALOG.image, {
   review: {
     desired: [keepForeignAliases, fetchAgainIfChanged, refuseBadSource, recordFingerprint],
     final: [refuseSharedAliases],
+    // Which image a source gives is known only once it is fetched.
+    claims: claimWholeKind,
   },
   attributes: {
     read({ attribute, key }, { body }) {

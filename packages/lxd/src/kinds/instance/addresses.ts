@@ -2,7 +2,7 @@ import { type AttributeToken, splitList } from "@lxdcdk/core/manifest";
 import { apiPath, unlessCode } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
 import type { Expanded } from "../../model/devices.js";
-import { sameValue } from "../../model/fields.js";
+import { sameValue, textAt } from "../../model/fields.js";
 import type { Live, Query, RunQuery } from "../../model/live.js";
 import { isMarkerKey } from "../../model/marker.js";
 import type { Attribute, Attributes } from "../../provider/kind.js";
@@ -74,6 +74,23 @@ export function leasedAddress(nic: Nic, family: Family, state: InstanceState | u
   return addresses.find((address) => address.includes("ff:fe")) ?? addresses.at(-1);
 }
 
+/** The addresses that an instance has now. */
+export function addressesOf({ live, graph }: Resource): string[] {
+  if (!live) return [];
+  const state = isUp(live) ? graph.query(stateOf(live.address)) : undefined;
+  return (["ipv4", "ipv6"] as const).flatMap((family) =>
+    nicsOf(live).flatMap((nic) => fixedAddress(nic, family) ?? leasedAddress(nic, family, state) ?? []),
+  );
+}
+
+function locatorsOf(instance: Resource): string[] {
+  const devices = [...expandOver(instance, instance.after, "after").devices.values()];
+  const planned = devices.flatMap((device) =>
+    ["ipv4.address", "ipv6.address"].flatMap((key) => textAt(device, key) ?? []),
+  );
+  return [instance.address.name, ...addressesOf(instance), ...planned.filter((address) => address !== "none")];
+}
+
 export function describeMissingAddress({ name, keys }: Nic, family: Family): string {
   const network = keys.network ?? keys.parent;
   return `has no ${family.replace("ip", "IP")} address on NIC "${name}"${network ? ` (network "${network}")` : ""}`;
@@ -82,6 +99,7 @@ export function describeMissingAddress({ name, keys }: Nic, family: Family): str
 export const INSTANCE_ATTRIBUTES: Attributes = {
   read: readAttribute,
   mayChange: mayChangeAttribute,
+  locators: locatorsOf,
   waitSeconds: waitSecondsOf,
   mayBeRebooting: (instance) => instance.selected && instance.action !== undefined && willRun(instance),
 };

@@ -3,8 +3,8 @@ import { hasCode, listDirectory, poll, ServerError, unlessCode } from "../../cli
 import type { Address } from "../../model/address.js";
 import type { Query } from "../../model/live.js";
 import type { Job } from "../../provider/job.js";
-import { isNew, isRunning, type Resource, titleOf } from "../../provider/resource.js";
-import { isVirtualMachine, refOf, runsAfterwards, waitSecondsOf } from "./state.js";
+import { instanceBehind, isNew, isRunning, type Resource, runsAfterwards, titleOf } from "../../provider/resource.js";
+import { isVirtualMachine, refOf, waitSecondsOf } from "./state.js";
 
 // The server reaches the files and commands of a virtual machine through an agent, which starts late in the boot.
 
@@ -32,9 +32,9 @@ export function hasAgent(instance: Resource): boolean {
   return graph.query({ id, run: (...args) => unlessCode(run(...args), "forbidden") }) ?? false;
 }
 
-/** A step for a resource in a guest. It waits, once for each virtual machine, until the agent answers. */
+/** A step for an instance, or a resource in one. It waits, once for each virtual machine, until the agent answers. */
 export async function awaitAgent(job: Job): Promise<void> {
-  const instance = job.resource.graph.parentOf(job.resource);
+  const instance = instanceBehind(job.resource);
   if (!instance || !isVirtualMachine(instance) || !runsAfterwards(instance)) return;
   const { address } = job.on(instance);
   const seconds = waitSecondsOf(instance);

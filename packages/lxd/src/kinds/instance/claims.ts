@@ -4,11 +4,11 @@ import { groupBy, oncePer } from "../../model/collections.js";
 import { type Device, deviceWrites, MASKING_DEVICE, networkOf, withoutKeys } from "../../model/devices.js";
 import { deviceField, isOn, partsOf, sameValue, textAt } from "../../model/fields.js";
 import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
-import { type Graph, isNew, isRunning, type Resource, titleOf } from "../../provider/resource.js";
+import { type Graph, isNew, isRunning, type Resource, runsAfterwards, titleOf } from "../../provider/resource.js";
 import { isBridgeWithDns, typeOfNetwork } from "../networking/network.js";
 import { rerunsCloudInit } from "./impacts.js";
 import { locationOf } from "./layout.js";
-import { expandOver, profilesOf, runsAfterwards } from "./state.js";
+import { expandOver, profilesOf } from "./state.js";
 
 // What only one device can have at a time: a fixed address on a network, an instance's place on a network, and the port
 // of the host that a proxy listens on. The server checks a write against what is stored, also what that write removes.

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type HealthCheck, LxdcdkError } from "@lxdcdk/core/manifest";
+import { LxdcdkError, type WaitConditions } from "@lxdcdk/core/manifest";
 import { type ExecResult, exec, poll, ServerError } from "../../client/index.js";
 import type { Job } from "../../provider/job.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
@@ -15,12 +15,13 @@ import {
   stateOf,
 } from "./addresses.js";
 import { agentAnswers, hasAgent } from "./agent.js";
+import { checkFailure, withOnFailure } from "./exec.js";
 import { isUp, refOf, waitSecondsOf } from "./state.js";
 
 const READY_EXTENSION = "instance_ready_state";
 const GENERATOR_GRACE_MS = 3000;
 
-export function* refuseImpossibleHealthCheck({ graph, desired }: Resource): Proposals {
+export function* refuseImpossibleWait({ graph, desired }: Resource): Proposals {
   if (!desired?.manifest.options?.waitFor?.ready || graph.server.extensions.has(READY_EXTENSION)) return;
   yield refuse({
     field: "waitFor.ready",
@@ -34,9 +35,11 @@ export async function awaitHealthy(job: Job): Promise<void> {
   const { resource } = job;
   const declared = resource.desired?.manifest.options?.waitFor;
   const check = hasAgent(resource) ? { ...declared, agent: true as const } : declared;
-  if (!check) return;
-  const seconds = waitSecondsOf(resource);
+  if (check) await withOnFailure(job, refOf(job.address), check.onFailure, awaitConditions(job, check));
+}
 
+async function awaitConditions(job: Job, check: WaitConditions): Promise<void> {
+  const seconds = waitSecondsOf(job.resource);
   job.progress("waiting until it is healthy");
   const read = (secondsLeft: number) => failureOf(job, check, Math.max(1, secondsLeft));
   const failure = await poll(seconds, read, (each) => each === undefined);
@@ -48,7 +51,7 @@ function unhealthy({ resource, address }: Job, failure: string, opening = "The")
 }
 
 /** The first condition that does not hold yet. Throws where waiting cannot help. */
-async function failureOf(job: Job, check: HealthCheck, secondsLeft: number): Promise<string | undefined> {
+async function failureOf(job: Job, check: WaitConditions, secondsLeft: number): Promise<string | undefined> {
   const [live, state] = await Promise.all([job.read(), stateOf(job.address).run(job.client, job.remotes)]);
   if (!live || !state || !isUp(live)) return "is not running.";
   // The count of processes is known in a container, and in a virtual machine whose agent reports it.
@@ -75,7 +78,7 @@ async function failureOf(job: Job, check: HealthCheck, secondsLeft: number): Pro
 function addressFailure(
   nics: readonly Nic[],
   family: Family,
-  wanted: HealthCheck[Family],
+  wanted: WaitConditions[Family],
   state: InstanceState,
 ): string | undefined {
   for (const name of wanted === true ? [nics[0]?.name ?? "eth0"] : (wanted ?? [])) {
@@ -87,12 +90,8 @@ function addressFailure(
 }
 
 async function commandFailure(job: Job, command: readonly string[], seconds: number): Promise<string | undefined> {
-  const { exitCode, output, timedOut } = await exec(job.client, refOf(job.address), {
-    command,
-    timeoutSeconds: seconds,
-  });
-  if (exitCode === 0 && !timedOut) return undefined;
-  return `fails its health check, which ${timedOut ? "does not end" : `exits with ${exitCode}`}.\n${output}`.trimEnd();
+  const failure = await checkFailure(job.client, refOf(job.address), { command }, seconds);
+  return failure && `fails its health check, which ${failure}`;
 }
 
 async function cloudInitFailure(job: Job, seconds: number): Promise<string | undefined> {

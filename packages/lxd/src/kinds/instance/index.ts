@@ -1,22 +1,27 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
+import type { Command } from "../../model/command.js";
 import type { Live } from "../../model/live.js";
+import type { Job } from "../../provider/job.js";
 import type { Layer, Report } from "../../provider/kind.js";
 import type { Proposals } from "../../provider/proposal.js";
 import { type DesiredResource, isNew, type Resource } from "../../provider/resource.js";
 import { restKind } from "../../provider/rest.js";
 import { originalReferences } from "../storage/original.js";
-import { fixedAddress, INSTANCE_ATTRIBUTES, leasedAddress, nicsOf, stateOf } from "./addresses.js";
+import { addressesOf, INSTANCE_ATTRIBUTES } from "./addresses.js";
+import { awaitAgent } from "./agent.js";
 import { takeClaims } from "./claims.js";
 import { ignoredCloudInit, isSameCloudConfig, noticeHiddenCloudInit } from "./cloud-init.js";
 import { createInstance, NEW_INSTANCE_RULES } from "./create.js";
 import { deleteInstance, refuseLostVolumes, refuseProtected } from "./delete.js";
-import { refuseImpossibleHealthCheck } from "./health.js";
+import { runCommand, withOnFailure } from "./exec.js";
+import { awaitHealthy, refuseImpossibleWait } from "./health.js";
 import { refuseSharedDnsName } from "./nic-conflicts.js";
+import { exclusiveValuesOf, noticeSharedVolumes } from "./overlap.js";
 import { placeInstance } from "./placement.js";
 import { DEFAULT_STOP_TIMEOUT } from "./power.js";
 import { replaceInstance } from "./replace.js";
-import { EXISTING_INSTANCE_RULES, recheckInstance } from "./review.js";
-import { applyDeviceOverrides, awaitedBy, hasNeverRun, isUp, profilesOf } from "./state.js";
+import { EXISTING_INSTANCE_RULES, recheckInstance, restartAsItIs } from "./review.js";
+import { applyDeviceOverrides, awaitedBy, hasNeverRun, isUp, profilesOf, refOf, willRun } from "./state.js";
 import { updateInstance } from "./update.js";
 
 export const instance = restKind(CATALOG.instance, {
@@ -48,14 +53,15 @@ export const instance = restKind(CATALOG.instance, {
       ...EXISTING_INSTANCE_RULES,
       ...NEW_INSTANCE_RULES,
       noticeHiddenCloudInit,
-      refuseImpossibleHealthCheck,
+      refuseImpossibleWait,
       recordOptions,
     ],
-    final: [refuseProtected, refuseSharedDnsName, takeClaims, refuseLostVolumes],
+    final: [refuseProtected, refuseSharedDnsName, takeClaims, refuseLostVolumes, noticeSharedVolumes],
+    claims: exclusiveValuesOf,
     recheck: recheckInstance,
   },
   attributes: INSTANCE_ATTRIBUTES,
-  power: { isRunning: isUp },
+  power: { isRunning: isUp, willRun, restart: restartAsItIs, awaitHealthy, run },
   inspect: { report, layers },
   snapshots: {
     restoreCommand: ({ name }, snapshot, remote, flavor) => [
@@ -88,24 +94,27 @@ function normalize(live: Live): Live {
   return { ...live, marker: { ...marker, unfinished: Object.keys(rest).length > 0 ? rest : undefined } };
 }
 
+async function run(job: Job, command: Command, onFailure: readonly string[] | undefined): Promise<void> {
+  await awaitAgent(job);
+  const instance = refOf(job.address);
+  await withOnFailure(job, instance, onFailure, runCommand(job, instance, command));
+}
+
 function recordOptions(resource: DesiredResource): Proposals {
-  const { image, running, stopTimeout } = resource.desired.manifest.options ?? {};
+  const { image, running, stopTimeout, disposable } = resource.desired.manifest.options ?? {};
   const keepsImage = !isNew(resource) && !resource.desired.adopts;
   const former = resource.live?.marker;
   const isSameTimeout =
     former && (former.stopTimeout ?? DEFAULT_STOP_TIMEOUT) === (stopTimeout ?? DEFAULT_STOP_TIMEOUT);
-  const marker = { running, stopTimeout: isSameTimeout ? former.stopTimeout : stopTimeout };
-  return [{ marker: { ...marker, image: keepsImage ? former?.image : image } }];
+  const marker = { running, disposable, stopTimeout: isSameTimeout ? former.stopTimeout : stopTimeout };
+  return [{ marker: { image: keepsImage ? former?.image : image, ...marker } }];
 }
 
 function report(resource: Resource): Report {
-  const { live, graph } = resource;
-  if (!live) return {};
-  const state = isUp(live) ? graph.query(stateOf(live.address)) : undefined;
-  const addresses = (["ipv4", "ipv6"] as const).flatMap((family) =>
-    nicsOf(live).flatMap((nic) => fixedAddress(nic, family) ?? leasedAddress(nic, family, state) ?? []),
-  );
-  return { addresses, pendingRestart: [...new Set(awaitedBy(resource).map(({ part }) => part))].sort() };
+  return {
+    addresses: addressesOf(resource),
+    pendingRestart: [...new Set(awaitedBy(resource).map(({ part }) => part))].sort(),
+  };
 }
 
 function layers(resource: Resource): Layer[] {

@@ -14,6 +14,8 @@ import {
   isRunning,
   optionEdit,
   type Resource,
+  relocationOf,
+  titleOf,
 } from "../../provider/resource.js";
 import { hasAgent } from "./agent.js";
 import { cloudInitDemand } from "./cloud-init.js";
@@ -124,14 +126,30 @@ function* planDowntime(resource: Existing): Proposals {
     if (isUp(live)) yield { rolling: true };
     return yield { refusal: resource.graph.query(snapshotRefusal(live.address)) };
   }
-  if (staysUp(resource) && (needsStop || cloudInit || (desired.mayRestart && pendingRestart.length > 0))) {
+  const mayRestart = desired.mayRestart || desired.manifest.options?.allowRestart;
+  if (staysUp(resource) && (needsStop || cloudInit || (mayRestart && pendingRestart.length > 0))) {
     const note = needsStop ? undefined : (cloudInit?.reason ?? `Brings ${pendingRestart.join(", ")} into force.`);
-    yield { action: "restart", impact: "restart", hasWork: true, rolling: true, note };
-    if (hasAgent(resource)) yield { note: "It counts as restarted once its agent answers again." };
+    yield* restart(resource, note);
   }
   if (action === "rename" && rerunsCloudInit(resource, expandOver(resource, resource.after, "after"))) {
     yield { note: "Under a new name, cloud-init runs its first-boot steps again." };
   }
+}
+
+function* restart(resource: Resource, note?: string): Proposals {
+  yield { action: "restart", impact: "restart", hasWork: true, rolling: true, note };
+  if (hasAgent(resource)) yield { note: "It counts as restarted once its agent answers again." };
+}
+
+/** For `lxdcdk restart`. An instance that the command does not name is here only to have its boot finished. */
+export function* restartAsItIs(resource: DesiredResource): Proposals {
+  const { boot, movingTo } = resource.marker.unfinished ?? {};
+  if (movingTo || relocationOf(resource))
+    return yield refuse({ message: `The ${titleOf(resource)} is yet to be renamed.`, mend: "Deploy that first." });
+  if (resource.desired.mayRestart && isRunning(resource)) yield* restart(resource);
+  else if (boot)
+    yield { hasWork: true, rolling: boot === "again", note: "An earlier deploy left its boot unfinished." };
+  else if (resource.desired.mayRestart) yield notice({ message: `The ${titleOf(resource)} is stopped, and stays so.` });
 }
 
 function* withholdInitialEdits(resource: Existing): Proposals {

@@ -5,7 +5,7 @@ import { devicesOf, type Expanded, expand, isRootDisk, rootDiskOf } from "../../
 import { deviceField, deviceOf, type FieldId, type Fields, NO_FIELDS, partsOf, pathOf } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
-import { type Desired, type Edit, isRunning, type Resource } from "../../provider/resource.js";
+import type { Desired, Edit, Resource } from "../../provider/resource.js";
 
 // What an instance is: its power state, and its settings once its profiles are merged in.
 
@@ -33,11 +33,6 @@ export function willRun({ desired, live, action }: Resource): boolean {
   const running = existing && desired?.ignores("running") ? "unmanaged" : desired?.manifest.options?.running;
   if (typeof running === "boolean") return running;
   return existing !== undefined && (isUp(existing) || existing.marker?.unfinished?.boot !== undefined);
-}
-
-/** Whether an instance runs once the plan has dealt with it, or left it out. */
-export function runsAfterwards(instance: Resource): boolean {
-  return instance.selected && instance.desired ? willRun(instance) : isRunning(instance);
 }
 
 export function isVirtualMachine({ before, after }: Resource): boolean {

@@ -1,8 +1,8 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
-import type { AttributeToken } from "@lxdcdk/core/manifest";
+import { type AttributeToken, splitList } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../../model/address.js";
 import { groupBy, oncePer } from "../../model/collections.js";
-import { configField, type FieldId, type Fields, idOf, textAt, withoutMember } from "../../model/fields.js";
+import { configField, type FieldId, type Fields, idOf, labelOf, textAt, withoutMember } from "../../model/fields.js";
 import { membersOf } from "../../provider/cluster/members.js";
 import { perMember } from "../../provider/cluster/per-member.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
@@ -16,6 +16,8 @@ const CHOSEN_BY_AUTO = [...FAMILIES.map(subnetField), configField("fan.underlay_
 const CHOSEN = ["type", ...CHOSEN_BY_AUTO, configField("network"), configField("parent")];
 
 const MEMBER_KEYS = /^(parent|bridge\.external_interfaces|bgp\.ipv[46]\.nexthop|acceleration\.parent)$/;
+
+const EXCLUSIVE_KEYS = /^(bridge\.external_interfaces|tunnel\.(id|remote|group)|fan\.overlay_subnet|dns\.zone\..+)$/;
 
 const standalone = restKind(CATALOG.network, {
   fixed: ["type"],
@@ -31,7 +33,11 @@ const standalone = restKind(CATALOG.network, {
     // Sending `auto` again would pick a new subnet.
     storedAs: (id, wanted, actual) => wanted === "auto" && actual !== "none" && CHOSEN_BY_AUTO.includes(id),
   },
-  review: { desired: [refuseHostInterface, refuseRename], final: [takeGateways, moveUsersToNewSubnet] },
+  review: {
+    desired: [refuseHostInterface, refuseRename],
+    final: [takeGateways, moveUsersToNewSubnet],
+    claims: exclusiveValuesOf,
+  },
   attributes: {
     read(token, { body, fields }) {
       if (token.attribute === "managed") return { value: body.managed === true };
@@ -42,6 +48,7 @@ const standalone = restKind(CATALOG.network, {
       return { value: token.attribute.endsWith("Gateway") ? text.replace(/\/.*/, "") : text };
     },
     mayChange: (token, resource) => isNew(resource) || resource.edits.some(({ id }) => id === fieldBehind(token)),
+    locators: ({ before }) => FAMILIES.flatMap((family) => textAt(before, subnetField(family))?.split("/")[0] ?? []),
   },
 });
 
@@ -74,6 +81,16 @@ export function isBridgeWithDns(resource: Resource, fields: Fields | undefined):
 export function lastingUsers(resource: Resource): Resource[] {
   const { graph } = resource;
   return graph.users(resource).filter((user) => graph.parentOf(user) !== resource && user.action !== "delete");
+}
+
+/** The host interfaces, tunnels and zones that a network has to itself. */
+function exclusiveValuesOf(resource: Resource, when: "before" | "after"): string[] {
+  const isPhysical = typeOfNetwork(resource, resource[when]) === "physical";
+  return [...(resource[when] ?? [])].flatMap(([id, value]) => {
+    const key = labelOf(withoutMember(id)).replace(/^tunnel\.[^.]+/, "tunnel");
+    const isExclusive = key === "parent" ? isPhysical : EXCLUSIVE_KEYS.test(key);
+    return isExclusive && typeof value === "string" ? splitList(value).map((item) => `network ${key} ${item}`) : [];
+  });
 }
 
 function* refuseHostInterface({ live }: Resource): Proposals {

@@ -4,9 +4,9 @@ import { type Body, isBody } from "../../model/body.js";
 import { configField, textAt } from "../../model/fields.js";
 import { MARKER_KEY } from "../../model/marker.js";
 import { type Job, locked } from "../../provider/job.js";
-import { notice, type Proposals, refuse } from "../../provider/proposal.js";
+import { awaitDeletes, notice, type Proposals, refuse } from "../../provider/proposal.js";
 import { isWiped, type Resource, titleOf, titlesOf } from "../../provider/resource.js";
-import { createSteps, deleteSteps, postToCollection, restKind } from "../../provider/rest.js";
+import { claimWholeKind, createSteps, deleteSteps, postToCollection, restKind } from "../../provider/rest.js";
 import { lastingUsers } from "./network.js";
 import { isNetworkInUse, onNetworkKind } from "./on-network.js";
 
@@ -34,6 +34,7 @@ export const peer = onNetworkKind(CATALOG["network-peer"], ["ovn"], {
     },
     desired: [followOtherSide],
     removed: [followOtherSide],
+    claims: claimWholeKind,
   },
   // Either side of a peering rewires both routers, and the server does not keep two such requests apart.
   create: (resource) => locked("peers", createSteps(resource)),
@@ -92,6 +93,7 @@ export const integration = restKind(CATALOG["network-integration"], {
 /** The server derives a transit switch's name from the integration's name and pattern, and would lose the old ones. */
 function* refuseNewSwitchNames(resource: Resource): Proposals {
   const changesPattern = resource.edits.some(({ id }) => id === configField(PATTERN));
+  if (changesPattern) yield* awaitDeletes(resource.graph.users(resource));
   const peers = resource.action === "rename" || changesPattern ? lastingUsers(resource) : [];
   if (peers.length === 0) return;
   yield refuse({

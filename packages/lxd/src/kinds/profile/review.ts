@@ -1,5 +1,5 @@
-import type { Value } from "@lxdcdk/core/manifest";
-import { type Expanded, expand, rootDiskOf } from "../../model/devices.js";
+import type { RolloutManifest, Value } from "@lxdcdk/core/manifest";
+import { type Expanded, expand, MASKING_DEVICE, rootDiskOf } from "../../model/devices.js";
 import {
   configField,
   deviceField,
@@ -12,9 +12,9 @@ import {
   partsOf,
   withWrites,
 } from "../../model/fields.js";
-import { isWorse, type Rating, worstOf } from "../../model/impact.js";
+import { disturbs, isWorse, type Rating, worstOf } from "../../model/impact.js";
 import type { Job } from "../../provider/job.js";
-import { type Diagnostic, type Proposal, type Proposals, refuse } from "../../provider/proposal.js";
+import { awaitDeletes, type Diagnostic, type Proposal, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan, finderAmong, listedAt } from "../../provider/recheck.js";
 import { isRunning, type Resource, titleOf } from "../../provider/resource.js";
 import { type Effect, effectsOf, waitingParts } from "../instance/impacts.js";
@@ -32,7 +32,12 @@ export function* reviewProfile(profile: Resource): Proposals {
     yield { impact: "interrupt", note: `Some instance may not have taken ${parts}. It is taken back and given again.` };
   }
   const worst = new Map<FieldId, Rating>();
-  for (const instance of graph.users(profile).filter(({ action, live }) => action !== "delete" && !live?.gone)) {
+  for (const instance of graph.users(profile).filter(({ live }) => !live?.gone)) {
+    // An instance that is deleted last gets the change too, unless it cannot take it.
+    if (instance.action === "delete" && [...reach(profile, instance)].some(({ refusal }) => refusal)) {
+      yield* awaitDeletes([instance]);
+      continue;
+    }
     const awaited = awaitedBy(instance).filter(({ source }) => source === profile);
     yield { for: instance, pendingRestart: awaited.map(({ part }) => part) };
     for (const { id, ...rating } of edits.length > 0 ? yield* reach(profile, instance) : []) {
@@ -61,7 +66,8 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
   const unpinned = merged(instance.before);
   const planned = effectsOf(instance, ...unpinned);
   const root = rootDiskTakenAway(profile, instance, instance.before);
-  const pin = valuesToPin(instance, planned, unpinned[0], root);
+  const rollout = rolloutHolding(profile, instance);
+  const pin = valuesToPin(instance, planned, unpinned[0], { root, isInRollout: rollout !== undefined });
   if (pin.size > 0) yield { for: instance, pin };
   const own = new Map([...(instance.before ?? []), ...pin]);
   const versions = pin.size > 0 ? merged(own) : unpinned;
@@ -74,6 +80,8 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
     const message = `This cannot change under the running ${titleOf(instance)}, and this deploy cannot restart it in turn.`;
     yield refuse({ field: partOf(restart.id), message, mend: "Stop it first, or make the change on the instance." });
   }
+  const disturbing = rollout && !restart && direct.find(({ impact }) => disturbs(impact));
+  if (disturbing) yield refuse(cannotHold(instance, rollout.path, disturbing));
   // What the instance is about to declare itself never reaches it.
   const [pinned, declared] = [partsOf(pin), partsOf(instance.desired?.fields)];
   const isPutOff = (part: string | undefined): boolean => pinned.has(part) && !declared.has(part) && part !== root;
@@ -86,21 +94,56 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
   return effects;
 }
 
+/** The rollout in which a running instance must not get the profile's change before its turn. */
+function rolloutHolding(profile: Resource, instance: Resource): RolloutManifest | undefined {
+  const membership = instance.desired?.membership;
+  return isRunning(instance) && membership !== profile.desired?.membership ? membership?.rollout : undefined;
+}
+
+function cannotHold(instance: Resource, rollout: string, { id }: Effect): Diagnostic {
+  const start = `The server gives this to all the profile's instances at once, so it would reach the ${titleOf(instance)} outside its turn in ${rollout}.`;
+  const field = partOf(id);
+  if (!canBePinned(instance))
+    return {
+      field,
+      message: `${start} This deploy cannot hold it back.`,
+      mend: "Deploy the members with the profile.",
+    };
+  return {
+    field,
+    message: `${start} The instance has no earlier value to be held at.`,
+    mend: "Set the key on the members, or put it in a further profile and add that to them.",
+  };
+}
+
+function canBePinned({ desired, before, selected }: Resource): boolean {
+  return desired !== undefined && before !== undefined && selected && !desired.adopts;
+}
+
 /**
  * An instance of this deploy gets its own copy of what the profile is about to change, where the change must wait for
- * the instance's restart, or where the instance would lose a device in between: one that it takes over from the
- * profile, or the `root` disk, which it may get from another.
+ * the instance's restart or its turn, or where the instance would lose a device in between: one that it takes over from
+ * the profile, or the `root` disk, which it may get from another.
  */
-function valuesToPin(instance: Resource, effects: readonly Effect[], current: Expanded, root?: string): Fields {
-  const { desired, before } = instance;
-  if (!desired || !before || !instance.selected || desired.adopts) return NO_FIELDS;
-  const own = partsOf(desired.fields);
+function valuesToPin(
+  instance: Resource,
+  effects: readonly Effect[],
+  current: Expanded,
+  { root, isInRollout }: { readonly root?: string; readonly isInRollout: boolean },
+): Fields {
+  if (!canBePinned(instance)) return NO_FIELDS;
+  const own = partsOf(instance.desired?.fields);
   const mustWait = ({ id, impact }: Effect): boolean =>
-    (impact === "restart" && isRunning(instance)) || (deviceOf(id) !== undefined && own.has(partOf(id)));
+    (impact === "restart" && isRunning(instance)) ||
+    (isInRollout && (disturbs(impact) || deviceOf(id) !== undefined)) ||
+    (deviceOf(id) !== undefined && own.has(partOf(id)));
   const parts = new Set([...effects.filter(mustWait).map(({ id }) => partOf(id)), root]);
+  // A device that is new to a member is hidden until its turn.
+  const added = isInRollout ? effects.flatMap(({ id }) => deviceOf(id) ?? []) : [];
+  const devices = new Map([...added.map((name) => [name, MASKING_DEVICE] as const), ...current.devices]);
   const values: [FieldId, Value][] = [
     ...[...current.config].map(([key, value]): [FieldId, Value] => [configField(key), value]),
-    ...[...current.devices].flatMap(([name, device]) =>
+    ...[...devices].flatMap(([name, device]) =>
       [...device].map(([key, value]): [FieldId, Value] => [deviceField(name, key), value]),
     ),
   ];

@@ -2,10 +2,11 @@ import { CATALOG, DEFAULT_FEATURES } from "@lxdcdk/core/catalog";
 import { unlessMissing } from "../../client/index.js";
 import { DEFAULT_PROJECT } from "../../model/address.js";
 import { configField, configKeyOf, isOn } from "../../model/fields.js";
+import type { Job } from "../../provider/job.js";
 import { apiOf, isBuiltIn, isImplicit } from "../../provider/kind.js";
-import { type Proposals, refuse } from "../../provider/proposal.js";
+import { awaitDeletes, type Proposals, refuse } from "../../provider/proposal.js";
 import { type Resource, titlesOf } from "../../provider/resource.js";
-import { deleteSteps, restKind } from "../../provider/rest.js";
+import { deleteSteps, restKind, updateSteps } from "../../provider/rest.js";
 import { tightenLast } from "./restrictions.js";
 
 export const project = restKind(CATALOG.project, {
@@ -13,8 +14,11 @@ export const project = restKind(CATALOG.project, {
   impacts: [["none", ["*"]]],
   serverMade: { isBuiltIn: ({ name }) => name === DEFAULT_PROJECT },
   review: { desired: [refuseUnlessEmpty], removed: [refuseUnlessEmpty], final: [tightenLast] },
+  update: (resource) => [mustBeEmpty(resource) && clearLeases, ...updateSteps(resource)],
   delete: (resource) =>
-    deleteSteps(({ client }) => {
+    deleteSteps(async (job) => {
+      const { client } = job;
+      await clearLeases(job);
       // Images that the server cached for the project's instances would keep it from being empty.
       const cached = usersOf(resource).filter(({ kind, live }) => live && isImplicit(kind, live));
       return Promise.all(
@@ -23,20 +27,35 @@ export const project = restKind(CATALOG.project, {
     }),
 });
 
+/** The server counts any profile as content, a lease too. */
+async function clearLeases(job: Job): Promise<void> {
+  if (isOn(job.resource.before?.get(configField("features.profiles")))) await job.clearLeases(job.address.name);
+}
+
+/** The features that the plan switches, and that the server switches only in an empty project. */
+function switchedFeatures({ edits }: Resource): string[] {
+  return edits.flatMap(({ id, before, after }) => {
+    const key = configKeyOf(id);
+    // Zones alone can be switched on later.
+    const allowed = isOn(before) === isOn(after) || (key === CATALOG["network-zone"].feature && isOn(after));
+    return key?.startsWith("features.") && !allowed ? key : [];
+  });
+}
+
+function mustBeEmpty(resource: Resource): boolean {
+  return resource.action === "rename" || switchedFeatures(resource).length > 0;
+}
+
 function* refuseUnlessEmpty(resource: Resource): Proposals {
-  if (!resource.live || !resource.after) return;
+  if (!resource.live || !resource.after || !mustBeEmpty(resource)) return;
+  yield* awaitDeletes(usersOf(resource));
   const contents = usersOf(resource).filter((content) => content.action !== "delete");
   if (contents.length === 0) return;
   const reason = `while it holds ${titlesOf(contents)}.`;
   if (resource.action === "rename")
     yield refuse({ field: "name", message: `The server cannot rename a project ${reason}` });
-  for (const { id, before, after } of resource.edits) {
-    const key = configKeyOf(id);
-    // Zones alone can be switched on later.
-    const allowed = isOn(before) === isOn(after) || (key === CATALOG["network-zone"].feature && isOn(after));
-    if (!key?.startsWith("features.") || allowed) continue;
-    yield refuse({ field: key, message: `The server cannot change a project's features ${reason}` });
-  }
+  for (const field of switchedFeatures(resource))
+    yield refuse({ field, message: `The server cannot change a project's features ${reason}` });
 }
 
 function usersOf(resource: Resource): Resource[] {

@@ -7,7 +7,7 @@ import type { Found, Listing } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { isNew, type Resource } from "../../provider/resource.js";
-import { FIELD_ATTRIBUTES, postToCollection, type RestKind, restKind } from "../../provider/rest.js";
+import { claimWholeKind, FIELD_ATTRIBUTES, postToCollection, type RestKind, restKind } from "../../provider/rest.js";
 import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
 import { poolDefaultsOf } from "./volume.js";
 
@@ -19,7 +19,7 @@ export const bucket: RestKind = restKind(CATALOG["storage-bucket"], {
   chosen: ["block.mount_options"],
   schema: { inherited: poolDefaultsOf, normalize: discardTrial },
   api: { list: listBuckets },
-  review: { desired: [refuseOtherDriver] },
+  review: { desired: [refuseOtherDriver], claims: ({ address }) => [`bucket ${address.name}`] },
   replace: (resource) => replaceAfterTrial(resource),
   attributes: {
     ...FIELD_ATTRIBUTES,
@@ -50,6 +50,7 @@ function* refuseOtherDriver(resource: Resource): Proposals {
 export const bucketKey = restKind(CATALOG["storage-bucket-key"], {
   chosen: ["access-key", "secret-key"],
   api: { post: postKey },
+  review: { claims: claimWholeKind },
   // The server makes the key "admin" with the bucket.
   serverMade: { isImplicit: ({ address }) => address.name === "admin" },
 });

@@ -17,6 +17,8 @@ const CREATION_KEYS = ["source.wipe", "source.recover", "lvm.vg.force_reuse"];
 
 const MEMBER_KEYS = ["source", "size", "zfs.pool_name", "lvm.vg_name", "lvm.thinpool_name", ...CREATION_KEYS];
 
+const BACKING_KEYS = /^(source|volatile\.initial_source|.+\.(pool_name|vg_name|dataset|path))$/;
+
 const standalone = restKind(CATALOG["storage-pool"], {
   fixed: [
     ...["driver", "source", "zfs.pool_name", "ceph.cluster_name", "ceph.osd.pool_name", "truenas.dataset"],
@@ -47,7 +49,7 @@ const standalone = restKind(CATALOG["storage-pool"], {
     lookUp: async (client, { name }) =>
       client.server.isRestricted ? client.find<Body>(apiPath([...COLLECTION, name]), isBody) : undefined,
   },
-  review: { desired: [refuseImpossibleResize] },
+  review: { desired: [refuseImpossibleResize], claims: backingOf },
 });
 
 export const storagePool = perMember(standalone, {
@@ -61,6 +63,12 @@ export const storagePool = perMember(standalone, {
 /** The value that the `source` field `id` was given at creation. */
 export function initialSourceOf(id: FieldId, live: Fields): Value | undefined {
   return live.get(configField(labelOf(id).replace("source", "volatile.initial_source")));
+}
+
+/** The devices, folders and datasets that hold a pool. Drivers name them in different keys. */
+function backingOf(pool: Resource, when: "before" | "after"): string[] {
+  const fields = [...(pool[when] ?? [])].filter(([id]) => BACKING_KEYS.test(labelOf(withoutMember(id))));
+  return [pool.address.name, ...fields.map(([, value]) => value)].map((value) => `pool on ${value}`);
 }
 
 function* refuseImpossibleResize(pool: Resource): Proposals {

@@ -25,7 +25,7 @@ import {
 import type { Job } from "../../provider/job.js";
 import type { Layer } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
-import { type Proposals, refuse } from "../../provider/proposal.js";
+import { awaitDeletes, type Proposals, refuse } from "../../provider/proposal.js";
 import {
   type DesiredResource,
   isNew,
@@ -232,7 +232,9 @@ function* planUnmount(resource: Resource): Proposals {
     needs.push({ field, verb });
     yield* refuseWhileInProfile(resource, field, verb);
   }
-  const running = needs.length > 0 ? runningUsersOf(resource).filter((user) => user.action !== "delete") : [];
+  if (needs.length === 0) return;
+  yield* awaitDeletes(runningUsersOf(resource));
+  const running = runningUsersOf(resource).filter((user) => user.action !== "delete");
   const [instance] = running;
   if (!instance) return;
   // Instances go down one at a time, so a change cannot stop two.

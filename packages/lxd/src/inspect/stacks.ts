@@ -1,5 +1,5 @@
 import { groupBy } from "../model/collections.js";
-import type { Marker, Unfinished } from "../model/marker.js";
+import type { Marker } from "../model/marker.js";
 import type { Graph, Resource } from "../provider/resource.js";
 
 /** A stack as the server knows it. */
@@ -30,21 +30,33 @@ export interface ResourceStatus {
   readonly unfinished: string | null;
 }
 
-export function stacksOn({ state, resources }: Graph): StackStatus[] {
-  const owned = resources.flatMap((resource) => (resource.marker ? { resource, marker: resource.marker } : []));
-  owned.sort((one, other) => one.marker.path.localeCompare(other.marker.path, "en", { numeric: true }));
-  return [...groupBy(owned, ({ marker }) => JSON.stringify([marker.stack, marker.home]))].map(([key, members]) => {
-    const [name, project] = JSON.parse(key);
-    return {
-      name,
-      remote: state.remote,
-      project,
-      resources: members.map(({ resource, marker }) => statusOf(resource, marker)),
-    };
+export interface Owned {
+  readonly resource: Resource;
+  readonly marker: Marker;
+}
+
+/** What each stack on a server owns, in the order of the construct paths. */
+export function byStack({ resources }: Graph): { name: string; home: string; owned: Owned[] }[] {
+  const all = resources.flatMap((resource) => (resource.marker ? { resource, marker: resource.marker } : []));
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  all.sort((one, other) => compare(one.marker.path, other.marker.path));
+  return [...groupBy(all, ({ marker }) => JSON.stringify([marker.stack, marker.home]))].map(([key, owned]) => {
+    const [name, home] = JSON.parse(key);
+    return { name, home, owned };
   });
 }
 
-function statusOf(resource: Resource, { path, retained, unfinished }: Marker): ResourceStatus {
+export function stacksOn(graph: Graph): StackStatus[] {
+  return byStack(graph).map(({ name, home, owned }) => ({
+    name,
+    remote: graph.state.remote,
+    project: home,
+    resources: owned.map(({ resource, marker }) => statusOf(resource, marker)),
+  }));
+}
+
+function statusOf(resource: Resource, marker: Marker): ResourceStatus {
+  const { path, retained } = marker;
   const { kind, project = null, pool = null, parent = null, name } = resource.address;
   const { addresses = [], pendingRestart = [] } = resource.kind.inspect?.report?.(resource) ?? {};
   const status = resource.live?.gone ? "Missing" : resource.live?.body.status;
@@ -60,11 +72,14 @@ function statusOf(resource: Resource, { path, retained, unfinished }: Marker): R
     addresses,
     pendingRestart,
     retained: retained === true,
-    unfinished: unfinished ? describe(unfinished) : null,
+    unfinished: unfinishedIn(marker),
   };
 }
 
-function describe({ create, movingTo, boot, propagate, run, trial }: Unfinished): string {
+/** What a deploy began and did not end, in words. */
+export function unfinishedIn({ unfinished, turn }: Marker): string | null {
+  if (!unfinished && !turn) return null;
+  const { create, movingTo, boot, propagate, run, trial } = unfinished ?? {};
   const parts = [
     create && "being made",
     movingTo && `being renamed or moved to "${movingTo.name}"`,
@@ -72,6 +87,7 @@ function describe({ create, movingTo, boot, propagate, run, trial }: Unfinished)
     propagate && "not yet taken by every instance",
     run && "a run is owed",
     trial && "left over from a trial",
+    turn && (turn === "new" ? "not yet in service" : "in its turn"),
   ];
   return parts.filter(Boolean).join(", ") || "a change was under way";
 }

@@ -1,0 +1,25 @@
+import type { Command } from "commander";
+import { renderJson } from "../render/text.js";
+import { stdout } from "../terminal.js";
+import { withEngine } from "../workflow/engine.js";
+import { addProjectOption, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+
+export function define(command: Command): void {
+  addProjectOption(command)
+    .description("break the lease of a run that is stuck; needs no code")
+    .argument("<stacks...>", "the names of the stacks")
+    .option("--json", "print JSON")
+    .action((stacks: string[]) => unlock(stacks, command.optsWithGlobals()));
+}
+
+async function unlock(names: string[], options: RemovalOptions): Promise<void> {
+  const broken = await withEngine(options, async (engine) =>
+    engine.unlock((await locateStacks(names, options)).stacks),
+  );
+  if (options.json) return stdout.write(renderJson(broken));
+  const free = names.filter((name) => !broken.some(({ stack }) => stack === name));
+  stdout.print([
+    ...broken.map(({ stack, holder }) => [`Broke the lease of stack "${stack}", which was held by ${holder}.`]),
+    ...free.map((name) => [`Nobody holds the lease of stack "${name}".`]),
+  ]);
+}

@@ -1,0 +1,136 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { apiPath } from "../client/index.js";
+import { DEFAULT_PROJECT } from "../model/address.js";
+import type { Body } from "../model/body.js";
+import type { Query } from "../model/live.js";
+import type { Marker } from "../model/marker.js";
+import { apiOf } from "../provider/kind.js";
+import { contentsOf, type Graph, instanceBehind, isRunning, type Resource } from "../provider/resource.js";
+import { byStack, type Owned, unfinishedIn } from "./stacks.js";
+
+/** Whether a stack works, as the server alone can tell. */
+export interface StackHealth {
+  readonly name: string;
+  readonly remote: string;
+  /** Its home project. */
+  readonly project: string;
+  /** Every instance is `ok`, and no work is unfinished. */
+  readonly ok: boolean;
+  readonly instances: readonly InstanceHealth[];
+  /** The unfinished work that is in no instance. */
+  readonly unfinished: readonly UnfinishedWork[];
+}
+
+export interface InstanceHealth {
+  /** The construct path. */
+  readonly path: string;
+  readonly project: string;
+  readonly name: string;
+  /** It is in its declared state, its checks pass, and no work on it is unfinished. */
+  readonly ok: boolean;
+  /** In the server's words, such as `Running`. */
+  readonly state: string;
+  /** `null`: its state is left to others, or it has left the code and is retained. */
+  readonly declared: "running" | "stopped" | null;
+  readonly isAsDeclared: boolean;
+  /** Empty while it is not running. */
+  readonly checks: readonly CheckResult[];
+  /** The keys and devices that wait for a restart. */
+  readonly pendingRestart: readonly string[];
+  readonly unfinished: readonly UnfinishedWork[];
+  /** When its newest snapshot was taken. `null`: it has none. */
+  readonly lastSnapshot: string | null;
+}
+
+export interface CheckResult {
+  readonly path: string;
+  readonly ok: boolean;
+  /** Why it does not pass. May have several lines. */
+  readonly reason?: string;
+}
+
+export interface UnfinishedWork {
+  readonly path: string;
+  readonly what: string;
+}
+
+export interface StatusOptions {
+  /** The names of the stacks. @default all on the server */
+  readonly stacks?: readonly string[];
+  /** @default the default remote */
+  readonly remote?: string;
+  /** Only the stacks with this home project. @default those of any */
+  readonly project?: string;
+}
+
+export function healthOf(graph: Graph, { stacks: names, project }: StatusOptions): StackHealth[] {
+  const stacks = byStack(graph).filter(
+    ({ name, home }) => (names?.includes(name) ?? true) && (project ?? home) === home,
+  );
+  const absent = names?.filter((name) => !stacks.some((stack) => stack.name === name)) ?? [];
+  if (absent.length > 0) throw new LxdcdkError(absent.map((name) => ({ message: `No stack "${name}" is deployed.` })));
+  // The server shows nothing but the name of such an instance, so it may be any stack's.
+  const unreadable = graph.resources.flatMap(({ live }) =>
+    live?.unreadable ? { path: live.address.name, what: `cannot be read, because ${live.unreadable}` } : [],
+  );
+  return stacks.map(({ name, home, owned }) => {
+    const instances = owned.filter(({ resource }) => resource.kind.power).map(instanceHealth);
+    const outside = owned.filter(({ resource }) => !instanceBehind(resource)?.marker);
+    const unfinished = [...outside.flatMap(({ marker }) => workIn(marker)), ...unreadable];
+    const ok = unfinished.length === 0 && instances.every((instance) => instance.ok);
+    return { name, remote: graph.state.remote, project: home, ok, instances, unfinished };
+  });
+}
+
+function workIn(marker: Marker | undefined): UnfinishedWork[] {
+  const what = marker && unfinishedIn(marker);
+  return what ? [{ path: marker.path, what }] : [];
+}
+
+function instanceHealth({ resource, marker }: Owned): InstanceHealth {
+  const { graph, kind, address, live } = resource;
+  const state = live?.body.status ?? "Unknown";
+  const declared =
+    marker.retained || typeof marker.running !== "boolean" ? null : marker.running ? "running" : "stopped";
+  const isServing = state === "Running" || state === "Ready";
+  const isAsDeclared =
+    declared === "running" ? isServing : declared === "stopped" ? !isRunning(resource) : state !== "Error";
+  const contents = contentsOf(resource);
+  // A command in a frozen guest would never start.
+  const checks = isServing && !marker.retained ? contents.flatMap(resultOf) : [];
+  // What is owed to a guest waits for as long as that guest is meant to be stopped.
+  const owing = declared === "running" || isRunning(resource) ? contents : [];
+  const unfinished = [resource, ...owing].flatMap((each) => workIn(each.marker));
+  return {
+    path: marker.path,
+    project: address.project ?? DEFAULT_PROJECT,
+    name: address.name,
+    ok: isAsDeclared && unfinished.length === 0 && checks.every(({ ok }) => ok),
+    state,
+    declared,
+    isAsDeclared,
+    checks,
+    pendingRestart: kind.inspect?.report?.(resource).pendingRestart ?? [],
+    unfinished,
+    lastSnapshot: graph.query(lastSnapshotOf(resource)) ?? null,
+  };
+}
+
+function resultOf(check: Resource): CheckResult[] {
+  const probe = check.kind.inspect?.probe?.(check);
+  if (!probe || !check.marker) return [];
+  const failure = check.graph.query(probe);
+  return [{ path: check.marker.path, ok: failure === undefined, ...(failure && { reason: `The check ${failure}` }) }];
+}
+
+function lastSnapshotOf({ kind, address: { name, ...place } }: Resource): Query<string | undefined> {
+  const path = apiPath([...apiOf(kind).collection(place), name, "snapshots"], { project: place.project, recursion: 1 });
+  return {
+    id: path,
+    async run(client) {
+      const times =
+        (await client.find<Body[] | null>(path))?.map(({ created_at }) => Date.parse(String(created_at))) ?? [];
+      return times.length > 0 ? new Date(Math.max(...times)).toISOString() : undefined;
+    },
+  };
+}

@@ -1,0 +1,37 @@
+import { asText, type Json } from "@lxdcdk/core/manifest";
+import * as z from "zod/mini";
+
+/** A program to run in a guest, with its tokens filled in. */
+export interface Command {
+  readonly command: readonly string[];
+  readonly environment?: Readonly<Record<string, string>>;
+  readonly cwd?: string;
+  readonly uid?: number;
+  readonly gid?: number;
+  /** Seconds. */
+  readonly timeout?: number;
+}
+
+export const commandSchema: z.ZodMiniType<Command> = z.object({
+  command: z.array(z.string()).check(z.minLength(1)),
+  environment: z.optional(z.record(z.string(), z.string())),
+  cwd: z.optional(z.string()),
+  uid: z.optional(z.number()),
+  gid: z.optional(z.number()),
+  timeout: z.optional(z.number()),
+});
+
+interface CommandSpec extends Pick<Command, "cwd" | "uid" | "gid" | "timeout"> {
+  readonly command: readonly Json[];
+  readonly config?: Readonly<Record<string, Json>>;
+}
+
+/** Reads the spec of a command, a health check or a hook, once its tokens are filled in. */
+export function commandOf(spec: Json): Command {
+  const { command, config, cwd, uid, gid, timeout } = spec as Json & CommandSpec;
+  const variables = Object.entries(config ?? {}).map(([key, value]) => [
+    key.slice("environment.".length),
+    asText(value),
+  ]);
+  return { command: command.map(asText), environment: config && Object.fromEntries(variables), cwd, uid, gid, timeout };
+}
