@@ -30,6 +30,9 @@ const HOST = {
 const LONG_FILES = [
   "cuts-between-writes",
   "cuts-in-flight",
+  "rollout-cuts",
+  "release-example",
+  "lease-holders",
   "cloud-init",
   "interim-states",
   "images-remote",

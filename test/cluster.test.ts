@@ -7,6 +7,7 @@ import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
 import { advertising } from "./support/pretending.js";
 import { type FaultProxy, INTERFACE_VANISHED, startProxy } from "./support/proxy.js";
+import { race } from "./support/racing.js";
 import { usually } from "./support/servers.js";
 
 const MEMBERS = ["m1", "m2", "m3"] as const;
@@ -47,6 +48,19 @@ usually("lxd").describeFlavors("pools and networks on a cluster", (flavor) => {
     };
   });
   beforeEach(() => proxy.reset());
+
+  it("lets one deploy at a time change a stack, whichever member each is sent to", async () => {
+    const define = (stack: Stack) => new Network(stack, "raced", BRIDGE);
+    const results = await race(
+      MEMBERS.map((member) => [new Deployer({ env: cluster[member].sandbox.env }, "raced"), define]),
+    );
+    expect(results.map(({ ok, outcomes }) => `${ok} ${outcomes.length}`).sort()).toEqual([
+      "true 0",
+      "true 0",
+      "true 1",
+    ]);
+    await deployer("raced").destroy();
+  });
 
   it("makes each from one declaration, and changes and restores a member's own keys", async () => {
     const site = deployer("site");

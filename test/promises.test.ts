@@ -5,16 +5,11 @@ import { Sequence } from "./promises/sequence.js";
 import { restore, type Survey, survey } from "./promises/survey.js";
 import { startProxy } from "./support/proxy.js";
 import { sideBySide } from "./support/servers.js";
+import { wholeNumber } from "./support/settings.js";
 
 // For a long run: PROMISES_SEED=1000 PROMISES_RUNS=150 npm run test:promises
 const FIRST_SEED = wholeNumber("PROMISES_SEED", 1);
 const RUNS = wholeNumber("PROMISES_RUNS", 2);
-
-function wholeNumber(variable: string, fallback: number): number {
-  const text = process.env[variable] || String(fallback);
-  if (!/^\d+$/.test(text)) throw new Error(`${variable} is "${text}", but must be a whole number.`);
-  return Number(text);
-}
 
 sideBySide.describeServers("the five promises", (server) => {
   const tally: Tally = {
@@ -23,6 +18,8 @@ sideBySide.describeServers("the five promises", (server) => {
     refused: 0,
     cut: 0,
     saved: 0,
+    raced: 0,
+    turns: 0,
     meddled: 0,
     blind: 0,
     changes: 0,

@@ -21,6 +21,7 @@ import type { History } from "./history.js";
 import type { Meddler } from "./meddler.js";
 import * as oracles from "./oracles.js";
 import { type Survey, survey, untilIdle } from "./survey.js";
+import { expectTurnsKept } from "./turn-oracles.js";
 
 /** The daemon lists no operation for a synchronous request that it is still at work on. */
 const IN_FLIGHT_MS = 400;
@@ -28,7 +29,10 @@ const IN_FLIGHT_MS = 400;
 /** A running container cannot take a fresh volume that exactly one other container has and has never mounted. */
 const SERVER_QUIRK = "Idmaps of container and storage volume are not identical";
 
-export type Tally = Record<"sequences" | "steps" | "saved" | "changes" | Exclude<End, "done">, number>;
+export type Tally = Record<
+  "sequences" | "steps" | "saved" | "raced" | "turns" | "changes" | Exclude<End, "done">,
+  number
+>;
 
 /** `blind`: it needed consent for a file on a volume at which the plan could not look. */
 type End = "done" | "refused" | "cut" | "meddled" | "blind";
@@ -42,7 +46,8 @@ export interface Outcome {
 }
 
 export interface Terms {
-  readonly trouble?: "cut" | "meddling";
+  /** `rival`: a second writer makes the same plan, and applies it at the same time. */
+  readonly trouble?: "cut" | "meddling" | "rival";
   readonly isSaved?: boolean;
   readonly isDestroy?: boolean;
   readonly items: readonly Item[];
@@ -80,6 +85,12 @@ export class Applier {
 
       const meddle = () => this.meddler.undermine(plan);
       const isMeddled = terms.trouble === "meddling";
+      if (terms.trouble === "rival" && plan.changes.length > 0) {
+        this.tally.raced++;
+        return this.deployer.withEngine(async (other) =>
+          this.#apply(racing(deployment, await makePlan(other)), plan, seen, terms),
+        );
+      }
       if (!terms.isSaved) {
         if (isMeddled) await meddle();
         return this.#apply(deployment, plan, seen, terms);
@@ -147,6 +158,8 @@ export class Applier {
       expectSuccess(result);
       oracles.expectPlanCarriedOut(run);
     }
+    if (seen === run.before) expectTurnsKept(run, terms.items, end === "done");
+    this.tally.turns += (plan.rollouts ?? []).flatMap(({ batches }) => batches.flat()).length;
     this.history.followRun(run, end === "done");
     this.tally.changes += plan.changes.length;
     if (end !== "done") this.tally[end]++;
@@ -168,6 +181,27 @@ export class Applier {
     this.history.log.push(`  consent: ${JSON.stringify(consent)}`);
     return consent;
   }
+}
+
+/** Applies two deployments of one plan at once. The second to get the lease must find the work done, and stops there. */
+function racing(one: Deployment, other: Deployment): Deployment {
+  const apply: Deployment["apply"] = async (options) => {
+    const run = async (deployment: Deployment) => {
+      let left: Plan | undefined;
+      const onReplan = (plan: Plan) => {
+        left = plan;
+        return undefined;
+      };
+      return { result: await deployment.apply({ ...options, onReplan }), left };
+    };
+    const runs = await Promise.all([run(one), run(other)]);
+    const first = runs.find(({ result }) => result.ok) ?? runs.find(({ left }) => !left)!;
+    const { left } = runs.find((each) => each !== first)!;
+    if (first.result.ok && guestOracles.uncomparedIn(one.plan).length === 0)
+      expect(left && summaryOf(left), "what the second writer finds to do").toEqual([]);
+    return first.result;
+  };
+  return { ...one, apply };
 }
 
 function consentTo(needs: readonly { kind: keyof Consent; path: string }[]): Consent {

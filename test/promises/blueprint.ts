@@ -3,14 +3,17 @@ import {
   GuestCommand,
   GuestDirectory,
   GuestFile,
+  HealthCheck,
   type LifecycleProps,
   Network,
   Profile,
   Project,
+  Rollout,
   Stack,
   StoragePool,
   Volume,
 } from "@lxdcdk/core";
+import type { Construct } from "constructs";
 import type { Define } from "../support/deployer.js";
 
 export type Kind = "project" | "storage-pool" | "network" | "volume" | "profile" | "instance";
@@ -34,6 +37,9 @@ export interface Item {
   /** Keys to set in the `eth0` that a profile gives. */
   nicOverrides?: Keys;
   guests?: Guest[];
+  /** It is a member of its stack's rollout, whose hooks run in the member itself. */
+  isMember?: boolean;
+  hasCheck?: boolean;
   lifecycle: { -readonly [Key in keyof LifecycleProps]: LifecycleProps[Key] };
 }
 
@@ -91,14 +97,22 @@ export const VOCABULARY: Record<Kind, Record<string, readonly string[]>> = {
 
 export const pathOf = ({ stack, id }: Item): string => `${stack}/${id}`;
 
+const mayRun = ({ image, running }: Item): boolean => image !== undefined && running !== false;
+export const isMember = (item: Item): boolean => item.isMember === true && mayRun(item);
+
 export function defineApp(items: readonly Item[]): Define {
   return (first, app) => {
     const second = new Stack(app, STACKS[1]);
-    for (const item of items) construct(item.stack === first.name ? first : second, item);
+    for (const stack of [first, second]) {
+      const own = items.filter((item) => item.stack === stack.name);
+      const members = own.map((item) => construct(stack, item)).filter((_made, index) => isMember(own[index]!));
+      const hook = (word: string) => () => ({ command: ["true", word] });
+      if (members.length > 0) new Rollout(stack, "all", { members, before: hook("before"), after: hook("after") });
+    }
   };
 }
 
-function construct(stack: Stack, item: Item): unknown {
+function construct(stack: Stack, item: Item): Construct {
   const { id, name, description, config, project, devices, profiles, image, running, ephemeral } = item;
   const common = { name, description, config, ...item.lifecycle };
   const settings = { ...common, project, devices: devices as Record<string, { type: string }> };
@@ -112,6 +126,7 @@ function construct(stack: Stack, item: Item): unknown {
     container.addOverride(["devices", "eth0", key], value);
   }
   for (const guest of item.guests ?? []) constructIn(container, guest);
+  if (item.hasCheck && mayRun(item)) new HealthCheck(container, "up", { command: ["true"] });
   return container;
 }
 

@@ -38,6 +38,7 @@ export class Author {
       for (const percent of percents) if (this.dice.chance(percent)) this.#add(kind as Kind);
     }
     if (this.dice.chance(85)) this.#addService();
+    if (this.dice.chance(30)) this.#addService();
   }
 
   /** Makes one edit, and says what it was. */
@@ -91,6 +92,8 @@ export class Author {
       [3, ["change the image of", (item) => (item.image &&= dice.pick(IMAGES))]],
       [3, ["change the power of", (item) => item.image && this.#choosePower(item)]],
       [2, ["override the NIC of", (item) => item.profiles && this.#overrideNic(item)]],
+      [2, ["change the rollout of", (item) => (item.isMember = item.image ? !item.isMember : undefined)]],
+      [2, ["change the check of", (item) => (item.hasCheck = item.image ? !item.hasCheck : undefined)]],
       [3, ["change the pool of", (item) => this.#changePool(item)]],
     ];
   }
@@ -115,6 +118,7 @@ export class Author {
     if (!item) return;
     const volume = this.#anyVolume(item) ?? this.#add("volume");
     Object.assign(item, { image: item.image ?? dice.pick(IMAGES), running: true });
+    Object.assign(item, { isMember: dice.chance(65), hasCheck: dice.chance(40) });
     if (volume && (volume.project ?? "default") === (item.project ?? "default")) {
       item.devices!.d1 = { type: "disk", pool: volume.pool!, source: volume.name, path: MOUNT };
     }

@@ -12,7 +12,7 @@ import { entryAt, isRunning, locate, type Survey, type Thing, urlOf } from "./su
 /** A disk that survives a run keeps every file that the plan does not name, and all that a guest wrote. */
 export function expectFilesKept(run: Run, items: readonly Item[]): void {
   const { plan, before, after } = run;
-  const placed = plan.changes.filter((change) => isInGuest(change) && change.kind !== "guest-command");
+  const placed = plan.changes.filter((change) => ["guest-file", "guest-directory"].includes(change.kind));
   for (const disk of before.values()) {
     const successor = successorOf(disk, run);
     if (!successor) continue;

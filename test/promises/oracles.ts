@@ -34,7 +34,7 @@ export function expectOnlyPlannedWrites({ plan, writes }: Run): void {
   expect(unplanned, "writes to what the plan does not name").toEqual([]);
 }
 
-function targetOf({ url, body }: ProxiedRequest): string {
+export function targetOf({ url, body }: ProxiedRequest): string {
   const { pathname, searchParams } = new URL(url, "http://server");
   const [, , list = "", first, , , volume] = pathname.split("/");
   const project = searchParams.get("project");

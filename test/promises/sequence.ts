@@ -103,13 +103,17 @@ export class Sequence {
     return this.#dice.weighted<Terms["trouble"]>([
       [5, undefined],
       [2, "cut"],
+      [2, "rival"],
       [step === 0 ? 0 : 3, "meddling"],
     ]);
   }
 
   /** Deploys, and again for as long as the deploy before gives reason to. Tells whether the first plan was accepted. */
   async #deploy(options: PlanOptions, trouble?: Terms["trouble"]): Promise<boolean> {
-    let outcome = await this.#deployOnce(options, { trouble });
+    // Two runs that each ask for a rebuild are two rebuilds.
+    let outcome = await this.#deployOnce(options, {
+      trouble: trouble === "rival" && options.replace ? undefined : trouble,
+    });
     if (outcome.end === "refused") return false;
     const { replace, ...rest } = options;
     if (outcome.end === "cut" && (replace || this.#dice.chance(50))) return true;
@@ -153,7 +157,8 @@ export class Sequence {
     const isEmpty = await this.#deployer.withDeployment(defineApp(items), {}, async (deployment) => {
       const { changes } = deployment.plan;
       const cameIntoView = changes.some(({ path }) => uncompared.includes(path));
-      const isExpected = ({ kind, path }: Change) => uncompared.includes(path) || kind === "guest-command";
+      const isExpected = ({ kind, path }: Change) =>
+        uncompared.includes(path) || ["guest-command", "guest-check"].includes(kind);
       expect(
         cameIntoView ? changes.filter((change) => !isExpected(change)) : changes,
         "the plan of a second deploy",

@@ -68,7 +68,7 @@ export async function survey(server: TestServer): Promise<Survey> {
     const path = urlOf({ kind, project, pool, name: "" }).replace(/\/(\?|$)/, "?recursion=1&");
     const bodies: any[] = (await server.api("GET", path)) ?? [];
     const things = bodies
-      .filter(({ name, managed }) => managed !== false && !name.includes("/"))
+      .filter(({ name, managed }) => managed !== false && !name.includes("/") && !name.startsWith("lxdcdk-lease-"))
       .map(async (body) => {
         const place = { kind, project, pool, name: body.name };
         const url = urlOf(place);
@@ -137,6 +137,9 @@ export async function untilIdle(server: TestServer): Promise<void> {
 /** Brings a server back to how it was, whatever a sequence left on it. */
 export async function restore(server: TestServer, original: Survey): Promise<void> {
   const things = [...(await survey(server)).values()];
+  // A run that is cut off leaves its lease.
+  for (const url of await server.api("GET", "/1.0/profiles"))
+    if (url.includes("lxdcdk-lease-")) await server.api("DELETE", url);
   for (const kind of ["instance", "profile", "volume", "network", "project", "storage-pool"]) {
     for (const thing of things.filter((each) => each.kind === kind)) {
       const kept = original.get(thing.url)?.body;

@@ -1,10 +1,10 @@
-# A Debian guest with systemd and cloud-init: its rootfs, and image.tar.
+# A Debian guest with systemd, cloud-init and HAProxy: its rootfs, and image.tar.
 
 # Each container unpacks the image, so it is small and not compressed.
 mmdebstrap --quiet --variant=apt \
   --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
   --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/lib/*/gconv/*' \
-  --include=systemd,systemd-sysv,systemd-resolved,dbus,udev,cloud-init,netplan.io,iproute2,sudo,tzdata \
+  --include=systemd,systemd-sysv,systemd-resolved,dbus,udev,cloud-init,netplan.io,iproute2,sudo,tzdata,haproxy,socat \
   bookworm rootfs "$MIRROR"
 
 printf 'datasource_list: [LXD, None]\nlocale: C.UTF-8\n' >rootfs/etc/cloud/cloud.cfg.d/99-rig.cfg
@@ -17,6 +17,7 @@ printf "[Service]\nExecStartPre=/bin/sh -c '[ -e /dev/lxd ] || ln -s incus /dev/
 echo localhost >rootfs/etc/hostname
 echo '127.0.0.1 localhost' >rootfs/etc/hosts
 chroot rootfs systemctl --quiet enable systemd-networkd
+chroot rootfs systemctl --quiet disable haproxy
 chroot rootfs systemctl --quiet mask \
   systemd-networkd-wait-online.service systemd-binfmt.service apt-daily.timer apt-daily-upgrade.timer
 

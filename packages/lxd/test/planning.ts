@@ -54,7 +54,14 @@ export function resourceAt(address: Address, body: Body): Live {
 
 /** What a plan says that the resources will be. */
 export function outcomeOf({ resources }: Program): Live[] {
-  return resources.flatMap(({ address, after, marker }) => (after ? stored(address, after, marker) : []));
+  return resources.flatMap(({ address, after, marker }) =>
+    after ? stored(address, after, marker?.turn ? { ...marker, turn: undefined } : marker) : [],
+  );
+}
+
+/** The resources of an app that is deployed, with every instance running. */
+export function running(define: Define): Live[] {
+  return outcomeOf(planOver([], define)).map((it) => ({ ...it, body: { ...it.body, status: "Running" } }));
 }
 
 export function stored(address: Address, fields: Fields, marker: Marker | undefined): Live {

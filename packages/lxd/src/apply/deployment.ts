@@ -170,7 +170,7 @@ class LeasedDeployment implements Deployment {
   async #runUnder(leases: Leases, approved: Executor, options: ApplyOptions): Promise<ApplyResult> {
     const now = await observeAgain(this.#prepared);
     const markers = markerChangeBetween(this.#prepared, now);
-    if (markers === "none" && !leavesNoTrace(this.plan)) return approved.run();
+    if (markers === "none" && !leavesNoTrace(this.#program)) return approved.run();
     const { plan, replan = plan } = this.#planner;
     const next = await replan(now).catch((error: unknown) => {
       if (!LxdcdkError.is(error)) throw error;

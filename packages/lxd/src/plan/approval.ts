@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../model/collections.js";
 import { isWorse } from "../model/impact.js";
 import type { ServerState } from "../model/live.js";
-import { formatMarker, isMarkerKey, MARKER_KEY } from "../model/marker.js";
+import { formatMarker, isMarkerKey, MARKER_KEY, markersAgree } from "../model/marker.js";
 import type { Registry } from "../provider/kind.js";
 import { isNew, type Resource } from "../provider/resource.js";
 import type { PlanRequest } from "./context.js";
 import type { Program } from "./planner.js";
 import { digestOf } from "./saved.js";
-import type { Change, FieldChange, Plan } from "./types.js";
+import type { Change, FieldChange } from "./types.js";
 
 // A plan is approved before its run has the lease. This tells what has happened since, and whether the approval holds.
 
@@ -42,11 +42,11 @@ function storedMarkersOn({ resources }: ServerState, kinds: Registry): string[] 
   });
 }
 
-/** Whether another run could have made one of the plan's changes, and left every marker as it was. */
-export function leavesNoTrace({ changes }: Plan): boolean {
-  return changes.some(
-    ({ action, fields }) =>
-      action === "restart" || action === "replace" || fields.some(({ cause }) => cause === "drift"),
+/** Whether another run could have made one of the changes, such as a restart, and left every marker as it was. */
+export function leavesNoTrace({ tasks }: Program): boolean {
+  return tasks.some(
+    ({ change, resource: { live, marker } }) =>
+      change && markersAgree(live?.marker, marker && { ...marker, turn: undefined }),
   );
 }
 
