@@ -64,7 +64,7 @@ function checkCount(work: readonly Declared[], reporter: Reporter): void {
   const excess = work[MOST_PER_INSTANCE];
   if (!excess) return;
   reporter.error(excess.construct, {
-    message: `An instance can have at most ${MOST_PER_INSTANCE} files, directories and commands.`,
+    message: `An instance can have at most ${MOST_PER_INSTANCE} files, directories, commands and checks.`,
     mend: "Send a large tree as one archive, and unpack it with a GuestCommand.",
   });
 }
