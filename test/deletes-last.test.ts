@@ -35,9 +35,11 @@ usually("lxd").describeServers("the order of deletes", (server) => {
 
     const counts = await underTraffic(server.sandbox, `http://${address}/`, async () => {
       await app.deploy(define(2));
-      const failures = failuresOf(await app.attempt(define(3, 81)));
       const skipped = "skipped: It waits for green/web-3/up, which failed.";
-      expect(failures).toMatchObject({ "green/proxy/backend": skipped, "green/web-2": skipped });
+      for (const _run of [1, 2]) {
+        const failures = failuresOf(await app.attempt(define(3, 81)));
+        expect(failures).toMatchObject({ "green/proxy/backend": skipped, "green/web-2": skipped });
+      }
     });
     expect(Object.keys(counts)).toEqual(["version 1", "version 2"]);
     expect(await instanceNames(server)).toEqual(["proxy", "web-2", "web-3"]);

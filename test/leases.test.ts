@@ -86,6 +86,15 @@ describeServers("the lease", (server) => {
     expect([result.ok, result.outcomes]).toEqual([true, []]);
   });
 
+  it("does not rebuild twice for two plans that were made before either ran", async () => {
+    const app = deployer("twice");
+    const options = { replace: ["twice/c"], allowDataLoss: ["twice/c"] };
+    await app.deploy(loading("1"));
+    const rebuild = () => app.deploy(loading("1"), options).then(() => server.sh("twice", "echo since >/kept"));
+    expect((await app.attemptAfter(loading("1"), rebuild, options)).ok).toBe(false);
+    expect(await server.sh("twice", "cat /kept")).toBe("since");
+  });
+
   it("takes two stacks from either side without a deadlock", async () => {
     const pair =
       (other: string, value: string): Define =>
@@ -184,6 +193,7 @@ describeServers("the lease", (server) => {
 
     const [app, proxy] = await watched(server, "denied");
     const refusal = { status: 403, body: { type: "error", error: "not authorized", error_code: 403 } };
+    proxy.hooksLeases = true;
     proxy.hook = ({ isLeaseWrite }) => (isLeaseWrite ? { reply: refusal } : undefined);
     const notices: string[] = [];
     await app.deploy(profile("1"), { onNotice: ({ message }) => notices.push(message) });

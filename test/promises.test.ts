@@ -37,6 +37,7 @@ sideBySide.describeServers("the five promises", (server) => {
   it.each(seeds)("hold through the random edits and changes by hand of seed %i", async (seed) => {
     await restore(server, furniture);
     const proxy = await startProxy(server.sandbox);
+    proxy.hooksLeases = true;
     const sequence = new Sequence(server, proxy, furniture, tally, seed);
     await sequence
       .run()

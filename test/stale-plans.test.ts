@@ -94,7 +94,9 @@ usually("lxd").describeServers("a server that changes between plan and apply", (
       () => app.deploy(volume("guarded", true)),
       ALL_CONSENT,
     );
-    expect(failuresOf(guarded)).toEqual({ "guarded/guarded": failed("other lifecycle settings") });
+    expect(failuresOf(guarded)).toEqual({
+      "guarded/guarded": expect.stringMatching(/^failed: Another deploy.*is protected/s),
+    });
 
     const other = deployer("remade");
     const define = container("remade", { running: false });

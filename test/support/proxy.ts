@@ -77,6 +77,8 @@ export class FaultProxy {
   /** Milliseconds added to each request. */
   latency = 0;
   hook: Hook | undefined;
+  /** Whether the hook also gets the writes to leases. */
+  hooksLeases = false;
   /** While true, every connection is dropped. */
   dead = false;
   /** The daemon's answer to the last request that was cut in flight. It comes once the daemon has ended that work. */
@@ -132,7 +134,7 @@ export class FaultProxy {
     const isLeaseWrite = !isRead && `${url} ${body?.name}`.includes("lxdcdk-lease-");
     const seen = { method, url, headers, body, isWrite: !isRead && !isLeaseWrite, isLeaseWrite };
     this.requests.push(seen);
-    const fault = await this.hook?.(seen);
+    const fault = isLeaseWrite && !this.hooksLeases ? undefined : await this.hook?.(seen);
     if (this.latency > 0) await setTimeout(this.latency);
     return this.dead ? { cut: "before" } : fault;
   }

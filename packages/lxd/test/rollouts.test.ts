@@ -1,11 +1,22 @@
-import { Container, GuestCommand, GuestFile, HealthCheck, Profile, Rollout, type Stack, Volume } from "@lxdcdk/core";
+import {
+  Container,
+  GuestCommand,
+  GuestFile,
+  HealthCheck,
+  Network,
+  Profile,
+  Rollout,
+  type Stack,
+  VirtualMachine,
+  Volume,
+} from "@lxdcdk/core";
 import { Construct } from "constructs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { runTasks } from "../src/apply/schedule.js";
 import type { Live } from "../src/model/live.js";
 import type { Program } from "../src/plan/planner.js";
-import { type Define, planOver, running, SEEDED } from "./planning.js";
+import { type Define, outcomeOf, planOver, running, SEEDED } from "./planning.js";
 
 const container = (scope: Construct, id: string, props = {}) =>
   new Container(scope, id, { image: "busybox", rootDisk: { pool: "default" }, ...props });
@@ -13,7 +24,12 @@ const orderOf = ({ plan }: Program) => plan.changes.map(({ action, path }) => `$
 const batchesOf = ({ plan }: Program) =>
   plan.rollouts?.[0]?.batches.map((turns) => turns.map(({ member }) => member).join());
 const leftInTurn = (resources: Live[], ...paths: string[]): Live[] =>
-  resources.map((it) => (paths.includes(it.marker!.path) ? { ...it, marker: { ...it.marker!, turn: "work" } } : it));
+  resources.map((it) => (paths.includes(it.marker!.path) ? { ...it, marker: { ...it.marker!, turn: "open" } } : it));
+
+const owing = (resources: Live[], path: string): Live[] =>
+  resources.map((it) =>
+    it.marker!.path === path ? { ...it, marker: { ...it.marker!, unfinished: { run: true } } } : it,
+  );
 
 /** Runs the tasks with random delays, and returns "+PATH" and "-PATH" for each start and end. */
 async function traceOf({ tasks }: Program, delays: readonly number[] = [], failing?: string): Promise<string[]> {
@@ -107,6 +123,52 @@ describe("a rollout", () => {
     expect(batchesOf(planOver(leftInTurn(deployed, "s/a", "s/b"), chain("2", aLast)))).toEqual(["s/a,s/b", "s/c"]);
   });
 
+  const checked =
+    (content: string, ids = ["a", "b", "c"], mtu = 1400): Define =>
+    (stack) => {
+      const network = new Network(stack, "net", { config: { "bridge.mtu": mtu } });
+      const members = ids.map((id) => {
+        const group = new Construct(stack, id);
+        new GuestFile(container(group, "db", { nics: { eth0: { network } } }), "conf", { path: "/c", content });
+        new HealthCheck(container(group, "app"), "up", { command: ["true"] });
+        return group;
+      });
+      new Rollout(stack, "all", { members });
+    };
+
+  it("runs all the checks of a group, whichever of its instances changes or is selected", () => {
+    const program = planOver(running(checked("1")), checked("2"), { options: { only: ["s/a/db"] } });
+    expect(orderOf(program)).toEqual(["update s/a/db/conf", "update s/a/app/up"]);
+  });
+
+  it("takes a member whose check has failed outside a turn first", () => {
+    const deployed = owing(running(checked("1")), "s/c/app/up");
+    expect(batchesOf(planOver(deployed, checked("2")))).toEqual(["s/c", "s/a", "s/b"]);
+    expect(batchesOf(planOver(deployed, checked("2"), { options: { only: ["s/b"] } }))).toEqual(["s/c", "s/b"]);
+  });
+
+  it("keeps a member that has left the code while the others fail", async () => {
+    const program = planOver(running(checked("1")), checked("2", ["a"]));
+    expect((await traceOf(program, [], "s/a/app/up")).filter((event) => !event.includes("s/a/"))).toEqual([]);
+  });
+
+  it("says where a shared network interrupts its members at once, and checks them", () => {
+    const program = planOver(running(checked("1")), checked("1", undefined, 1300));
+    expect(program.plan.notices).toMatchObject([
+      { path: "s/net", message: expect.stringContaining("3 members of s/all") },
+    ]);
+    expect(orderOf(program)).toEqual(["update s/net", "update s/a/app/up", "update s/b/app/up", "update s/c/app/up"]);
+  });
+
+  it("says where a drained member has no hook left to put it back", () => {
+    const drained = running(chain("1")).map((it) =>
+      it.address.name === "a" ? { ...it, marker: { ...it.marker!, turn: "drained" as const } } : it,
+    );
+    expect(planOver(drained, chain("1")).plan.notices).toMatchObject([
+      { path: "s/a", message: expect.stringContaining("drained it") },
+    ]);
+  });
+
   it("refuses members whose changes need each other", () => {
     const crossed = (word: string) =>
       chain(word, ([a, b]) => {
@@ -179,13 +241,22 @@ describe("a delete", () => {
       new Profile(stack, "user", { config: { "user.backend": hasOld ? "http://10.0.0.7:80" : "none" } });
       new Profile(stack, "other", { config: { "user.backend": hasOld ? "10.0.0.77 older" : "none" } });
     };
-    const deployed = running(version(true)).map((it) => ({
-      ...it,
-      body: { ...it.body, expanded_devices: it.body.devices },
-    }));
+    const deployed = running(version(true));
     const program = planOver(deployed, version(false));
     expect(await traceOf(program, [], "s/user")).not.toContain("+s/old");
     expect((await traceOf(program, [], "s/other")).at(-1)).toBe("-s/old");
+  });
+
+  it("goes before a block volume stops being shared", () => {
+    const version = (ids: string[]) => (stack: Stack) => {
+      const config = { "security.shared": ids.length > 1 };
+      const volume = new Volume(stack, "disk", { pool: "default", contentType: "block", config });
+      for (const id of ids)
+        new VirtualMachine(stack, id, { rootDisk: { pool: "default" }, mounts: { disk: { volume } } });
+    };
+    const server = { drivers: ["qemu"] };
+    const program = planOver(outcomeOf(planOver([], version(["a", "b"]), { server })), version(["a"]), { server });
+    expect(orderOf(program)).toEqual(["delete s/b", "update s/disk"]);
   });
 
   it("has a notice where it leaves two instances writing to one volume for a while", () => {

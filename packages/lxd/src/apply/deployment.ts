@@ -7,7 +7,7 @@ import { DEFAULT_PROJECT } from "../model/address.js";
 import { configField, isOn } from "../model/fields.js";
 import { leasePrefix } from "../model/lease.js";
 import type { Observation } from "../observe/observe.js";
-import { covers, leavesNoTrace, markerChangeBetween } from "../plan/approval.js";
+import { covers, isPartlyDone, markerChangeBetween, tracelessChangesOf } from "../plan/approval.js";
 import type { PlannedStack, PlanRequest } from "../plan/context.js";
 import type { Program } from "../plan/planner.js";
 import { type SavedPlan, savedPlanOf } from "../plan/saved.js";
@@ -170,7 +170,7 @@ class LeasedDeployment implements Deployment {
   async #runUnder(leases: Leases, approved: Executor, options: ApplyOptions): Promise<ApplyResult> {
     const now = await observeAgain(this.#prepared);
     const markers = markerChangeBetween(this.#prepared, now);
-    if (markers === "none" && !leavesNoTrace(this.#program)) return approved.run();
+    if (markers === "none" && tracelessChangesOf(this.#program).length === 0) return approved.run();
     const { plan, replan = plan } = this.#planner;
     const next = await replan(now).catch((error: unknown) => {
       if (!LxdcdkError.is(error)) throw error;
@@ -180,9 +180,9 @@ class LeasedDeployment implements Deployment {
       return markers === "written" ? approved.fail(`${OUTDATED}\n${next.message}`) : approved.run();
 
     const isCovered = covers(this.#program, next, markers);
-    const isSame = isCovered && markers !== "written" && next.plan.changes.length === this.plan.changes.length;
-    if (isSame || (!isCovered && markers !== "written" && !(markers === "removed" && options.onReplan)))
-      return approved.run();
+    const isOvertaken = markers === "written" || isPartlyDone(this.#program, next);
+    // A delete may be anyone's. Where nobody can be asked about it, the approved changes each find out for themselves.
+    if (!isOvertaken && !(markers === "removed" && (isCovered || options.onReplan))) return approved.run();
     const { consent: given = {}, onReplan = () => (isCovered ? given : undefined) } = options;
     const consent = await onReplan(next.plan, isCovered);
     if (!consent) return approved.fail(OUTDATED);

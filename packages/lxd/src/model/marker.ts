@@ -62,9 +62,9 @@ export interface Marker {
 
 /**
  * How far an instance is in a turn, which spans its own change and those inside it. `new`: it has never been in
- * service. `hook`: a hook may have run in part. `work`: the hooks before the turn are done.
+ * service. `drained`: the hooks before the turn are done, and none after it has started. `open`: any other moment.
  */
-export type TurnStage = "new" | "hook" | "work";
+export type TurnStage = "new" | "open" | "drained";
 
 /** Work that takes several writes. The first one sets this, and the last clears it. */
 export interface Unfinished {
@@ -130,7 +130,7 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
       trial: flag,
     }),
   ),
-  turn: z.optional(z.enum(["new", "hook", "work"])),
+  turn: z.optional(z.enum(["new", "open", "drained"])),
 });
 
 /** Gives `undefined` for anything but a marker of a known version. */

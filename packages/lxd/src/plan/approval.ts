@@ -42,14 +42,6 @@ function storedMarkersOn({ resources }: ServerState, kinds: Registry): string[] 
   });
 }
 
-/** Whether another run could have made one of the changes, such as a restart, and left every marker as it was. */
-export function leavesNoTrace({ tasks }: Program): boolean {
-  return tasks.some(
-    ({ change, resource: { live, marker } }) =>
-      change && markersAgree(live?.marker, marker && { ...marker, turn: undefined }),
-  );
-}
-
 interface Planned {
   readonly resource: Resource;
   readonly change: Change;
@@ -57,6 +49,28 @@ interface Planned {
 
 function changesOf({ tasks }: Program): Planned[] {
   return tasks.flatMap(({ resource, change }) => (change ? { resource, change } : []));
+}
+
+/** The changes that another run could have made, and left every marker as it was, such as a restart. */
+export function tracelessChangesOf(program: Program): Planned[] {
+  return changesOf(program).filter(({ resource: { live, marker } }) =>
+    markersAgree(live?.marker, marker && { ...marker, turn: undefined }),
+  );
+}
+
+/** Whether someone has made such a change since: it is no longer needed, or what was to be rebuilt has started anew. */
+export function isPartlyDone(approved: Program, next: Program): boolean {
+  const byPath = new Map(changesOf(next).map((now) => [now.change.path, now]));
+  return tracelessChangesOf(approved).some((then) => {
+    const now = byPath.get(then.change.path);
+    return !now || mayBeRebuilt(now, then);
+  });
+}
+
+function mayBeRebuilt({ resource }: Planned, then: Planned): boolean {
+  return (
+    resource.desired?.mustReplace === true && resource.live?.body.last_used_at !== then.resource.live?.body.last_used_at
+  );
 }
 
 /**
@@ -68,6 +82,7 @@ export function covers(approved: Program, next: Program, markers: MarkerChange):
   const byPath = groupBy(shown, ({ change }) => change.path);
   const isCoveredBy = (now: Planned, then: Planned): boolean =>
     isNoRiskier(now, then) &&
+    !mayBeRebuilt(now, then) &&
     (markers === "written"
       ? leadsToSameEnd(now, then)
       : digestOf(now.resource, now.change) === digestOf(then.resource, then.change));

@@ -4,9 +4,9 @@ import { constructPathOf, isRunning, type Resource, targetsOf } from "../provide
 import type { Turn } from "../provider/turn.js";
 import { needsAcrossTurns, rolloutOf, sequenceTurns } from "./batches.js";
 import type { PlanContext } from "./context.js";
-import type { Successors } from "./deletes.js";
 import type { Draft } from "./draft.js";
-import { type Needs, predecessorsOf } from "./select.js";
+import type { Successors } from "./handovers.js";
+import { type Needs, owesCheck, predecessorsOf } from "./select.js";
 import { changesBehindHooks } from "./turns.js";
 import type { PlannedRollout } from "./types.js";
 
@@ -122,9 +122,12 @@ function preferredOrder(
   return dependencyOrder(roots, earlier).order.flatMap(draftsOf);
 }
 
+/** A member that is not known to be healthy goes before the others. */
 function inDeclaredOrder(turns: readonly Turn<Draft>[]): Turn<Draft>[] {
-  const rankOf = ({ membership }: Turn): number => membership?.rollout.members.indexOf(membership.member) ?? -1;
-  return turns.toSorted((one, other) => rankOf(one) - rankOf(other));
+  const rankOf = ({ membership, instances }: Turn<Draft>): number =>
+    membership && !instances.some(owesCheck) ? membership.rollout.members.indexOf(membership.member) : -1;
+  const ranks = new Map(turns.map((turn) => [turn, rankOf(turn)]));
+  return turns.toSorted((one, other) => (ranks.get(one) ?? 0) - (ranks.get(other) ?? 0));
 }
 
 /** The changes that each of these must wait for. */

@@ -9,7 +9,7 @@ import {
   type Value,
 } from "@lxdcdk/core/manifest";
 import { closureOf } from "../model/collections.js";
-import { constructPathOf, contentsOf, targetsOf } from "../provider/resource.js";
+import { constructPathOf, contentsOf, instancesOfMember, isRunning, targetsOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 
@@ -76,13 +76,17 @@ export function select(context: PlanContext, needs: Needs): void {
   let selected: Iterable<Draft> = eligible;
   if (isNamed) {
     const next = (draft: Draft): Draft[] =>
-      [...(restarts ? [] : (needs.get(draft) ?? [])), ...checksOf(draft)].filter((each) => eligible.has(each));
+      [...(restarts ? [] : (needs.get(draft) ?? [])), ...neededForTurn(draft)].filter((each) => eligible.has(each));
     const named = (restarts ? instances : [...eligible]).filter((draft) => isNamed(constructPathOf(draft) ?? ""));
     const needed = closureOf(named, next);
     // An instance that an earlier deploy left unhealthy is selected too, so that it holds up the turns of others.
     const rollouts = new Set([undefined, ...[...needed].map(rolloutOf)]);
     const unhealthy =
-      named.length > 0 ? [...eligible].filter((it) => isLeftDown(it) && rollouts.has(rolloutOf(it))) : [];
+      named.length > 0
+        ? [...eligible].filter(
+            (it) => (isLeftDown(it) || (rolloutOf(it) && owesCheck(it))) && rollouts.has(rolloutOf(it)),
+          )
+        : [];
     selected = closureOf([...needed, ...unhealthy], next);
   }
   for (const draft of selected) draft.selected = true;
@@ -94,10 +98,20 @@ export function select(context: PlanContext, needs: Needs): void {
 
 const rolloutOf = ({ desired }: Draft): unknown => desired?.membership?.rollout;
 
-/** The deployed checks in an instance. They run whichever part of it is selected. */
+/** The deployed checks in an instance. */
 function checksOf(draft: Draft): Draft[] {
   const contents = draft.kind.power ? (contentsOf(draft) as Draft[]) : [];
   return contents.filter(({ kind, desired, live }) => kind.review?.rerunAfter && desired && live);
+}
+
+/** Whichever part of a member is selected, its instances take the turn together, and their checks run. */
+function neededForTurn(draft: Draft): Draft[] {
+  return draft.kind.power ? [...(instancesOfMember(draft) as Draft[]), ...checksOf(draft)] : [];
+}
+
+/** Whether a running instance has a check that has failed, or has yet to run after a change. */
+export function owesCheck(instance: Draft): boolean {
+  return isRunning(instance) && checksOf(instance).some(({ live }) => live?.marker?.unfinished?.run);
 }
 
 /** Whether a deploy took an instance out of service, and has not brought it back. */

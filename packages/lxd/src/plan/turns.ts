@@ -1,9 +1,10 @@
-import { type HookManifest, inputsOf } from "@lxdcdk/core/manifest";
+import { inputsOf } from "@lxdcdk/core/manifest";
 import { groupBy } from "../model/collections.js";
 import { disturbs } from "../model/impact.js";
 import {
   contentsOf,
   instanceBehind,
+  interruptedBy,
   isNew,
   isRealChange,
   isRunning,
@@ -14,7 +15,7 @@ import {
 import type { Hook, Turn } from "../provider/turn.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, requireAction } from "./draft.js";
-import { isLeftDown } from "./select.js";
+import { isLeftDown, owesCheck } from "./select.js";
 
 // Decides which members of rollouts, and which instances outside any, take a turn. `batches.ts` puts the turns in order.
 
@@ -32,8 +33,23 @@ export function planTurns(context: PlanContext): Turn<Draft>[] {
   const members = new Set(selected.filter(mayTakeTurn).map(memberOf));
   members.delete(undefined);
   if (members.size === 0) return [];
+  for (const draft of selected) noticeSharedInterruption(draft);
   const byMember = groupBy(selected, memberOf);
   return [...members].flatMap((member) => turnOf(context, byMember.get(member) ?? []) ?? []);
+}
+
+/** A profile's change can be held back for each member, but not that to a network or the like. */
+function noticeSharedInterruption(draft: Draft): void {
+  const own = draft.desired?.membership;
+  const reached = interruptedBy(draft).flatMap(
+    ({ desired }) => (desired?.membership !== own && desired?.membership) || [],
+  );
+  for (const [{ path }, members] of groupBy(new Set(reached), ({ rollout }) => rollout)) {
+    if (members.length < 2) continue;
+    draft.graph.notice(draft, {
+      message: `This interrupts ${members.length} members of ${path} at once, outside their turns.`,
+    });
+  }
 }
 
 const hasStage = ({ live }: Draft): boolean => live?.marker?.turn !== undefined;
@@ -49,32 +65,43 @@ function turnOf(context: PlanContext, drafts: readonly Draft[]): Turn<Draft> | u
   const isStarted = instances.some((instance) => !isRunning(instance) && runsAfterwards(instance));
   const hasWork = membership ? drafts.some(isDisturbing) || isStarted : drafts.some((it) => it.rolling && it.action);
   const resumed = instances.filter(hasStage);
-  if (!hasWork && resumed.length === 0) return undefined;
+  if (!hasWork && resumed.length === 0 && !(membership && instances.some(owesCheck))) return undefined;
+
+  const wasDrained = resumed.length > 0 && resumed.every(({ live }) => live?.marker?.turn === "drained");
+  const drains = hasWork && state !== "new" && !wasDrained && instances.some(isRunning);
+  const serves = instances.some(runsAfterwards);
+  const before = membership && drains ? hooksOf(context, membership, state, "before") : [];
+  const after = membership && serves ? hooksOf(context, membership, state, "after") : [];
+  const stage = state === "new" ? "new" : wasDrained || before.length > 0 ? "drained" : "open";
 
   for (const instance of resumed) {
     requireAction(instance, "update");
     instance.notes.push("An earlier deploy left its turn unfinished.");
+    if (!wasDrained || !serves || after.length > 0) continue;
+    const message = "An earlier deploy drained it, and there is no hook to put it back in service.";
+    instance.graph.notice(instance, { message, mend: "Undo by hand what the hook before its turn did." });
   }
   const hasChecks = drafts.some(({ kind, desired }) => desired && kind.review?.rerunAfter);
   const isRecorded = membership !== undefined || hasChecks || resumed.length > 0;
-  for (const instance of isRecorded ? instances : []) {
-    instance.marker &&= { ...instance.marker, turn: state === "new" ? "new" : "work" };
-  }
+  for (const instance of isRecorded ? instances : []) instance.marker &&= { ...instance.marker, turn: stage };
+  const changes = drafts.filter(({ action }) => action);
+  return { membership, instances, changes, state, isRecorded, stage, before, after };
+}
 
-  const isDrained = resumed.length > 0 && resumed.every(({ live }) => live?.marker?.turn === "work");
-  const drains = hasWork && state !== "new" && !isDrained && instances.some(isRunning);
-  const hooks = (manifests: readonly HookManifest[] = [], mayRunIn: (instance: Draft) => boolean): Hook<Draft>[] =>
-    manifests.flatMap((manifest) => {
-      const instance = context.desired.get(manifest.instance);
-      // An instance that is made along with a new member has never drained it.
-      if (!instance || (state === "new" && (isNew(instance) || !instance.live))) return [];
-      if (instance.desired?.membership === membership) return mayRunIn(instance) ? { manifest, instance } : [];
-      refuseImpossibleHook(context, membership, { manifest, instance });
-      return { manifest, instance };
-    });
-  const before = drains ? hooks(membership?.member.before, isRunning) : [];
-  const after = instances.some(runsAfterwards) ? hooks(membership?.member.after, runsAfterwards) : [];
-  return { membership, instances, changes: drafts.filter(({ action }) => action), state, isRecorded, before, after };
+function hooksOf(
+  context: PlanContext,
+  membership: Membership,
+  state: Turn["state"],
+  when: "before" | "after",
+): Hook<Draft>[] {
+  return (membership.member[when] ?? []).flatMap((manifest) => {
+    const instance = context.desired.get(manifest.instance);
+    // An instance that is made along with a new member has never drained it.
+    if (!instance || (state === "new" && (isNew(instance) || !instance.live))) return [];
+    if (instance.desired?.membership !== membership) refuseImpossibleHook(context, membership, { manifest, instance });
+    else if (!(when === "before" ? isRunning : runsAfterwards)(instance)) return [];
+    return { manifest, instance };
+  });
 }
 
 function stateOf(instances: readonly Draft[]): Turn["state"] {
@@ -84,10 +111,10 @@ function stateOf(instances: readonly Draft[]): Turn["state"] {
   return instances.some(isRunning) || !instances[0]?.desired?.membership ? "up" : "down";
 }
 
-function refuseImpossibleHook(context: PlanContext, membership: Membership | undefined, hook: Hook<Draft>): void {
+function refuseImpossibleHook(context: PlanContext, { rollout }: Membership, hook: Hook<Draft>): void {
   const { instance, manifest } = hook;
   const refuse = (message: string, mend?: string): number =>
-    context.problems.push({ path: membership?.rollout.path, message, mend });
+    context.problems.push({ path: rollout.path, message, mend });
   const start = `Its hooks run in the ${titleOf(instance)}`;
   if (instance.action === "replace") {
     refuse(`${start}, which this plan replaces.`, `Deploy that first, with --only ${manifest.instance}.`);

@@ -206,6 +206,26 @@ export function runningUsersOf(resource: Resource): Resource[] {
   return allUsersOf(resource).filter(isRunning);
 }
 
+/** The running instances that a change interrupts without listing them in `reaches`, as a network's does. */
+export function interruptedBy(resource: Resource): Resource[] {
+  const { kind, edits, reaches } = resource;
+  const interrupts = !kind.power && reaches.length === 0 && edits.some(({ impact }) => impact === "interrupt");
+  return interrupts ? runningUsersOf(resource) : [];
+}
+
+/** The instances of the member that an instance belongs to. One outside any rollout stands alone. */
+export function instancesOfMember(instance: Resource): readonly Resource[] {
+  const membership = instance.desired?.membership;
+  return (membership && instancesByMember(instance.graph).get(membership)) ?? [instance];
+}
+
+const instancesByMember = oncePer((graph: Graph) =>
+  groupBy(
+    graph.resources.filter(({ kind }) => kind.power),
+    ({ desired }) => desired?.membership,
+  ),
+);
+
 /** Whether the resource is made from scratch. */
 export function isNew({ action }: Resource): boolean {
   return action === "create" || action === "replace";

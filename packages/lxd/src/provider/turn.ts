@@ -14,6 +14,8 @@ export interface Turn<Subject extends Resource = Resource> {
   readonly state: "new" | "down" | "up";
   /** Its instances' markers show it until it ends. Otherwise the boot that an instance records covers all of it. */
   readonly isRecorded: boolean;
+  /** What the markers show during its changes. */
+  readonly stage: TurnStage;
   readonly before: readonly Hook<Subject>[];
   readonly after: readonly Hook<Subject>[];
 }
@@ -24,12 +26,12 @@ export interface Hook<Subject = Resource> {
 }
 
 /** The steps before the first change of a turn. */
-export function beginTurn({ instances, before, membership }: Turn): Steps {
+export function beginTurn({ instances, before, membership, stage }: Turn): Steps {
   const existing = instances.filter(({ action }) => action !== "create");
   return [
-    before.length > 0 && recordStage(existing, "hook"),
+    before.length > 0 && recordStage(existing, "open"),
     ...before.map((hook) => runHook(hook, `before ${membership?.member.path}`)),
-    recordStage(existing, "work"),
+    recordStage(existing, stage),
   ];
 }
 
@@ -39,7 +41,7 @@ export function endTurn({ instances, after, membership, state }: Turn): Steps {
   const serving = membership && state !== "new" ? instances.filter(runsAfterwards) : [];
   return [
     (job) => Promise.all(serving.map((instance) => instance.kind.power?.awaitHealthy(job.on(instance)))),
-    after.length > 0 && recordStage(instances, "hook"),
+    after.length > 0 && recordStage(instances, "open"),
     ...after.map((hook) => runHook(hook, `after ${membership?.member.path}`)),
     recordStage(instances, undefined),
   ];

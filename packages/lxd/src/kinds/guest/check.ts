@@ -13,6 +13,8 @@ import {
   contentsOf,
   type DesiredResource,
   type Graph,
+  instancesOfMember,
+  interruptedBy,
   isNew,
   isRealChange,
   type Resource,
@@ -53,20 +55,26 @@ function* recordCheck(resource: DesiredResource): Proposals {
   yield { edits, hasWork: resource.hasWork || mayChange || hasChanged };
 }
 
-/** For each instance, the changes to profiles and volumes that reach it. */
+/** For each instance, the changes to profiles, volumes and networks that reach it. */
 const changesReaching = oncePer((graph: Graph) =>
-  inverted(graph.resources.map((each) => [each, each.reaches.map(({ instance }) => instance)])),
+  inverted(
+    graph.resources.map((each) => [each, [...each.reaches.map(({ instance }) => instance), ...interruptedBy(each)]]),
+  ),
 );
 
+/** A member of a rollout is one service, so a change to any of its instances calls for all its checks. */
 function rerunAfter(check: Resource): Resource[] {
   const instance = check.graph.parentOf(check);
-  if (!instance || !runsAfterwards(instance)) return [];
+  return instance && runsAfterwards(instance) ? instancesOfMember(instance).flatMap(changesTo) : [];
+}
+
+function changesTo(instance: Resource): Resource[] {
   const writesInGuest = ({ kind, action }: Resource): boolean =>
-    !kind.api && kind !== check.kind && !(kind.name === "guest-command" && action === "delete");
+    !kind.api && kind.name !== guestCheck.name && !(kind.name === "guest-command" && action === "delete");
   // The instance's own change comes after those that reach it.
   const own = isRealChange(instance) || instance.live?.marker?.turn ? [instance] : undefined;
   const inside = contentsOf(instance).filter((each) => writesInGuest(each) && isRealChange(each));
-  return [...(own ?? changesReaching(check.graph).get(instance) ?? []), ...inside];
+  return [...(own ?? changesReaching(instance.graph).get(instance) ?? []), ...inside];
 }
 
 function checkSteps(resource: DesiredResource): Steps {

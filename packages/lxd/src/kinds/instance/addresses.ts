@@ -84,7 +84,7 @@ export function addressesOf({ live, graph }: Resource): string[] {
 }
 
 function locatorsOf(instance: Resource): string[] {
-  const devices = [...expandOver(instance, instance.after, "after").devices.values()];
+  const devices = [...expandOver(instance, instance.after ?? instance.before, "after").devices.values()];
   const planned = devices.flatMap((device) =>
     ["ipv4.address", "ipv6.address"].flatMap((key) => textAt(device, key) ?? []),
   );

@@ -7,7 +7,7 @@ import type { References } from "../../provider/kind.js";
 import { listIfAllowed } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { type DesiredResource, isNew, type Resource, serverLacks } from "../../provider/resource.js";
-import { claimWholeKind, createSteps, postToCollection, restKind } from "../../provider/rest.js";
+import { createSteps, postToCollection, restKind } from "../../provider/rest.js";
 
 // Who may use the server: trusted certificates, and LXD's identities and groups.
 
@@ -27,7 +27,7 @@ export const certificate = restKind(CATALOG.certificate, {
     },
   },
   references: listedReferences("project", "projects"),
-  review: { desired: [reviewCertificate], claims: claimWholeKind },
+  review: { desired: [reviewCertificate] },
   async rename({ client, api, address, resource }) {
     const { value, etag } = (await api.read(client, address)) ?? {};
     await api.write(client, address, { ...value, certificate: resource.desired?.manifest.spec.certificate }, etag);

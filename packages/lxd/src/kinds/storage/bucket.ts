@@ -2,12 +2,13 @@ import { randomBytes } from "node:crypto";
 import { CATALOG } from "@lxdcdk/core/catalog";
 import { unlessCode } from "../../client/index.js";
 import type { Body } from "../../model/body.js";
+import { textAt } from "../../model/fields.js";
 import type { Job } from "../../provider/job.js";
 import type { Found, Listing } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
 import { type Proposals, refuse } from "../../provider/proposal.js";
 import { isNew, type Resource } from "../../provider/resource.js";
-import { claimWholeKind, FIELD_ATTRIBUTES, postToCollection, type RestKind, restKind } from "../../provider/rest.js";
+import { FIELD_ATTRIBUTES, postToCollection, type RestKind, restKind } from "../../provider/rest.js";
 import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
 import { poolDefaultsOf } from "./volume.js";
 
@@ -23,6 +24,7 @@ export const bucket: RestKind = restKind(CATALOG["storage-bucket"], {
   replace: (resource) => replaceAfterTrial(resource),
   attributes: {
     ...FIELD_ATTRIBUTES,
+    locators: ({ live }) => (typeof live?.body.s3_url === "string" && live.body.s3_url ? [live.body.s3_url] : []),
     read({ attribute, key = "" }, { body }) {
       const value = attribute === "url" ? body.s3_url : body.config?.[key];
       if (typeof value === "string" && value !== "") return { value };
@@ -50,7 +52,7 @@ function* refuseOtherDriver(resource: Resource): Proposals {
 export const bucketKey = restKind(CATALOG["storage-bucket-key"], {
   chosen: ["access-key", "secret-key"],
   api: { post: postKey },
-  review: { claims: claimWholeKind },
+  review: { claims: (key, when) => [textAt(key[when], "access-key") ?? []].flat().map((it) => `access key ${it}`) },
   // The server makes the key "admin" with the bucket.
   serverMade: { isImplicit: ({ address }) => address.name === "admin" },
 });

@@ -27,6 +27,7 @@ import type { Layer } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
 import { awaitDeletes, type Proposals, refuse } from "../../provider/proposal.js";
 import {
+  allUsersOf,
   type DesiredResource,
   isNew,
   optionEdit,
@@ -232,6 +233,8 @@ function* planUnmount(resource: Resource): Proposals {
     needs.push({ field, verb });
     yield* refuseWhileInProfile(resource, field, verb);
   }
+  // A block volume stays shared for as long as two instances have it, even stopped ones.
+  if (resource.edits.some(({ id }) => id === configField("security.shared"))) yield* awaitDeletes(allUsersOf(resource));
   if (needs.length === 0) return;
   yield* awaitDeletes(runningUsersOf(resource));
   const running = runningUsersOf(resource).filter((user) => user.action !== "delete");
