@@ -28,6 +28,7 @@ const HOST = {
 
 /** Vitest starts the largest files first. These are small for their time, and would end last with a core idle. */
 const LONG_FILES = [
+  "virtual-machines",
   "cuts-between-writes",
   "cuts-in-flight",
   "rollout-cuts",
@@ -49,11 +50,7 @@ const LONG_FILES = [
 class LongFilesFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     const sorted = await super.sort(files);
-    const rank = ({ moduleId }: TestSpecification) => {
-      const name = basename(moduleId, ".test.ts");
-      // Virtual machines can crash the emulated host, so they come last.
-      return name === "virtual-machines" ? 2 : Number(!LONG_FILES.includes(name));
-    };
+    const rank = ({ moduleId }: TestSpecification) => Number(!LONG_FILES.includes(basename(moduleId, ".test.ts")));
     const projects = sorted.map(({ project }) => project);
     return sorted.sort((a, b) => projects.indexOf(a.project) - projects.indexOf(b.project) || rank(a) - rank(b));
   }

@@ -78,7 +78,7 @@ export async function emptyPlan(settings: Settings): Promise<void> {
   printTable(["Server", "Empty plan over", "Floor", "lxdcdk", "Ratio", "Requests"], rows);
 }
 
-/** A deploy to a server 50 ms away, and how many round trips it waits for, one after another. */
+/** A deploy to a server 50 ms away, and how many round trips it and a second, empty one wait for in a row. */
 export async function distance(settings: Settings): Promise<void> {
   const { workshop, runs } = settings;
   const shapes = [
@@ -94,25 +94,29 @@ export async function distance(settings: Settings): Promise<void> {
     for (const { count, depth, concurrency } of shapes) {
       const env = { COUNT: String(count), DEPTH: String(depth) };
       const deploy = ["deploy", "--yes", "--app", "layers.ts", "--concurrency", String(concurrency)];
-      const timeAt = async (latency: number): Promise<number> => {
+      const deployAt = async (latency: number): Promise<number> => {
         proxy.reset();
         proxy.latency = latency;
-        const timed = await workshop.lxdcdk(deploy, { ...env, ...proxy.env });
-        await workshop.lxdcdk(DESTROY, sandbox.env);
-        return timed.seconds;
+        return (await workshop.lxdcdk(deploy, { ...env, ...proxy.env })).seconds;
       };
+      const timeAt = (latency: number) => deployAt(latency).finally(() => workshop.lxdcdk(DESTROY, sandbox.env));
       const samples = new Samples();
       for (let run = 0; run < runs; run++) {
         samples.add("near", await timeAt(0));
         samples.add("far", await timeAt(50));
       }
       // A short delay hides behind the server's own work, so the count comes from two long ones.
-      const trips = Math.round(((await timeAt(800)) - (await timeAt(300))) / 0.5);
+      const tripsOf = async (time: typeof timeAt) => Math.round(((await time(800)) - (await time(300))) / 0.5);
+      const [trips, requests] = [await tripsOf(timeAt), proxy.requests.length];
+      await deployAt(0);
+      const emptyTrips = await tripsOf(deployAt);
+      await workshop.lxdcdk(DESTROY, sandbox.env);
       const times = ["near", "far"].map((name) => seconds(samples.median(name)));
-      rows.push([count * depth, depth, concurrency, ...times, proxy.requests.length, trips]);
+      rows.push([count * depth, depth, concurrency, ...times, requests, trips, emptyTrips]);
     }
     await proxy.close();
     return rows;
   });
-  printTable(["Server", "Resources", "Depth", "Concurrency", "Nearby", "50 ms away", "Requests", "Round trips"], rows);
+  const counts = ["Requests", "Round trips", "With nothing to do"];
+  printTable(["Server", "Resources", "Depth", "Concurrency", "Nearby", "50 ms away", ...counts], rows);
 }

@@ -58,9 +58,15 @@ export class GuestAuthor {
   }
 }
 
-/** Two instances that declare one file of a shared volume would undo each other's work in every deploy. */
+/**
+ * Two instances that declare one file of a shared volume would undo each other's work in every deploy. One that makes
+ * a directory there on the way to its file would take it from another that declares that directory.
+ */
 export function isFree(guest: Guest, item: Item, items: readonly Item[]): boolean {
   if (guest.kind === "command") return true;
-  const rivals = (isOnMount(guest.path) ? items : [item]).flatMap(({ guests = [] }) => guests);
-  return !rivals.some((other) => other !== guest && other.kind !== "command" && other.path === guest.path);
+  const pathsIn = ({ guests = [] }: Item) =>
+    guests.flatMap((it) => (it === guest || it.kind === "command" ? [] : it.path));
+  const elsewhere = isOnMount(guest.path) ? items.filter((other) => other !== item).flatMap(pathsIn) : [];
+  const overlaps = (path: string) => `${path}/`.startsWith(`${guest.path}/`) || guest.path.startsWith(`${path}/`);
+  return !pathsIn(item).includes(guest.path) && !elsewhere.some(overlaps);
 }

@@ -87,7 +87,8 @@ function withRenames({ body, project }: Thing, plan: Plan, before: Survey): unkn
 export function expectNoHarm(run: Run, isDestroy: boolean, precious: ReadonlySet<string>): void {
   const { plan, before } = run;
   for (const thing of before.values()) {
-    if (!thing.data) continue;
+    // What a cut has left of a trial has only the witness that the survey planted on it.
+    if (!thing.data || (SPARE.test(thing.url) && markerOf(thing)?.includes('"trial":true'))) continue;
     const change = changeAt(plan, thing.url);
     const asks = (consent: string) =>
       isDestroy ? change?.action === "delete" : change?.needs.includes(consent as never);

@@ -1,6 +1,6 @@
 import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Change, PlanOptions } from "@lxdcdk/lxd";
+import type { Change, Engine, PlanOptions } from "@lxdcdk/lxd";
 import { expect } from "vitest";
 import { Deployer } from "../support/deployer.js";
 import type { FaultProxy } from "../support/proxy.js";
@@ -136,9 +136,11 @@ export class Sequence {
     const isSaved = this.#dice.chance(40);
     const title = `deploy ${JSON.stringify(options)}${isSaved ? " by a saved plan" : ""} of:`;
     this.history.log.push(title, ...items.map((item) => `    ${JSON.stringify(item)}`));
-    const { manifest } = this.#deployer.synthesize(defineApp(items));
+    // Synthesis may refuse the app too, as where two projects share their profiles.
+    const makePlan = async (engine: Engine) =>
+      engine.plan(this.#deployer.synthesize(defineApp(items)).manifest, options);
     const precious = this.history.precious(!options.replace);
-    const outcome = await this.#applier.attempt((engine) => engine.plan(manifest, options), {
+    const outcome = await this.#applier.attempt(makePlan, {
       ...terms,
       isSaved,
       items,

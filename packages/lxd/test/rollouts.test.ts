@@ -16,7 +16,7 @@ import { describe, expect, it } from "vitest";
 import { runTasks } from "../src/apply/schedule.js";
 import type { Live } from "../src/model/live.js";
 import type { Program } from "../src/plan/planner.js";
-import { type Define, outcomeOf, planOver, running, SEEDED } from "./planning.js";
+import { type Define, outcomeOf, planOver, running, SEEDED, stored } from "./planning.js";
 
 const container = (scope: Construct, id: string, props = {}) =>
   new Container(scope, id, { image: "busybox", rootDisk: { pool: "default" }, ...props });
@@ -245,6 +245,16 @@ describe("a delete", () => {
     const program = planOver(deployed, version(false));
     expect(await traceOf(program, [], "s/user")).not.toContain("+s/old");
     expect((await traceOf(program, [], "s/other")).at(-1)).toBe("-s/old");
+  });
+
+  it("of what a killed trial has left goes before the next rebuild", () => {
+    const [web] = running(named("web", {})) as [Live];
+    const address = { ...web.address, name: "lxdcdk-0123456789ab" };
+    const trial = stored(address, web.fields, { ...web.marker!, at: address, unfinished: { trial: true } });
+    expect(orderOf(planOver([web, trial], named("web", { image: "newer" })))).toEqual([
+      "delete s/web",
+      "replace s/web",
+    ]);
   });
 
   it("goes before a block volume stops being shared", () => {

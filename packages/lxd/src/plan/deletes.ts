@@ -3,6 +3,7 @@ import { awaitDeletes } from "../provider/proposal.js";
 import { allUsersOf, isRealChange, relocationOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, runRules } from "./draft.js";
+import { isLeftOver } from "./match.js";
 
 // Deletes come last. This finds those that a change cannot do without.
 
@@ -12,11 +13,14 @@ export function awaitFreed({ graphs }: PlanContext): void {
     const deleted = resources.filter(({ action }) => action === "delete");
     if (deleted.length === 0) continue;
     const holders = inverted(deleted.map((draft) => [draft, claimsOf(draft, "before")]));
+    const leftovers = deleted.filter(isLeftOver);
     for (const draft of resources.filter((each) => each.desired && isRealChange(each))) {
       // The server renames and moves most kinds only while nothing uses them.
       const users = relocationOf(draft) ? allUsersOf(draft) : [];
       const freeing = claimsOf(draft, "after").flatMap((claim) => holders.get(claim) ?? []);
-      runRules(draft, [() => awaitDeletes(new Set([...users, ...freeing]))]);
+      // A leftover serves nobody, and may hold what the same change is about to try again.
+      const inTheWay = leftovers.filter((each) => each.kind === draft.kind || draft.graph.users(draft).includes(each));
+      runRules(draft, [() => awaitDeletes(new Set([...users, ...freeing, ...inTheWay]))]);
     }
   }
 }

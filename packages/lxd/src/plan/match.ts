@@ -118,8 +118,7 @@ function matchOnServer(context: PlanContext, graph: ResourceGraph, kind: Kind, c
   if (unmatched.length === 0) return;
   const marked = graph.all(kind.name).filter(({ live, desired }) => live?.marker && !desired);
   // What a killed deploy left beside a resource has the same path, and must not be taken for it.
-  const isLeftOver = ({ live }: Draft): number => Number(live?.gone ?? live?.marker?.unfinished?.create ?? false);
-  marked.sort((one, other) => isLeftOver(one) - isLeftOver(other));
+  marked.sort((one, other) => Number(isLeftOver(one)) - Number(isLeftOver(other)));
   const byPath = groupBy(marked, ({ live }) => live?.marker?.path);
   for (const candidate of unmatched) {
     const { manifest: resource, home } = candidate.desired;
@@ -135,6 +134,11 @@ function matchOnServer(context: PlanContext, graph: ResourceGraph, kind: Kind, c
       follows ? former : graph.add(kind, candidate.address, graph.unlisted(kind, candidate.present)),
     );
   }
+}
+
+/** Whether a resource is what a killed deploy left of a trial or of a creation. */
+export function isLeftOver({ live }: Draft): boolean {
+  return live?.gone ?? live?.marker?.unfinished?.create ?? false;
 }
 
 function byAddress(graph: ResourceGraph, { present, desired: { manifest: resource } }: Candidate): Draft | undefined {

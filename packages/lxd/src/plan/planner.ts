@@ -209,6 +209,8 @@ function causesOfRerun(draft: Draft): Resource[] {
 
 /** The instance or volume that a change alters in place, itself or through something in it. */
 function snapshotSubjectOf(resource: Resource): Resource | undefined {
+  // A check alters nothing, and by its time the changes that it checks are made.
+  if (resource.kind.review?.rerunAfter) return undefined;
   const subject = resource.kind.api ? resource : resource.graph.parentOf(resource);
   const isInPlace = subject?.before && subject.after && !isNew(subject) && !isMarkerOnly(resource);
   return isInPlace && subject.kind.snapshots ? subject : undefined;
