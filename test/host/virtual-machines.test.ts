@@ -79,6 +79,15 @@ describeHost("virtual machines", (server) => {
     expect([await server.sh("a", "cat /log"), await server.sh("b", "echo up")]).toEqual(["onetwo", "up"]);
   });
 
+  it("are imported and adopted as they are", async () => {
+    await site.withEngine(async (engine) => (await engine.planRelease([{ name: "vms" }])).apply());
+    const { source, resources } = await importAndAdopt(server);
+    expect(source).toMatch(/new VirtualMachine\(stack, "a"/);
+    const stack = resources[0]!.path.split("/")[0]!;
+    await site.withEngine(async (engine) => (await engine.planRelease([{ name: stack }])).apply());
+    await site.deploy(app, { adopt: ["**"] });
+  });
+
   it("take CPUs, memory, a NIC and a block volume while they run, as the plan says", async () => {
     const look = async () => {
       const script = `echo 1 2>/dev/null >/sys/devices/system/cpu/cpu1/online; nproc
@@ -133,6 +142,14 @@ describeHost("virtual machines", (server) => {
     expect(rated).toEqual(refused);
   });
 
+  it("are rebuilt with their address and their volume, and get their files and commands again", async () => {
+    await server.sh("a", `${DISKS}; echo kept >/dev/$data; sync`);
+    const address = await server.sh("a", "cat /sys/class/net/eth0/address");
+    await site.deploy(app, { replace: ["vms/a"], allowDataLoss: ["vms/a"] });
+    const script = `${DISKS}; cat /sys/class/net/eth0/address /log; head -c4 /dev/$data`;
+    expect(await server.sh("a", script)).toBe(`${address}\ntwokept`);
+  });
+
   it("restart in turn, each only once the one before has booted, and then have what waited for the boot", async () => {
     const proxy = await startProxy(server.sandbox);
     const uptimes: string[] = [];
@@ -154,33 +171,17 @@ describeHost("virtual machines", (server) => {
     const now = [await bootOf("a"), await bootOf("b")];
     expect([uptimes[0], now.filter((boot) => boots.includes(boot))]).toEqual([now[0], []]);
     const sectors = await server.sh("a", `${DISKS}; cat /sys/block/$root/size`);
-    expect([Number(sectors) / 2048, await server.sh("a", "cat /log")]).toEqual([192, "onetwo"]);
+    expect([Number(sectors) / 2048, await server.sh("a", "cat /log")]).toEqual([192, "two"]);
   });
 
   it("are stopped to grow a block volume, and to get another name", async () => {
-    await server.sh("a", `${DISKS}; echo kept >/dev/$data; sync`);
     settings.disk = "64MiB";
     expect(summaryOf((await site.deploy(app, { restart: ["vms/disk"] })).plan)).toEqual(["update vms/disk restart"]);
     edit("a", { name: "renamed" });
     expect(summaryOf((await site.deploy(app, { restart: ["vms/a"] })).plan)).toEqual(["rename vms/a restart"]);
     expect(await server.sh("renamed", `${DISKS}; cat /sys/block/$data/size /log; head -c4 /dev/$data`)).toBe(
-      "131072\nonetwokept",
+      "131072\ntwokept",
     );
   });
 
-  it("are rebuilt with their address and their volume, and get their files and commands again", async () => {
-    const address = await server.sh("renamed", "cat /sys/class/net/eth0/address");
-    await site.deploy(app, { replace: ["vms/a"], allowDataLoss: ["vms/a"] });
-    const script = `${DISKS}; cat /sys/class/net/eth0/address /log; head -c4 /dev/$data`;
-    expect(await server.sh("renamed", script)).toBe(`${address}\ntwokept`);
-  });
-
-  it("are imported and adopted as they are", async () => {
-    await site.withEngine(async (engine) => (await engine.planRelease([{ name: "vms" }])).apply());
-    const { source, resources } = await importAndAdopt(server);
-    expect(source).toMatch(/new VirtualMachine\(stack, "renamed"/);
-    const stack = resources[0]!.path.split("/")[0]!;
-    await site.withEngine(async (engine) => (await engine.planRelease([{ name: stack }])).apply());
-    await site.deploy(app, { adopt: ["**"] });
-  });
 });

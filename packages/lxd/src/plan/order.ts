@@ -62,8 +62,8 @@ export function orderChanges(
   const sequence = sequenceTurns(context, turns, sorted, waits);
   const placed = new Set<Draft>();
   const positions = sorted.map((draft): Position<Draft> => {
-    const all = [...waitsOf(draft), ...(preferred.get(draft) ?? []), ...(sequence.waits.get(draft) ?? [])];
-    const after = [...new Set(all)].filter((other) => placed.has(other));
+    const all = waitsOf(draft).concat(preferred.get(draft) ?? [], sequence.waits.get(draft) ?? []);
+    const after = all.filter((other) => placed.has(other));
     placed.add(draft);
     return {
       resource: draft,
