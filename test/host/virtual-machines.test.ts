@@ -17,12 +17,15 @@ import { importAndAdopt } from "../support/importing.js";
 import { startProxy } from "../support/proxy.js";
 import { instanceOn } from "../support/shortcuts.js";
 
-/** The firmware loads the kernel from the host, since the image has no boot loader. */
+/**
+ * The firmware loads the kernel from the host, since the image has no boot loader. It gets no timer: the emulator now
+ * and then delivers an interrupt again as an exception, and the timer's has the number of a double fault.
+ */
 const BOOT = {
   "security.secureboot": false,
   "security.csm": true,
   "raw.qemu": [
-    "-kernel /srv/machine/kernel -initrd /srv/machine/initrd -global virtio-net-pci.romfile= -machine smm=off",
+    "-kernel /srv/machine/kernel -initrd /srv/machine/initrd -global virtio-net-pci.romfile= -machine smm=off,pit=off",
     '-append "console=ttyS0 quiet mitigations=off init_on_alloc=0 cryptomgr.notests memhp_default_state=online"',
   ].join(" "),
 };
