@@ -186,5 +186,4 @@ describeHost("virtual machines", (server) => {
       "131072\ntwokept",
     );
   });
-
 });

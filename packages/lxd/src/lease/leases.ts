@@ -108,7 +108,8 @@ export class Leases {
     await Promise.allSettled(creations);
     await Promise.all(creations);
     const others = await this.#others();
-    const held = others.filter((lease) => this.watch.isHeld(lease));
+    // After a pause of this run, a lease that it read before the pause would only seem to have lapsed.
+    const held = others.filter((lease) => !isRecent() || this.watch.isHeld(lease));
     if (held.length > 0) {
       await removeLeases(this.#own);
       this.#own = [];
