@@ -18,8 +18,8 @@ import { startProxy } from "../support/proxy.js";
 import { instanceOn } from "../support/shortcuts.js";
 
 /**
- * The firmware loads the kernel from the host, since the image has no boot loader. It gets no timer: the emulator now
- * and then delivers an interrupt again as an exception, and the timer's has the number of a double fault.
+ * The firmware loads the kernel from the host, since the image has no boot loader. It gets no timer, since the
+ * timer's interrupt has the number of a double fault, and the emulator is suspected of mistaking one for the other.
  */
 const BOOT = {
   "security.secureboot": false,

@@ -1,4 +1,4 @@
-# The QEMU that emulates the host, from Debian 13's backports. Under Debian 13's own, virtual machines crash the host.
+# The QEMU that emulates the host, from Debian 13's backports, so that it is the same on Debian 12 and 13.
 # The packages are only unpacked, since a sandbox lays their usr over the machine's own.
 
 # A mirror may be a cache that keeps a release file past its date.
