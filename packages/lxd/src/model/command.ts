@@ -1,13 +1,9 @@
 import { asText, type Json } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
+import type { ExecOptions } from "../client/index.js";
 
 /** A program to run in a guest, with its tokens filled in. */
-export interface Command {
-  readonly command: readonly string[];
-  readonly environment?: Readonly<Record<string, string>>;
-  readonly cwd?: string;
-  readonly uid?: number;
-  readonly gid?: number;
+export interface Command extends Pick<ExecOptions, "command" | "environment" | "cwd" | "uid" | "gid"> {
   /** Seconds. */
   readonly timeout?: number;
 }
