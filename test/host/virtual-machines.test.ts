@@ -17,15 +17,12 @@ import { importAndAdopt } from "../support/importing.js";
 import { startProxy } from "../support/proxy.js";
 import { instanceOn } from "../support/shortcuts.js";
 
-/**
- * The firmware loads the kernel from the host, since the image has no boot loader. It gets no timer, since the
- * timer's interrupt has the number of a double fault, and the emulator is suspected of mistaking one for the other.
- */
+/** The firmware loads the kernel from the host, since the image has no boot loader. */
 const BOOT = {
   "security.secureboot": false,
   "security.csm": true,
   "raw.qemu": [
-    "-kernel /srv/machine/kernel -initrd /srv/machine/initrd -global virtio-net-pci.romfile= -machine smm=off,pit=off",
+    "-kernel /srv/machine/kernel -initrd /srv/machine/initrd -global virtio-net-pci.romfile=",
     '-append "console=ttyS0 quiet mitigations=off init_on_alloc=0 cryptomgr.notests memhp_default_state=online"',
   ].join(" "),
 };
