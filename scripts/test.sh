@@ -29,7 +29,7 @@ npm run lint
 npm run typecheck
 
 if [ "$(uname -s)" = Linux ] && [ "$(id -u)" = 0 ]; then
-  echo "Preparing the test rigs. The first time takes a minute or two${LXDCDK_TEST_ALL:+, and the emulated host ten more}."
+  echo "Preparing the test rigs. The first time takes a minute or two${LXDCDK_TEST_ALL:+, and the emulated host fifteen more}."
   npx tsx test/rigs/build.ts
   save_processor_time
   if [ -z "${LXDCDK_TEST_ALL:-}" ]; then exec npx vitest run; fi

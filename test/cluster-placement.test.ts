@@ -13,6 +13,7 @@ import { makeCertificate, trust } from "./rigs/https.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
 import { usually } from "./support/servers.js";
+import { watched } from "./support/shortcuts.js";
 
 const container = (stack: Stack, name: string, props: ContainerProps = {}) =>
   new Container(stack, name, { image: "busybox", ...props });
@@ -128,7 +129,36 @@ usually("incus").describeFlavors("placement on a cluster", (flavor) => {
     expect(await volumeLocations()).toEqual(["state m3"]);
 
     await expect(app.plan(version("m2"))).rejects.toThrow('to run on "m2", but volume "state" is on "m3"');
-    await expect(app.plan(version("m3", "m2"))).rejects.toThrow(`data is on the member "m3"`);
+    await expect(app.plan(version("m3", "m2"))).rejects.toThrow('to run on "m3", but volume "state" is on "m2"');
+    await app.destroy();
+  });
+
+  it("moves a volume to another member with the container that mounts it, wherever the run is cut off", async (test) => {
+    const [app, proxy] = await watched(cluster.m1, "moving", test);
+    const on = (target: string) => (stack: Stack) => {
+      const profile = new Profile(stack, "mounting", mounting(volume(stack, "state", target)));
+      container(stack, "app", { target, profiles: ["default", profile] });
+    };
+    await app.deploy(on("m2"));
+    await cluster.m1.sh("app", "echo precious >/mnt/0/file");
+    await cluster.m1.api("POST", "/1.0/storage-pools/default/volumes/custom/state/snapshots?target=m2", {
+      name: "old",
+    });
+    if (flavor === "lxd") await expect(app.plan(on("m3"))).rejects.toThrow("cluster_internal_custom_volume_copy");
+    // The run is cut off after the copy, after the delete of the original, and not at all.
+    const cuts = [/^POST \S+volumes\/custom\?/, /^DELETE \S+volumes\/custom\/state/, undefined];
+    for (const [round, cut] of flavor === "lxd" ? [] : cuts.entries()) {
+      const target = round % 2 ? "m2" : "m3";
+      proxy.hook = ({ method, url }) => (cut?.test(`${method} ${url}`) ? { cut: "after", stayDead: true } : undefined);
+      expect((await app.attempt(on(target), { restart: ["**"] })).ok).toBe(!cut);
+      proxy.reset();
+      await app.deploy(on(target), { restart: ["**"] });
+      expect(await volumeLocations()).toEqual([`state ${target}`, `state/old ${target}`]);
+      expect([(await instance("app")).location, await cluster.m1.sh("app", "cat /mnt/0/file")]).toEqual([
+        target,
+        "precious",
+      ]);
+    }
     await app.destroy();
   });
 

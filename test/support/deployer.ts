@@ -7,15 +7,19 @@ import {
   type Consent,
   type Deployment,
   Engine,
+  type DeployOptions as EngineDeployOptions,
   type EngineOptions,
+  type HistoryEntry,
   type Plan,
   type PlanOptions,
+  type RollbackOptions,
 } from "@lxdcdk/lxd";
 import { expect } from "vitest";
 
 /** Fills a stack, and may add others to its app. */
 export type Define = (stack: Stack, app: App) => unknown;
-export type DeployOptions = PlanOptions & Consent & Omit<ApplyOptions, "consent">;
+type Planning = PlanOptions & EngineDeployOptions;
+export type DeployOptions = Planning & Consent & Omit<ApplyOptions, "consent">;
 
 /** A test that overlaps two deploys by mistake fails long before its own time is up. */
 const LOCK_TIMEOUT = 40;
@@ -47,23 +51,20 @@ export class Deployer {
     }
   }
 
-  withDeployment<T>(define: Define, options: PlanOptions, use: (deployment: Deployment) => Promise<T> | T): Promise<T> {
+  withDeployment<T>(define: Define, options: Planning, use: (deployment: Deployment) => Promise<T> | T): Promise<T> {
     const { manifest, assets } = this.synthesize(define);
     return this.withEngine(async (engine) =>
       use(await engine.plan(manifest, { ...options, assets: (sha256) => assets.get(sha256)! })),
     );
   }
 
-  plan(define: Define, options: PlanOptions = {}): Promise<Plan> {
+  plan(define: Define, options: Planning = {}): Promise<Plan> {
     return this.withDeployment(define, options, ({ plan }) => plan);
   }
 
   /** Gives the result, whether or not the deploy succeeded. */
   attempt(define: Define, options: DeployOptions = {}): Promise<ApplyResult & { plan: Plan }> {
-    return this.withDeployment(define, options, async (deployment) => ({
-      ...(await deployment.apply({ lockTimeout: LOCK_TIMEOUT, ...options, consent: options })),
-      plan: deployment.plan,
-    }));
+    return this.withDeployment(define, options, (deployment) => applied(deployment, options));
   }
 
   /** Plans, lets `meddle` change the server, and then applies the plan as it was. */
@@ -82,6 +83,39 @@ export class Deployer {
     return result;
   }
 
+  get selector() {
+    return { name: this.name, remote: this.props.remote, project: this.props.project };
+  }
+
+  history(): Promise<HistoryEntry[]> {
+    return this.withEngine((engine) => engine.history(this.selector));
+  }
+
+  planRollback(options: RollbackOptions = {}): Promise<Plan> {
+    return this.withEngine(async (engine) => (await engine.planRollback(this.selector, options)).plan);
+  }
+
+  /** Gives the result, whether or not the rollback succeeded. It has no code but what `options` give. */
+  attemptRollback(options: RollbackOptions & DeployOptions = {}): Promise<ApplyResult & { plan: Plan }> {
+    return this.withEngine(async (engine) => applied(await engine.planRollback(this.selector, options), options));
+  }
+
+  /** The rollback must succeed, and the plan of `expected` must then be empty. */
+  async rollback(expected: Define, options: RollbackOptions & DeployOptions = {}): Promise<Plan> {
+    const result = await this.attemptRollback(options);
+    expectSuccess(result);
+    expect((await this.plan(expected)).changes).toEqual([]);
+    return result.plan;
+  }
+
+  /** Gives the result, whether or not the backup succeeded. */
+  attemptBackup(define: Define, to: string, options: DeployOptions = {}): Promise<ApplyResult & { plan: Plan }> {
+    const { manifest, assets } = this.synthesize(define);
+    return this.withEngine(async (engine) =>
+      applied(await engine.planBackup(manifest, { ...options, to, assets: (sha256) => assets.get(sha256)! }), options),
+    );
+  }
+
   /** The destroy must succeed, and a second one must find nothing to do. */
   destroy({ includeRetained = true, stacks = [this.name] } = {}): Promise<Plan> {
     const selectors = stacks.map((name) => ({ name, remote: this.props.remote, project: this.props.project }));
@@ -92,6 +126,11 @@ export class Deployer {
       return deployment.plan;
     });
   }
+}
+
+async function applied(deployment: Deployment, options: DeployOptions): Promise<ApplyResult & { plan: Plan }> {
+  const result = await deployment.apply({ lockTimeout: LOCK_TIMEOUT, ...options, consent: options });
+  return { ...result, plan: deployment.plan };
 }
 
 export function expectSuccess({ ok, outcomes, outputs }: ApplyResult): void {

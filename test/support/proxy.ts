@@ -23,9 +23,10 @@ export interface ProxiedRequest {
   readonly headers: IncomingHttpHeaders;
   /** Parsed if it is JSON, else the bytes; `undefined` if there are none. */
   readonly body: any;
-  /** Anything but a `GET` or a `HEAD`, unless it takes, renews or removes a lease. */
+  /** Anything but a `GET` or a `HEAD`, unless it writes a lease or a history. */
   readonly isWrite: boolean;
   readonly isLeaseWrite: boolean;
+  readonly isHistoryWrite: boolean;
 }
 
 export interface ProxiedReply {
@@ -132,7 +133,9 @@ export class FaultProxy {
     const { method = "GET", url = "/", headers } = incoming;
     const [body, isRead] = [decode(bytes) as any, method === "GET" || method === "HEAD"];
     const isLeaseWrite = !isRead && `${url} ${body?.name}`.includes("lxdcdk-lease-");
-    const seen = { method, url, headers, body, isWrite: !isRead && !isLeaseWrite, isLeaseWrite };
+    const isHistoryWrite = !isRead && `${url} ${body?.name}`.includes("lxdcdk-history-");
+    const isWrite = !isRead && !isLeaseWrite && !isHistoryWrite;
+    const seen = { method, url, headers, body, isWrite, isLeaseWrite, isHistoryWrite };
     this.requests.push(seen);
     const fault = isLeaseWrite && !this.hooksLeases ? undefined : await this.hook?.(seen);
     if (this.latency > 0) await setTimeout(this.latency);

@@ -33,18 +33,20 @@ export interface SelectionOptions {
   readonly allowDataLoss?: string[];
   readonly adopt?: string[];
   readonly onDrift?: "revert" | "fail";
+  readonly snapshot?: boolean;
+  readonly restoreFrom?: string;
 }
 
 export function addSelectionOptions(command: Command): Command {
-  return command
+  command
     .argument("[stacks...]", "the stacks to work on (default: all of the app's)")
     .optionsGroup("Selection and consent, by construct path or glob (repeatable):")
     .option("--only <path>", "only this, and what it depends on", addPath)
-    .option("--replace <path>", "make this again, though nothing calls for it", addPath)
-    .option("--restart <path>", "allow this to be restarted, and carry out its pending restart", addPath)
-    .option("--allow-data-loss <path>", "allow this to be deleted or rebuilt", addPath)
-    .option("--adopt <path>", "take this over, though it is not the stack's", addPath)
+    .option("--replace <path>", "make this again, though nothing calls for it", addPath);
+  return addConsentOptions(command)
     .optionsGroup("Options:")
+    .option("--snapshot", "snapshot the data that the deploy can alter, and keep each instance that it rebuilds")
+    .option("--restore-from <folder>", "restore from this backup what would be created")
     .addOption(
       new Option("--on-drift <action>", "what to do about an edit made by hand (default: revert)").choices([
         "revert",
@@ -53,7 +55,14 @@ export function addSelectionOptions(command: Command): Command {
     );
 }
 
-function addPath(path: string, paths: string[] = []): string[] {
+export function addConsentOptions(command: Command): Command {
+  return command
+    .option("--restart <path>", "allow this to be restarted, and carry out its pending restart", addPath)
+    .option("--allow-data-loss <path>", "allow this to be deleted, rebuilt or restored", addPath)
+    .option("--adopt <path>", "take this over, though it is not the stack's", addPath);
+}
+
+export function addPath(path: string, paths: string[] = []): string[] {
   // A flag that was given no path takes the next flag for one.
   if (path === "" || path.startsWith("-")) throw new InvalidArgumentError("Give a construct path, such as shop/db.");
   return [...paths, path];
@@ -77,7 +86,7 @@ export function addWriteOptions(command: Command): Command {
     .option("--json", "print the result as JSON");
 }
 
-function positiveInteger(text: string): number {
+export function positiveInteger(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
   return Number(text);
 }

@@ -5,7 +5,7 @@ export { Container, type ContainerProps } from "./constructs/container.js";
 export type { Device } from "./constructs/devices.js";
 export type { Mount, RootDisk } from "./constructs/disks.js";
 export * from "./constructs/guest/index.js";
-export { Instance, type InstanceProps } from "./constructs/instance.js";
+export { type BackupHooks, Instance, type InstanceProps } from "./constructs/instance.js";
 export type { InstanceConfig, Limits, ProxyDevice } from "./constructs/instance-settings.js";
 export { type INetwork, Network, type NetworkProps } from "./constructs/network.js";
 export type { IpSettings, Tunnel } from "./constructs/network-settings.js";

@@ -1,17 +1,15 @@
-import type { Manifest, StackManifest } from "@lxdcdk/core/manifest";
-import {
-  type Deployment,
-  observationsOf,
-  type Prepared,
-  planDeployment,
-  type WaitOptions,
-} from "./apply/deployment.js";
+import { LxdcdkError, MANIFEST_VERSION, type Manifest, type StackManifest } from "@lxdcdk/core/manifest";
+import { type Deployment, planDeployment, type WaitOptions } from "./apply/deployment.js";
 import type { OutputValue } from "./apply/events.js";
 import { Executor } from "./apply/executor.js";
+import { draftOf, observationsOf, type Prepared, planOf } from "./apply/prepared.js";
 import type { ConnectOptions } from "./client/index.js";
+import { entriesOf, type HistoryEntry, lastManifestOf, readableHistory } from "./history/entries.js";
+import { chooseRollback, manifestToReturnTo, type RollbackChoice, stacksAt } from "./history/rollback.js";
 import type { ImportedApp, ImportOptions } from "./import/types.js";
+import { driftIn } from "./inspect/drift.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
-import { healthOf, type StackHealth, type StatusOptions } from "./inspect/health.js";
+import { healthOf, type StackHealth, type StatusOptions, withDrift } from "./inspect/health.js";
 import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
 import { type StackStatus, stacksOn } from "./inspect/stacks.js";
 import { KINDS } from "./kinds/index.js";
@@ -19,12 +17,12 @@ import { describeHolder } from "./lease/holder.js";
 import { removeLeases } from "./lease/watch.js";
 import { type Lease, leasePrefix } from "./model/lease.js";
 import { describeSecret } from "./model/secret.js";
-import { withQueries } from "./observe/observe.js";
+import { type Observation, withQueries } from "./observe/observe.js";
 import { readSecrets } from "./observe/secrets.js";
-import { homeOnServer, Servers, type StackSelector, stacksInvolved, valuesOf } from "./observe/servers.js";
+import { homeOnServer, Servers, type Site, type StackSelector, stacksInvolved, valuesOf } from "./observe/servers.js";
 import { type PlanRequest, selectsStack, survey } from "./plan/context.js";
 import { type DependencyGraph, dependenciesOf, planOffline } from "./plan/offline.js";
-import { conclude, type Drafted, draftAll, type Program } from "./plan/planner.js";
+import { conclude, type Program } from "./plan/planner.js";
 import { redraft, refuseIfOutdated, refuseOtherSites, type SavedPlan } from "./plan/saved.js";
 import { withDescendants } from "./plan/select.js";
 import type { Plan, PlanOptions } from "./plan/types.js";
@@ -35,6 +33,25 @@ export type EngineOptions = ConnectOptions;
 export interface AssetOptions {
   /** The file that holds an asset, by its SHA-256. @default there are no assets */
   readonly assets?: (sha256: string) => string;
+}
+
+export interface DeployOptions {
+  /** The folder of the app. The history records its git commit, and the plan warns if it is behind. @default none */
+  readonly checkout?: string;
+  /** A folder that a backup wrote. What the plan would create, and the backup holds, is restored from it. */
+  readonly restoreFrom?: string;
+  /** If a change fails, `apply` undoes what the run did. It implies `snapshot`. @default false */
+  readonly rollbackOnFailure?: boolean;
+}
+
+export interface RollbackOptions extends RollbackChoice, AssetOptions, WaitOptions {
+  /** The app, for the case that the history lacks the manifest. It must then be the version to go back to. */
+  readonly manifest?: Manifest;
+}
+
+export interface BackupOptions extends Pick<PlanOptions, "stacks" | "only">, AssetOptions, WaitOptions {
+  /** The folder to write. It must be new or empty, or hold a backup that was interrupted. */
+  readonly to: string;
 }
 
 export interface RemovalOptions extends WaitOptions {
@@ -75,17 +92,39 @@ export class Engine {
   }
 
   /** Compares a manifest with the servers. It writes nothing. */
-  async plan(manifest: Manifest, options: PlanOptions & AssetOptions & WaitOptions = {}): Promise<Deployment> {
-    const { assets, awaitLease, ...selection } = options;
-    return planDeployment(await this.#prepare(manifest, selection, assets), { plan: planOf, manifest }, { awaitLease });
+  async plan(
+    manifest: Manifest,
+    options: PlanOptions & DeployOptions & AssetOptions & WaitOptions = {},
+  ): Promise<Deployment> {
+    const { assets, awaitLease, checkout, restoreFrom, rollbackOnFailure, ...selection } = options;
+    const names = selection.stacks ?? manifest.stacks.map(({ name }) => name);
+    const backup =
+      restoreFrom === undefined
+        ? undefined
+        : await (await import("./backup/index.js")).readBackup(restoreFrom, manifest, names);
+    const prepared = await this.#prepare(
+      manifest,
+      { ...selection, ...(rollbackOnFailure && { snapshot: true }) },
+      assets,
+    );
+    const planner = { plan: planOf, manifest: backup ? undefined : manifest, checkout, rollbackOnFailure };
+    return planDeployment({ ...prepared, backup }, planner, { awaitLease });
   }
 
   /** Makes a saved plan again. It fails on another server, or if an affected resource has changed since. */
   async planSaved(
     saved: SavedPlan,
-    options: Pick<PlanOptions, "onDrift"> & AssetOptions & WaitOptions = {},
+    options: Pick<PlanOptions, "onDrift" | "snapshot"> &
+      Pick<DeployOptions, "rollbackOnFailure"> &
+      AssetOptions &
+      WaitOptions = {},
   ): Promise<Deployment> {
-    const first = await this.#prepare(saved.manifest, { ...saved.options, onDrift: options.onDrift }, options.assets);
+    const { onDrift, rollbackOnFailure, assets } = options;
+    const snapshot = saved.options.snapshot || options.snapshot || rollbackOnFailure;
+    const first = {
+      ...(await this.#prepare(saved.manifest, { ...saved.options, onDrift, snapshot }, assets)),
+      sparesKept: snapshot && !saved.options.snapshot,
+    };
     refuseOtherSites(saved, first);
     const replan = async (prepared: Prepared): Promise<Program> =>
       conclude(await redraft(saved, (selection) => draftOf({ ...prepared, ...selection })));
@@ -94,7 +133,11 @@ export class Engine {
       refuseIfOutdated(saved, program);
       return program;
     };
-    return planDeployment(first, { plan, replan, manifest: saved.manifest }, options);
+    return planDeployment(
+      first,
+      { plan, replan, manifest: saved.manifest, checkout: saved.checkout, rollbackOnFailure },
+      options,
+    );
   }
 
   /**
@@ -107,13 +150,59 @@ export class Engine {
     const prepared = await this.#prepare(manifest, {
       stacks: named.length > 0 ? named.map(({ name }) => name) : undefined,
     });
-    return planDeployment({ ...prepared, restarts: paths }, { plan: planOf }, options);
+    return planDeployment({ ...prepared, restarts: paths }, { plan: planOf, isUnrecorded: true }, options);
+  }
+
+  /** Plans to bring a stack back to an earlier deploy, from the manifest in its history. */
+  async planRollback(stack: StackSelector, options: RollbackOptions = {}): Promise<Deployment> {
+    const site = await this.#siteOf(stack);
+    const history = readableHistory(site);
+    const rollback = chooseRollback(stack.name, history, options);
+    const former = manifestToReturnTo(stack.name, history, rollback, options.manifest);
+    const prepared = await this.#prepare(
+      { ...former, stacks: stacksAt(former, site) },
+      { stacks: [stack.name] },
+      options.assets,
+    );
+    const stacks = prepared.stacks.map((each) => (each.selected ? { ...each, rollback } : each));
+    return planDeployment({ ...prepared, stacks }, { plan: planOf }, options);
+  }
+
+  /** Plans to export the stacks' instances and volumes into a folder. Applying it needs no consent. */
+  async planBackup(manifest: Manifest, { to, stacks, only, assets, awaitLease }: BackupOptions): Promise<Deployment> {
+    const [{ planBackup }, prepared] = await Promise.all([
+      import("./backup/index.js"),
+      this.#prepare(manifest, { stacks, only }, assets),
+    ]);
+    return planBackup(prepared, manifest, to, { awaitLease });
+  }
+
+  /** The runs that wrote to a stack, newest first. */
+  async history(stack: StackSelector): Promise<HistoryEntry[]> {
+    return entriesOf(await this.#siteOf(stack));
+  }
+
+  /** The manifest of the stacks' last successful deploys, from their histories. */
+  async deployedManifest(stacks: readonly StackSelector[]): Promise<Manifest> {
+    const sites = await Promise.all(stacks.map((stack) => this.#siteOf(stack)));
+    const manifests = sites.map((site) => {
+      const manifest = lastManifestOf(site, "any success");
+      if (manifest) return { ...manifest, stacks: stacksAt(manifest, site) };
+      throw new LxdcdkError({
+        message: `The server has no manifest of stack "${site.manifest.name}".`,
+        mend: "Give its code with --app.",
+      });
+    });
+    // A manifest also has the stacks that its own reads from, perhaps in an older version than theirs.
+    const own = manifests.flatMap((each, index) => each.stacks.filter(({ name }) => name === stacks[index]?.name));
+    const byName = new Map([...manifests.flatMap((each) => each.stacks), ...own].map((each) => [each.name, each]));
+    return { version: MANIFEST_VERSION, name: manifests[0]?.name, stacks: [...byName.values()] };
   }
 
   /** Plans to remove what the stacks own. Applying it needs no further consent. */
   planDestroy(
     stacks: readonly StackSelector[],
-    options: RemovalOptions & { includeRetained?: boolean } = {},
+    options: RemovalOptions & Pick<PlanOptions, "only"> & { includeRetained?: boolean } = {},
   ): Promise<Deployment> {
     return this.#planRemoval(stacks, options.includeRetained ? "destroy-retained" : "destroy", options);
   }
@@ -139,7 +228,8 @@ export class Engine {
   /** Whether the stacks on a server work. It runs their health checks, and needs no code. */
   async status(options: StatusOptions = {}): Promise<StackHealth[]> {
     const state = await this.#servers.observe(options.remote);
-    return withQueries([state], () => healthOf(survey(state, this.#kinds), options));
+    const stacks = await withQueries([state], () => healthOf(survey(state, this.#kinds), options));
+    return Promise.all(stacks.map((stack) => this.#withDrift(stack, state)));
   }
 
   /** Removes the leases of the stacks, whoever holds them. A run that is still alive stops within seconds. */
@@ -184,6 +274,30 @@ export class Engine {
     return this.#servers.remotes.close();
   }
 
+  async #siteOf(stack: StackSelector): Promise<Site> {
+    const [site] = (await this.#servers.sitesOf([emptyStackOf(stack)])) as [Site];
+    return stack.anyProject ? { ...site, home: homeOnServer(site) } : site;
+  }
+
+  /** What is read from another server or from a secret is not compared, since a monitor has neither. */
+  async #withDrift(health: StackHealth, state: Observation): Promise<StackHealth> {
+    const site = { manifest: emptyStackOf(health), state, home: health.project };
+    const manifest = lastManifestOf(site, "last entry");
+    if (!manifest) return health;
+    const stacks = stacksAt(manifest, site)
+      .filter(({ remote }) => remote === health.remote)
+      .map((each) => ({
+        manifest: each,
+        state,
+        home: each.project ?? state.client.defaultProject,
+        selected: each.name === health.name,
+      }));
+    return withDrift(
+      health,
+      driftIn(await draftOf({ stacks, options: {}, app: manifest.name, kinds: this.#kinds, secrets: () => undefined })),
+    );
+  }
+
   async #prepare(manifest: Manifest, options: PlanOptions, assets?: AssetOptions["assets"]): Promise<Prepared> {
     const isSelected = selectsStack(manifest, options.stacks);
     const [sites, secrets] = await Promise.all([
@@ -197,7 +311,7 @@ export class Engine {
   async #planRemoval(
     selectors: readonly StackSelector[],
     removal: PlanRequest["removal"],
-    { manifest: app, awaitLease }: RemovalOptions,
+    { manifest: app, awaitLease, only }: RemovalOptions & Pick<PlanOptions, "only">,
   ): Promise<Deployment> {
     const [sites, secrets] = await Promise.all([
       this.#servers.sitesOf(selectors.map(emptyStackOf)),
@@ -209,7 +323,7 @@ export class Engine {
       selected: true,
       inCode: app?.stacks.find(({ name }) => name === site.manifest.name),
     }));
-    const prepared = { stacks, options: {}, app: app?.name, kinds: this.#kinds, removal, ...secrets };
+    const prepared = { stacks, options: { only }, app: app?.name, kinds: this.#kinds, removal, ...secrets };
     return planDeployment(prepared, { plan: planOf }, { awaitLease });
   }
 
@@ -226,14 +340,6 @@ export class Engine {
 
 function emptyStackOf({ name, remote, project }: StackSelector): StackManifest {
   return { name, remote, project, resources: [], outputs: {} };
-}
-
-function draftOf(prepared: Prepared): Promise<Drafted> {
-  return withQueries(observationsOf(prepared), () => draftAll(prepared));
-}
-
-async function planOf(prepared: Prepared): Promise<Program> {
-  return conclude(await draftOf(prepared));
 }
 
 /**

@@ -1,18 +1,31 @@
 export type { Manifest, Problem } from "@lxdcdk/core/manifest";
 export { LxdcdkError, literalGlob, parseManifest } from "@lxdcdk/core/manifest";
 export type { Deployment, WaitOptions } from "./apply/deployment.js";
-export type { ApplyEvent, ApplyOptions, ApplyResult, Outcome, OutputValue, SafetySnapshot } from "./apply/events.js";
+export type {
+  ApplyEvent,
+  ApplyOptions,
+  ApplyResult,
+  Outcome,
+  OutputValue,
+  RollbackResult,
+  SafetySnapshot,
+} from "./apply/events.js";
 export type { RemoteSettings } from "./client/index.js";
 export {
   type AssetOptions,
+  type BackupOptions,
   type BrokenLease,
+  type DeployOptions,
   dependencyGraph,
   Engine,
   type EngineOptions,
   planBetween,
   type RemovalOptions,
+  type RollbackOptions,
 } from "./engine.js";
+export type { HistoryEntry } from "./history/entries.js";
 export type { ImportedApp, ImportedResource, ImportedSecret, ImportOptions } from "./import/types.js";
+export type { Drift } from "./inspect/drift.js";
 export type { ExplainedField, ExplainOptions, Explanation } from "./inspect/explain.js";
 export type { CheckResult, InstanceHealth, StackHealth, StatusOptions, UnfinishedWork } from "./inspect/health.js";
 export type { LiveResource, LookUpOptions } from "./inspect/look-up.js";
@@ -32,8 +45,10 @@ export type {
   PendingRestart,
   Plan,
   PlannedRollout,
+  PlannedSnapshot,
   PlannedTurn,
   PlanOptions,
   Reach,
+  StackEntry,
 } from "./plan/types.js";
 export { ConsentError, type MissingConsent, missingConsent } from "./plan/types.js";

@@ -34,6 +34,10 @@ export async function loadApp({ app = DEFAULT_APP, context }: GlobalOptions): Pr
   return readSynthesized(manifestFile);
 }
 
+export function folderOfApp({ app = DEFAULT_APP }: GlobalOptions): string {
+  return statSync(app).isDirectory() ? app : dirname(app);
+}
+
 async function runApp(file: string, context: Record<string, string>): Promise<LoadedApp> {
   reserveStdout();
   await enableTypeScript();

@@ -1,15 +1,18 @@
 import type { Command } from "commander";
+import { addPath } from "../options.js";
 import { confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
 import { addRemovalOptions, locateStacks, type RemovalOptions } from "../workflow/removal.js";
 
 interface DestroyOptions extends RemovalOptions {
   readonly includeRetained?: boolean;
+  readonly only?: string[];
 }
 
 export function define(command: Command): void {
   addRemovalOptions(command)
     .description("remove what the stacks own; needs no code")
+    .option("--only <path>", "only this construct path or glob, and what is below it (repeatable)", addPath)
     .option("--include-retained", "also delete what would be retained, such as volumes")
     .action((stacks: string[]) => destroy(stacks, command.optsWithGlobals()));
 }
@@ -19,6 +22,7 @@ function destroy(names: string[], options: DestroyOptions): Promise<void> {
     const { stacks, manifest } = await locateStacks(names, options);
     const deployment = await engine.planDestroy(stacks, {
       includeRetained: options.includeRetained,
+      only: options.only,
       manifest,
       ...waiting(options),
     });

@@ -1,4 +1,5 @@
 import type { Change, Plan } from "@lxdcdk/lxd";
+import { renderPlanHeader } from "./history.js";
 import { renderLiftedProtections, renderPlanSummary, renderRemarks, renderStacks } from "./plan.js";
 import { type Line, paint, paintLine, paragraphs, printable } from "./text.js";
 import { CONSENT_FLAGS, qualifiedName } from "./vocabulary.js";
@@ -14,7 +15,7 @@ export function renderMarkdown(plan: Plan): string {
     blocks.push([...header, ...plan.changes.map(tableRow)].join("\n"));
     blocks.push("<details open>\n<summary>Details</summary>", fenced("diff", details), "</details>");
   }
-  const remarks = paragraphs(renderRemarks(plan));
+  const remarks = paragraphs([renderPlanHeader(plan), ...renderRemarks(plan)]);
   if (remarks.length > 0) blocks.push(fenced("text", paint(remarks)));
   return `${blocks.join("\n\n")}\n`;
 }

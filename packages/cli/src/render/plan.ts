@@ -1,5 +1,6 @@
 import type { Change, MaskedField, PendingRestart, Plan, PlannedRollout, Reach } from "@lxdcdk/lxd";
 import { renderFields, renderNote } from "./fields.js";
+import { renderPlanHeader } from "./history.js";
 import { renderProblems } from "./problems.js";
 import { count, groupBy, indent, type Line, paragraphs, section, table, toned } from "./text.js";
 import { inlineValue } from "./value.js";
@@ -7,6 +8,7 @@ import { ACTIONS, CONSENT_FLAGS, fieldName, IMPACTS, impactTag, subjectOf } from
 
 export function renderPlan(plan: Plan): Line[] {
   return paragraphs([
+    renderPlanHeader(plan),
     renderLiftedProtections(plan),
     ...renderStacks(plan.changes),
     ...renderRemarks(plan),
@@ -40,6 +42,7 @@ export function renderStacks(changes: readonly Change[]): Line[][] {
 export function renderRemarks(plan: Plan): Line[][] {
   return [
     ...(plan.rollouts ?? []).map(renderRollout),
+    section("Snapshots to be taken first", (plan.snapshots ?? []).map(subjectOf)),
     renderMasked(plan.masked ?? []),
     renderPendingRestarts(plan.pendingRestarts),
     renderProblems("notice", plan.notices),

@@ -1,8 +1,9 @@
-import type { ApplyResult, Outcome, SafetySnapshot } from "@lxdcdk/lxd";
+import type { ApplyResult, Outcome, RollbackResult, SafetySnapshot } from "@lxdcdk/lxd";
 import { renderOutputs } from "./outputs.js";
 import { renderPendingRestarts } from "./plan.js";
+import { renderProblems } from "./problems.js";
 import { seconds } from "./progress.js";
-import { indent, type Line, linesOf, paragraphs, section, shellWords, toned } from "./text.js";
+import { count, indent, type Line, linesOf, paragraphs, section, shellWords, toned } from "./text.js";
 import { subjectOf } from "./vocabulary.js";
 
 export interface ResultContext {
@@ -29,11 +30,29 @@ export function renderResult(result: ApplyResult, { milliseconds, sourceOf }: Re
   return paragraphs([
     section("Failed", failed.flatMap(explain)),
     section("Skipped", skipped.flatMap(explain)),
-    section("To go back to the snapshots taken before this deploy", result.snapshots.flatMap(renderSnapshot)),
+    result.rollback ? renderRollback(result.rollback, explain) : [],
+    section("To go back to the snapshots taken before this deploy", renderWayBack(result)),
     applied ? renderPendingRestarts(result.pendingRestarts) : [],
     section("Outputs", renderOutputs(result.outputs)),
     applied || !result.ok ? [tally] : [],
   ]);
+}
+
+function renderRollback({ ok, outcomes, notices }: RollbackResult, explain: (outcome: Outcome) => Line[]): Line[] {
+  const heading = ok
+    ? toned("yellow", `Rolled back: ${count(outcomes.length, "change")}.`)
+    : toned("alarm", "The rollback did not finish.");
+  const undone = outcomes.filter(({ status }) => status !== "done");
+  return [[heading], ...indent([...undone.flatMap(explain), ...renderProblems("notice", notices)])];
+}
+
+function renderWayBack({ snapshots, rollback }: ApplyResult): Line[] {
+  // After a rollback, the deploy before this one is no longer the default target.
+  const stacks = rollback ? [] : [...new Set(snapshots.map(({ path }) => path.split("/")[0] ?? ""))];
+  const byHand = snapshots.flatMap(renderSnapshot);
+  if (stacks.length === 0) return byHand;
+  const commands = stacks.map((stack) => [toned("bold", shellWords(["lxdcdk", "rollback", stack, "--data"]))]);
+  return [...commands, [toned("dim", "or by hand, with the instances stopped:")], ...byHand];
 }
 
 function renderSnapshot({ path, restore }: SafetySnapshot): Line[] {

@@ -20,6 +20,7 @@ function resourceCells(resource: Resource, home: string): Line[] {
     project !== null && project !== home ? toned("dim", `in project ${project}`) : "",
     pendingRestart.length > 0 ? toned("cyan", `restart pending for ${pendingRestart.join(", ")}`) : "",
     retained ? toned("yellow", "retained") : "",
+    resource.kept ? toned("yellow", "kept for a rollback") : "",
     unfinished === null ? "" : toned("alarm", `unfinished: ${unfinished}`),
   ];
   return [

@@ -1,4 +1,4 @@
-import type { InstanceHealth, StackHealth } from "@lxdcdk/lxd";
+import type { Drift, InstanceHealth, StackHealth } from "@lxdcdk/lxd";
 import { type Line, linesOf, paragraphs, printable, section, table, toned } from "./text.js";
 
 const WIDTH = 100;
@@ -18,7 +18,12 @@ export function renderStatus(stacks: readonly StackHealth[], now: number): Line[
   return paragraphs([
     rows.length > 0 ? table([header, ...rows]) : [["There are no instances."]],
     section("Problems", problems),
+    section("Changed by hand since the last deploy", stacks.flatMap(({ drift }) => drift ?? []).map(renderDrift)),
   ]);
+}
+
+function renderDrift({ path, isDeleted, fields }: Drift): Line {
+  return [fitted(`${path}: ${isDeleted ? "deleted" : fields.join(", ")}`, WIDTH - 2)];
 }
 
 function cellsOf(instance: InstanceHealth, prefix: string, now: number): Line[] {

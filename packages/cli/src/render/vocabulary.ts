@@ -1,4 +1,4 @@
-import type { Action, Change, ConsentKind, Impact } from "@lxdcdk/lxd";
+import type { Action, ConsentKind, Impact, PlannedSnapshot } from "@lxdcdk/lxd";
 import { type Line, type Span, type Tone, toned } from "./text.js";
 
 interface ActionWords {
@@ -16,6 +16,8 @@ export const ACTIONS: Readonly<Record<Action, ActionWords>> = {
   move: { sign: "~", tone: "yellow", doing: "moving", done: "moved" },
   restart: { sign: "~", tone: "magenta", doing: "restarting", done: "restarted" },
   replace: { sign: "!", tone: "red", doing: "replacing", done: "replaced" },
+  restore: { sign: "!", tone: "red", doing: "restoring", done: "restored" },
+  export: { sign: "=", tone: "cyan", doing: "exporting", done: "exported" },
   retain: { sign: "=", tone: "cyan", doing: "retaining", done: "retained" },
   release: { sign: "=", tone: "cyan", doing: "releasing", done: "released" },
   delete: { sign: "-", tone: "red", doing: "deleting", done: "deleted" },
@@ -61,7 +63,7 @@ export function qualifiedName(subject: { name: string; pool: string | null; pare
 }
 
 /** As in "container db (shop/db)". */
-export function subjectOf(change: Change): Line {
+export function subjectOf(change: PlannedSnapshot): Line {
   return [`${change.noun} `, toned("bold", qualifiedName(change)), toned("dim", ` (${change.path})`)];
 }
 

@@ -1,4 +1,4 @@
-import type { ApplyOptions, ApplyResult, Consent, Deployment, Plan, Problem, WaitOptions } from "@lxdcdk/lxd";
+import type { ApplyOptions, ApplyResult, Consent, Deployment, Outcome, Plan, Problem, WaitOptions } from "@lxdcdk/lxd";
 import type { LoadedApp } from "../app/load.js";
 import { withSources } from "../app/sources.js";
 import { EXIT } from "../exit-codes.js";
@@ -14,7 +14,7 @@ import type { Planned } from "./plan-app.js";
 import { startProgress } from "./progress.js";
 
 export interface ApplyFlags extends WriteOptions, SelectionOptions {
-  readonly snapshot?: boolean;
+  readonly snapshotExpiry?: string;
 }
 
 /** Has a plan that is about to be applied wait for another run first. */
@@ -25,7 +25,7 @@ export function waiting({ lockTimeout }: WriteOptions): WaitOptions {
 /** Shows the plan, gets consent, applies it and reports. */
 export async function confirmAndApply(
   { deployment, plan, app, isSaved }: Planned & { readonly app?: LoadedApp },
-  { yes = false, json, concurrency, snapshot, failFast, lockTimeout, restart, allowDataLoss, adopt }: ApplyFlags,
+  { yes = false, json, concurrency, snapshotExpiry, failFast, lockTimeout, restart, allowDataLoss, adopt }: ApplyFlags,
 ): Promise<void> {
   const screen = json ? stderr : stdout;
   const flags = { restart, allowDataLoss, adopt };
@@ -49,7 +49,9 @@ export async function confirmAndApply(
   const applying = applyWithProgress(deployment, {
     consent,
     concurrency,
-    snapshot,
+    snapshotExpiry,
+    onRollback: (next) =>
+      screen.print([[], [toned("yellow", "The deploy failed. Rolling back:")], [], ...renderPlan(next), []]),
     failFast,
     lockTimeout,
     onReplan,
@@ -59,9 +61,12 @@ export async function confirmAndApply(
   if (!result.ok) process.exitCode = consent ? EXIT.error : EXIT.consentMissing;
   if (!consent) return;
   if (json) {
-    const outcomes = result.outcomes.map(({ change, ...outcome }) => ({ ...change, ...outcome }));
+    const flat = (all: readonly Outcome[]): object[] =>
+      all.map(({ change, ...outcome }) => ({ ...change, ...outcome }));
+    const outcomes = flat(result.outcomes);
+    const rollback = result.rollback && { ...result.rollback, outcomes: flat(result.rollback.outcomes) };
     const outputs = outputsByStack(result.outputs);
-    stdout.write(renderJson({ version: plan.version, ...result, outcomes, outputs, notices }));
+    stdout.write(renderJson({ version: plan.version, ...result, outcomes, outputs, rollback, notices }));
     return;
   }
   const summary = renderResult(result, { milliseconds: performance.now() - startedAt, sourceOf: app?.sourceOf });
@@ -92,6 +97,11 @@ async function applyWithProgress(deployment: Deployment, options: ApplyOptions):
       onNotice(notice) {
         for (const line of renderProblems("notice", [notice])) progress.say(line);
         options.onNotice?.(notice);
+      },
+      async onRollback(plan) {
+        progress.close();
+        await options.onRollback?.(plan);
+        progress = await startProgress(plan.changes.length);
       },
       async onReplan(plan, isCovered) {
         // A question cannot be asked while the progress is being redrawn.

@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import type { Deployment, Engine, Plan, WaitOptions } from "@lxdcdk/lxd";
-import { assetOf, type LoadedApp, loadApp } from "../app/load.js";
+import { assetOf, folderOfApp, type LoadedApp, loadApp } from "../app/load.js";
 import { withSource, withSources } from "../app/sources.js";
 import { selectStacks } from "../app/stacks.js";
 import type { GlobalOptions, SelectionOptions } from "../options.js";
@@ -24,16 +24,20 @@ const HEAD_START_MS = 50;
 export async function planApp(
   engine: Engine,
   stacks: readonly string[],
-  options: GlobalOptions & SelectionOptions & { readonly showMasked?: boolean },
+  options: GlobalOptions & SelectionOptions & { readonly showMasked?: boolean; readonly rollbackOnFailure?: boolean },
   wait: WaitOptions = {},
 ): Promise<PlannedApp> {
   await Promise.race([engine.prefetch(), setTimeout(HEAD_START_MS)]);
   const app = await loadApp(options);
-  const { only, replace, restart, showMasked, onDrift } = options;
+  const { only, replace, restart, showMasked, onDrift, snapshot, restoreFrom, rollbackOnFailure } = options;
   selectStacks(app.manifest, stacks);
   const selection = { stacks: stacks.length > 0 ? stacks : undefined, only, replace, restart, showMasked, onDrift };
   const assets = (sha256: string): string => assetOf(app, sha256);
-  const deployment = await withSources(app, engine.plan(app.manifest, { ...selection, ...wait, assets }));
+  const checkout = folderOfApp(options);
+  const deployment = await withSources(
+    app,
+    engine.plan(app.manifest, { ...selection, ...wait, assets, snapshot, restoreFrom, rollbackOnFailure, checkout }),
+  );
   const notices = deployment.plan.notices.map((notice) => withSource(app, notice));
   return { app, deployment, plan: { ...deployment.plan, notices } };
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { LxdcdkError, type Manifest } from "@lxdcdk/core/manifest";
 import type { StackSelector } from "@lxdcdk/lxd";
 import type { Command } from "commander";
-import { DEFAULT_APP, loadApp } from "../app/load.js";
+import { DEFAULT_APP, type LoadedApp, loadApp } from "../app/load.js";
 import { addWriteOptions, type GlobalOptions, type WriteOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
 import { stderr } from "../terminal.js";
@@ -31,11 +31,12 @@ export function addProjectOption(command: Command): Command {
 export async function locateStacks(
   names: readonly string[],
   options: RemovalOptions,
-): Promise<{ stacks: StackSelector[]; manifest?: Manifest }> {
+): Promise<{ stacks: StackSelector[]; manifest?: Manifest; app?: LoadedApp }> {
   if (names.length > 0 === (options.all === true)) {
     throw new LxdcdkError({ message: "Either name the stacks, or give --all.", mend: "`lxdcdk ls` lists them." });
   }
-  const manifest = options.all ? (await loadApp(options)).manifest : await manifestOfAnyApp(options);
+  const app = await (options.all ? loadApp(options) : loadAnyApp(options));
+  const manifest = app?.manifest;
   const declared = manifest?.stacks ?? [];
   const stacks = [...new Set(options.all ? declared.map((stack) => stack.name) : names)].map((name) => {
     const stack = declared.find((candidate) => candidate.name === name);
@@ -48,13 +49,13 @@ export async function locateStacks(
     const project = options.project ?? stack?.project;
     return { name, remote: stack?.remote, project, anyProject: !stack && project === undefined };
   });
-  return { stacks, manifest };
+  return { stacks, manifest, app };
 }
 
-async function manifestOfAnyApp(options: GlobalOptions): Promise<Manifest | undefined> {
+async function loadAnyApp(options: GlobalOptions): Promise<LoadedApp | undefined> {
   if (options.app === undefined && !existsSync(DEFAULT_APP)) return undefined;
   try {
-    return (await loadApp(options)).manifest;
+    return await loadApp(options);
   } catch (error) {
     // A mistyped --app must not send the command to another server.
     if (!LxdcdkError.is(error) || !existsSync(options.app ?? DEFAULT_APP)) throw error;

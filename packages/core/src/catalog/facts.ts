@@ -44,7 +44,7 @@ export interface KindFacts<Field extends string = string> {
   /** The API extension with which one request lists it in every project. */
   readonly allProjectsExtension?: string;
   /** The parts of its address that the server can change in place. */
-  readonly movable?: readonly ("name" | "pool")[];
+  readonly movable?: readonly ("name" | "pool" | "project")[];
   /** Deleting one loses data. */
   readonly holdsData?: true;
   /** The server adds no keys at creation, so there is no baseline to record. */

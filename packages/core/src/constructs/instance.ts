@@ -10,7 +10,7 @@ import { copyOfSchema, renderCopyOf } from "./copy-of.js";
 import type { InstanceSettings } from "./instance-settings.js";
 import { DEVICE_PROPS, renderDevices } from "./instance-settings.js";
 import { Profile } from "./profile.js";
-import { fixedText, flag, reference, seconds } from "./props.js";
+import { fixedCommand, fixedText, flag, objectOf, reference, seconds } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 import type { Definition } from "./resource.js";
@@ -69,6 +69,25 @@ export interface InstanceProps extends InstanceSettings {
    * @default false
    */
   readonly disposable?: boolean;
+  /**
+   * Commands that quiesce its service while `lxdcdk backup` exports the instance and the volumes that it mounts.
+   * @default none
+   */
+  readonly backup?: BackupHooks;
+}
+
+/** Each command runs as root in the running instance, and never passes through a shell. */
+export interface BackupHooks {
+  /**
+   * Runs before the exports. If it fails, so does the backup.
+   * @default none
+   */
+  readonly before?: readonly string[];
+  /**
+   * Runs after the exports, also when they or `before` have failed.
+   * @default none
+   */
+  readonly after?: readonly string[];
 }
 
 /** The definition of a class of instances, `without` the properties that only the other class has. */
@@ -85,6 +104,7 @@ export function defineInstanceKind(without: readonly string[] = []): Definition 
       stopTimeout: seconds,
       allowRestart: flag,
       disposable: flag,
+      backup: objectOf({ before: fixedCommand, after: fixedCommand }),
     },
   });
 }
@@ -154,6 +174,7 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
     builder.options.stopTimeout = props.stopTimeout;
     builder.options.allowRestart = props.allowRestart || undefined;
     builder.options.disposable = props.disposable || undefined;
+    builder.options.backup = props.backup?.before || props.backup?.after ? props.backup : undefined;
     if (props.disposable && props.protect)
       builder.error("disposable", "An instance cannot be both protected and disposable.", "Keep one of them.");
   }

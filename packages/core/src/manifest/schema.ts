@@ -105,6 +105,8 @@ export interface ResourceOptions {
   readonly impact?: (typeof COMMAND_IMPACTS)[number];
   /** What runs in the guest when a command or a health check has failed. */
   readonly onFailure?: readonly string[];
+  /** What runs in the guest around a backup. */
+  readonly backup?: { readonly before?: readonly string[]; readonly after?: readonly string[] };
 }
 
 export const COMMAND_IMPACTS = ["none", "live", "interrupt", "restart", "data-loss"] as const;
@@ -172,6 +174,7 @@ const optionsSchema: z.ZodMiniType<ResourceOptions> = optionalFields({
   allowRestart: yes,
   disposable: yes,
   impact: z.enum(COMMAND_IMPACTS),
+  backup: optionalFields({ before: command, after: command }),
   onFailure: command,
 });
 

@@ -1,4 +1,4 @@
-import type { Json } from "@lxdcdk/core/manifest";
+import type { Json, Problem } from "@lxdcdk/core/manifest";
 import type { LeaseOptions } from "../lease/watch.js";
 import type { Change, Consent, PendingRestart, Plan } from "../plan/types.js";
 
@@ -7,12 +7,19 @@ export interface ApplyOptions extends LeaseOptions {
   readonly consent?: Consent;
   /** How many changes may be under way at once. @default 16 */
   readonly concurrency?: number;
-  /** Snapshot each instance and volume before it is changed in place. @default false */
+  /**
+   * Snapshot the data that the plan can alter. Only a plan that was made with `snapshot` also keeps what it rebuilds.
+   * @default as the plan was made
+   */
   readonly snapshot?: boolean;
+  /** When the server deletes those snapshots, written as `snapshots.expiry` is: `"7d"`. @default as that key says */
+  readonly snapshotExpiry?: string;
   /** Start nothing new after any failure. @default only what waits for the failed change is skipped */
   readonly failFast?: boolean;
   /** Once aborted, nothing new starts; what has started runs to its end. */
   readonly signal?: AbortSignal;
+  /** With `rollbackOnFailure`: is given the plan of the rollback, whose events follow. */
+  readonly onRollback?: (plan: Plan) => Promise<void> | void;
   readonly onEvent?: (event: ApplyEvent) => void;
   /**
    * Is given the plan that was made again because another run has changed the stacks. It returns the consent to apply
@@ -46,6 +53,16 @@ export interface ApplyResult {
   readonly snapshots: readonly SafetySnapshot[];
   /** The plan that the outcomes belong to, if it was made again once the run had its lease. */
   readonly replanned?: Plan;
+  /** With `rollbackOnFailure`, after a failure: how the rollback went. */
+  readonly rollback?: RollbackResult;
+}
+
+export interface RollbackResult {
+  /** All that the run did has been undone, other than what `notices` name. */
+  readonly ok: boolean;
+  readonly outcomes: readonly Outcome[];
+  /** What was left as it is, or why there was no rollback. */
+  readonly notices: readonly Problem[];
 }
 
 export interface OutputValue {

@@ -10,6 +10,7 @@ import { constructPathOf, type Resource, relocationOf } from "../provider/resour
 import type { ApplyOptions, ApplyResult, Outcome, SafetySnapshot } from "./events.js";
 import { ServerJob } from "./job.js";
 import { type ChangeTask, runTasks } from "./schedule.js";
+import type { SnapshotSettings } from "./snapshots.js";
 import { Store } from "./store.js";
 import { readOutputs, Values } from "./values.js";
 
@@ -31,12 +32,11 @@ export class Executor {
   readonly #mayAdopt: Matcher;
   readonly #outcomes = new Map<Resource, Outcome>();
   readonly #snapshots: SafetySnapshot[] = [];
-  readonly #snapshotName = `lxdcdk-${new Date().toISOString().replace(/[-:]/g, "").replace(/[T.]/g, "-").slice(0, -1)}`;
 
   constructor(
     private readonly program: Program,
     observations: readonly Observation[],
-    private readonly options: ApplyOptions,
+    private readonly options: ApplyOptions & { readonly snapshots?: SnapshotSettings },
     private readonly leases?: Leases,
   ) {
     const { request, values, plan } = program;
@@ -84,7 +84,7 @@ export class Executor {
   async #run(task: ChangeTask): Promise<boolean> {
     const { resource, change, steps, snapshotsOf = [] } = task;
     const { secrets } = this.program.values;
-    const { onEvent } = this.options;
+    const { onEvent, snapshots } = this.options;
     const job = new ServerJob(resource, this.#storeOf(resource), this.#values, {
       mayAdopt: this.#mayAdopt(change.path),
       progress: (message, percent) =>
@@ -93,7 +93,7 @@ export class Executor {
     });
     onEvent?.({ type: "started", change });
     try {
-      for (const subject of this.options.snapshot ? snapshotsOf : []) await this.#snapshot(job, subject);
+      if (snapshots) for (const subject of snapshotsOf) await this.#snapshot(job, subject, snapshots);
       await runSteps(job, steps);
     } catch (error) {
       this.#finish(task, "failed", secrets.redact(reasonOf(error)));
@@ -104,20 +104,21 @@ export class Executor {
   }
 
   /** Takes one snapshot of a resource in a deploy, before the first change to it or in it. */
-  async #snapshot(job: Job, subject: Resource): Promise<void> {
-    const [name, { client }] = [this.#snapshotName, job];
+  async #snapshot(job: Job, subject: Resource, { name, expiresAt }: SnapshotSettings): Promise<void> {
+    const { client } = job;
     await job.confirmParent();
     await job.once(`snapshot ${keyOf(subject.address)}`, async () => {
       const own = subject === job.resource ? job : job.on(subject);
       const { address, api } = own;
-      // The change to a parent is over by the time of a change inside it.
-      const isUnchanged = subject !== job.resource.graph.parentOf(job.resource);
+      // The change to an instance or to its volume is over by the time of a change inside it.
+      const { resource } = job;
+      const isUnchanged = subject === resource || !this.#outcomes.has(subject);
       if (isUnchanged) await own.confirm();
       // Restoring brings back the marker too, which must then still be valid under the new name.
       if (isUnchanged && relocationOf(subject)) await own.recordIntent({ movingTo: subject.address });
       job.progress("taking a snapshot");
       await withDisk(client, address, `snapshot ${name}`, () =>
-        client.write("POST", api.url(address, "snapshots"), { name }),
+        client.write("POST", api.url(address, "snapshots"), { name, expires_at: expiresAt }),
       );
       const { flavor } = client.server;
       const restore = [

@@ -1,5 +1,6 @@
 import { asText, type Json, type Value } from "@lxdcdk/core/manifest";
 import { type Client, type Remotes, retry } from "../client/index.js";
+import { withoutHistories } from "../history/profile.js";
 import type { Address } from "../model/address.js";
 import type { Body } from "../model/body.js";
 import {
@@ -14,10 +15,11 @@ import {
 } from "../model/fields.js";
 import type { Live } from "../model/live.js";
 import { baselineOf, MARKER_KEY, type Marker, type Unfinished } from "../model/marker.js";
-import type { Job, Modification } from "../provider/job.js";
+import { type Job, type Modification, runSteps, type Steps } from "../provider/job.js";
 import { type Api, apiOf, isBuiltIn } from "../provider/kind.js";
 import { changedSincePlan } from "../provider/recheck.js";
 import { type Graph, isMarkerOnly, isWiped, type Resource } from "../provider/resource.js";
+import { CONTENDED, markerWrite } from "../provider/writes.js";
 import {
   refuseIfRenamed,
   refuseNewDependents,
@@ -25,7 +27,7 @@ import {
   refuseOtherOwner,
   refuseRecreated,
 } from "./preconditions.js";
-import { CONTENDED, markerWrite, type Store } from "./store.js";
+import type { Store } from "./store.js";
 import type { Values } from "./values.js";
 
 /** What a job has from the change that it serves. */
@@ -71,8 +73,9 @@ export class ServerJob implements Job {
     return this.values.resolve(value, "now");
   }
 
-  async clearLeases(project: string): Promise<void> {
+  async withoutRecords(project: string, steps: Steps): Promise<void> {
     await this.store.leases?.clear(this.client, project);
+    await withoutHistories(this.client, project, () => runSteps(this, steps));
   }
 
   once<T>(key: string, work: () => Promise<T>): Promise<T> {
@@ -155,7 +158,11 @@ export class ServerJob implements Job {
       );
       if (conflict && resource.action !== "create")
         throw changedSincePlan(resource, `has got another value for ${labelOf(conflict.id)}`);
-      const kept = { at: current.address, awaitingRestart: current.marker?.awaitingRestart };
+      const kept = {
+        at: current.address,
+        awaitingRestart: current.marker?.awaitingRestart,
+        rollback: resource.marker?.rollback ?? current.marker?.rollback,
+      };
       const added = additions?.(current);
       return { writes, marker: resource.marker && { ...resource.marker, ...kept, ...added } };
     });
@@ -171,8 +178,8 @@ export class ServerJob implements Job {
     });
   }
 
-  removeHostedMarker(): Promise<void> {
-    return this.store.writeHostedMarker(this.resource, undefined);
+  writeHostedMarker(marker: Marker | undefined): Promise<void> {
+    return this.store.writeHostedMarker(this.resource, marker);
   }
 
   modify(modification: (current: Live) => Modification, resource = this.resource): Promise<void> {

@@ -1,20 +1,10 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath, type Client, hasCode, type RetryPolicy, retry, ServerError } from "../client/index.js";
+import { apiPath, type Client, retry, ServerError } from "../client/index.js";
 import type { Leases } from "../lease/leases.js";
 import { type Address, keyOf, within } from "../model/address.js";
-import type { Body } from "../model/body.js";
-import {
-  configField,
-  type FieldWrite,
-  flatten,
-  orUnset,
-  pathOf,
-  sameValue,
-  unflatten,
-  withWrites,
-} from "../model/fields.js";
+import type { FieldWrite } from "../model/fields.js";
 import type { Live } from "../model/live.js";
-import { formatMarker, MARKER_KEY, MARKER_LIMIT, type Marker } from "../model/marker.js";
+import { MARKER_KEY, type Marker } from "../model/marker.js";
 import type { Observation } from "../observe/observe.js";
 import { survey } from "../plan/context.js";
 import { apiOf, type Registry } from "../provider/kind.js";
@@ -28,12 +18,7 @@ import {
   liveOf,
 } from "../provider/markers.js";
 import type { Graph, Resource } from "../provider/resource.js";
-
-/** Repeats a read and write for as long as the server says that something else got in between. */
-export const CONTENDED: RetryPolicy = {
-  when: (error) => hasCode(error, "etag-mismatch", "busy"),
-  ...{ retries: Infinity, maxRetryTime: 60_000, minTimeout: 2, maxTimeout: 500, randomize: true },
-};
+import { CONTENDED, markerWrite, rewritten } from "../provider/writes.js";
 
 const LEDGER_DESCRIPTION = "Where lxdcdk records what it owns. No instance uses it.";
 
@@ -117,11 +102,15 @@ export class Store {
     if (kind.facts.markerHost) await this.writeHostedMarker(resource, marker);
   }
 
-  writeHostedMarker(resource: Resource, marker: Marker | undefined): Promise<void> {
+  async writeHostedMarker(resource: Resource, marker: Marker | undefined): Promise<void> {
+    const { kind, live } = resource;
     const address = this.addressOf(resource);
     const key = marker && keyOnHost(resource.kind, marker.at);
     const stale = this.#keysOf(resource).flatMap((each) => (each === key ? [] : markerWrite(each, undefined)));
-    return this.#writeToHost(hostOf(resource.kind, address), key ? [...stale, markerWrite(key, marker)] : stale);
+    await this.#writeToHost(hostOf(kind, address), key ? [...stale, markerWrite(key, marker)] : stale);
+    // A snapshot that has moved to another project with its parent has left its marker in the former project's ledger.
+    if (kind.facts.markerHost === "ledger" && live && live.address.project !== address.project)
+      await this.#writeToHost(hostOf(kind, live.address), stale);
   }
 
   async #hostedMarkerOf(resource: Resource): Promise<Marker | undefined> {
@@ -190,22 +179,4 @@ export class Store {
     // Other stacks write the ledger too, and the server accepts two writes with one ETag if they arrive together.
     if (isLedger(host) && !isEmptyLedger) await this.#sendToHost(host, writes);
   }
-}
-
-/** What was read, with only these fields changed; or `undefined` if it has those values already. */
-export function rewritten(body: Body, writes: readonly FieldWrite[]): Body | undefined {
-  // The server ignores these fields in a write, and they can be as large as all the rest.
-  const { expanded_config: _config, expanded_devices: _devices, used_by: _users, ...writable } = body;
-  const fields = flatten(writable);
-  if (writes.every(({ id, after }) => sameValue(fields.get(id), after))) return undefined;
-  const normalized = writes.map(({ id, after }) => ({ id, after: pathOf(id).length > 1 ? orUnset(after) : after }));
-  return { ...(body.devices && { devices: {} }), ...(unflatten(withWrites(fields, normalized)) as Body) };
-}
-
-export function markerWrite(key: string, marker: Marker | undefined): FieldWrite {
-  const after = marker && formatMarker(marker);
-  if (after && after.length > MARKER_LIMIT) {
-    throw new LxdcdkError(`Its ownership marker would be larger than ${MARKER_LIMIT / 1024} KiB.`);
-  }
-  return { id: configField(key), after };
 }

@@ -93,7 +93,7 @@ interface Outputs {
 /** The outputs of the selected stacks, as they are now. */
 export async function readOutputs({ request, values: planned }: Program, values: Values): Promise<Outputs> {
   let ok = true;
-  const stacks = request.stacks.filter(({ selected }) => selected);
+  const stacks = request.stacks.filter(({ selected }) => selected && !request.exports);
   const outputs = stacks.flatMap(({ manifest }) =>
     Object.entries(manifest.outputs).map(async ([name, { value, description, sensitive }]): Promise<OutputValue> => {
       const output = { stack: manifest.name, name, sensitive: sensitive || planned.isSecret(value), description };

@@ -98,6 +98,17 @@ export class Client {
     return this.transport.retry(() => this.open(method, path));
   }
 
+  /** A `POST` whose reply is streamed, such as an export. */
+  async download(path: string, body: unknown): Promise<Response> {
+    const json = jsonRequest("POST", path, body);
+    const request = { ...json, headers: { ...json.headers, accept: "application/octet-stream" } };
+    await this.guard();
+    const response = await this.transport.send(request);
+    if (response.status < 300 && response.headers["content-type"] !== "application/json") return response;
+    await readReply(this.transport, request, response);
+    throw this.transport.unusable(request, "sent JSON in place of a file");
+  }
+
   /** Starts an operation without waiting for it. */
   async start(path: string, body: unknown): Promise<Operation> {
     const request = jsonRequest("POST", path, body);

@@ -8,6 +8,10 @@ export interface Operation {
   readonly id: string;
   readonly class: "task" | "websocket" | "token" | "durable";
   readonly status: string;
+  readonly description?: string;
+  readonly created_at?: string;
+  /** The URLs of what it works on, by collection. */
+  readonly resources?: Readonly<Record<string, readonly string[]>> | null;
   /** Below 200 while it runs, and 200 once it has succeeded. */
   readonly status_code: number;
   readonly metadata: Readonly<Record<string, unknown>> | null;

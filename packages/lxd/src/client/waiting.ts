@@ -57,3 +57,9 @@ export class Locks {
     return result;
   }
 }
+
+/** Like `Promise.all`, but it fails only once all the work has ended. */
+export async function allOf(work: readonly Promise<unknown>[]): Promise<void> {
+  await Promise.allSettled(work);
+  await Promise.all(work);
+}

@@ -2,7 +2,7 @@ import { type Json, LxdcdkError } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { deviceOf, type FieldId, isServerKey, labelOf, pathOf } from "../model/fields.js";
 import type { Layer } from "../provider/kind.js";
-import { constructPathOf, type Graph, keepsSecretAt, type Resource, titleOf } from "../provider/resource.js";
+import { constructPathOf, type Graph, isKept, keepsSecretAt, type Resource, titleOf } from "../provider/resource.js";
 
 export interface ExplainOptions {
   /** @default the default remote */
@@ -58,7 +58,7 @@ function findOne(resources: readonly Resource[], name: string, { project, pool }
   const [found, ...others] = resources.filter(
     (resource) =>
       resource.kind.inspect?.layers !== undefined &&
-      [resource.address.name, constructPathOf(resource)].includes(name) &&
+      [resource.address.name, !isKept(resource) && constructPathOf(resource)].includes(name) &&
       (project === undefined || resource.address.project === project) &&
       (pool === undefined || resource.address.pool === pool),
   );

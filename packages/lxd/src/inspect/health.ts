@@ -1,11 +1,9 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
-import type { Body } from "../model/body.js";
-import type { Query } from "../model/live.js";
 import type { Marker } from "../model/marker.js";
-import { apiOf } from "../provider/kind.js";
-import { contentsOf, type Graph, instanceBehind, isRunning, type Resource } from "../provider/resource.js";
+import { contentsOf, type Graph, instanceBehind, isKept, isRunning, type Resource } from "../provider/resource.js";
+import { snapshotsOf } from "../provider/snapshots.js";
+import type { Drift } from "./drift.js";
 import { byStack, type Owned, unfinishedIn } from "./stacks.js";
 
 /** Whether a stack works, as the server alone can tell. */
@@ -14,11 +12,13 @@ export interface StackHealth {
   readonly remote: string;
   /** Its home project. */
   readonly project: string;
-  /** Every instance is `ok`, and no work is unfinished. */
+  /** Every instance is there and `ok`, and no work is unfinished. */
   readonly ok: boolean;
   readonly instances: readonly InstanceHealth[];
   /** The unfinished work that is in no instance. */
   readonly unfinished: readonly UnfinishedWork[];
+  /** What was changed by hand since the last deploy. `null`: that did not succeed, or the history lacks its manifest. */
+  readonly drift: readonly Drift[] | null;
 }
 
 export interface InstanceHealth {
@@ -74,12 +74,16 @@ export function healthOf(graph: Graph, { stacks: names, project }: StatusOptions
     live?.unreadable ? { path: live.address.name, what: `cannot be read, because ${live.unreadable}` } : [],
   );
   return stacks.map(({ name, home, owned }) => {
-    const instances = owned.filter(({ resource }) => resource.kind.power).map(instanceHealth);
+    const instances = owned.filter(({ resource }) => resource.kind.power && !isKept(resource)).map(instanceHealth);
     const outside = owned.filter(({ resource }) => !instanceBehind(resource)?.marker);
     const unfinished = [...outside.flatMap(({ marker }) => workIn(marker)), ...unreadable];
     const ok = unfinished.length === 0 && instances.every((instance) => instance.ok);
-    return { name, remote: graph.state.remote, project: home, ok, instances, unfinished };
+    return { name, remote: graph.state.remote, project: home, ok, instances, unfinished, drift: null };
   });
+}
+
+export function withDrift(stack: StackHealth, drift: readonly Drift[]): StackHealth {
+  return { ...stack, drift, ok: stack.ok && !drift.some(({ kind, isDeleted }) => isDeleted && kind === "instance") };
 }
 
 function workIn(marker: Marker | undefined): UnfinishedWork[] {
@@ -88,7 +92,7 @@ function workIn(marker: Marker | undefined): UnfinishedWork[] {
 }
 
 function instanceHealth({ resource, marker }: Owned): InstanceHealth {
-  const { graph, kind, address, live } = resource;
+  const { kind, address, live } = resource;
   const state = live?.body.status ?? "Unknown";
   const declared =
     marker.retained || typeof marker.running !== "boolean" ? null : marker.running ? "running" : "stopped";
@@ -112,7 +116,7 @@ function instanceHealth({ resource, marker }: Owned): InstanceHealth {
     checks,
     pendingRestart: kind.inspect?.report?.(resource).pendingRestart ?? [],
     unfinished,
-    lastSnapshot: graph.query(lastSnapshotOf(resource)) ?? null,
+    lastSnapshot: lastSnapshotOf(resource),
   };
 }
 
@@ -123,14 +127,7 @@ function resultOf(check: Resource): CheckResult[] {
   return [{ path: check.marker.path, ok: failure === undefined, ...(failure && { reason: `The check ${failure}` }) }];
 }
 
-function lastSnapshotOf({ kind, address: { name, ...place } }: Resource): Query<string | undefined> {
-  const path = apiPath([...apiOf(kind).collection(place), name, "snapshots"], { project: place.project, recursion: 1 });
-  return {
-    id: path,
-    async run(client) {
-      const times =
-        (await client.find<Body[] | null>(path))?.map(({ created_at }) => Date.parse(String(created_at))) ?? [];
-      return times.length > 0 ? new Date(Math.max(...times)).toISOString() : undefined;
-    },
-  };
+function lastSnapshotOf({ graph, kind, address }: Resource): string | null {
+  const time = graph.query(snapshotsOf(kind, address))?.at(-1)?.created_at;
+  return time === undefined ? null : new Date(time).toISOString();
 }

@@ -1,6 +1,6 @@
 import { groupBy } from "../model/collections.js";
 import type { Marker } from "../model/marker.js";
-import type { Graph, Resource } from "../provider/resource.js";
+import { type Graph, isKept, type Resource } from "../provider/resource.js";
 
 /** A stack as the server knows it. */
 export interface StackStatus {
@@ -26,6 +26,8 @@ export interface ResourceStatus {
   /** The keys and devices that wait for a restart. */
   readonly pendingRestart: readonly string[];
   readonly retained: boolean;
+  /** A rebuild or a rollback took it out of service. Absent for any other. */
+  readonly kept?: true;
   /** What a deploy began and did not end. */
   readonly unfinished: string | null;
 }
@@ -72,6 +74,7 @@ function statusOf(resource: Resource, marker: Marker): ResourceStatus {
     addresses,
     pendingRestart,
     retained: retained === true,
+    ...(isKept(resource) && { kept: true as const }),
     unfinished: unfinishedIn(marker),
   };
 }
@@ -79,13 +82,14 @@ function statusOf(resource: Resource, marker: Marker): ResourceStatus {
 /** What a deploy began and did not end, in words. */
 export function unfinishedIn({ unfinished, turn }: Marker): string | null {
   if (!unfinished && !turn) return null;
-  const { create, movingTo, boot, propagate, run, trial } = unfinished ?? {};
+  const { create, movingTo, boot, propagate, run, trial, quiesced } = unfinished ?? {};
   const parts = [
     create && "being made",
     movingTo && `being renamed or moved to "${movingTo.name}"`,
     boot && "not yet up and healthy",
     propagate && "not yet taken by every instance",
     run && "a run is owed",
+    quiesced && "quiesced for a backup",
     trial && "left over from a trial",
     turn && (turn === "new" ? "not yet in service" : "in its turn"),
   ];

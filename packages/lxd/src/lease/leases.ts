@@ -1,7 +1,7 @@
 import { randomBytes, randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath, type Client, hasCode } from "../client/index.js";
+import { allOf, apiPath, type Client, hasCode } from "../client/index.js";
 import { type Address, DEFAULT_PROJECT } from "../model/address.js";
 import type { Body } from "../model/body.js";
 import { LEASE_KEY, LEASE_VERSION, type LeaseRecord, leasePrefix } from "../model/lease.js";
@@ -105,8 +105,7 @@ export class Leases {
     this.#since = undefined;
     const creations = this.stacks.flatMap((stack) => stack.projects.map((project) => this.#create(stack, project)));
     // Every request ends before a failure is thrown, so that `release` misses no lease.
-    await Promise.allSettled(creations);
-    await Promise.all(creations);
+    await allOf(creations);
     const others = await this.#others();
     // After a pause of this run, a lease that it read before the pause would only seem to have lapsed.
     const held = others.filter((lease) => !isRecent() || this.watch.isHeld(lease));

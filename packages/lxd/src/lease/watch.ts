@@ -9,7 +9,7 @@ import { describeHolder, hasEnded } from "./holder.js";
 
 /** A lease that has not been renewed for this long has lapsed. */
 export const LAPSE_MS = 25_000;
-const DEFAULT_LOCK_TIMEOUT = 600;
+export const DEFAULT_LOCK_TIMEOUT = 600;
 
 export interface LeaseOptions {
   /** For how many seconds to wait while another run holds the lease of a stack. @default 600 */

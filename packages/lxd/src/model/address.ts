@@ -1,3 +1,5 @@
+import { createHash } from "node:crypto";
+
 /** Where a resource is on one server. `project` is the one it really lives in. */
 export interface Address {
   readonly kind: string;
@@ -24,4 +26,9 @@ export function within(parent: Address, { kind, name, member }: Address): Addres
 /** An address without a member stands for the resource on any member. */
 export function sameAddress(one: Address, other: Address): boolean {
   return keyOf(one) === keyOf(other) && (!one.member || !other.member || one.member === other.member);
+}
+
+/** A short text that stands for these in a name, which could not hold them all. */
+export function tagOf(...parts: string[]): string {
+  return createHash("sha256").update(parts.join("\0")).digest("hex").slice(0, 12);
 }

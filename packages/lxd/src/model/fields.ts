@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { TopLevelField } from "@lxdcdk/core/catalog";
-import type { Spec, Value } from "@lxdcdk/core/manifest";
+import type { Json, Spec, Value } from "@lxdcdk/core/manifest";
 import type { Body } from "./body.js";
 
 type ConfigId = `config ${string}`;
@@ -113,6 +113,11 @@ export function withWrites(fields: Fields, writes: Iterable<FieldWrite>): Map<Fi
     else changed.set(id, after);
   }
   return changed;
+}
+
+/** The writes that a marker has recorded by field. `null` is unset. */
+export function writesOf(record: Readonly<Record<string, Json>> = {}): FieldWrite[] {
+  return idsIn(record).map((id) => ({ id, after: record[id] ?? undefined }));
 }
 
 /** A field's text, where it is known. */

@@ -5,8 +5,12 @@ export type Action =
   | "create"
   | "update"
   | "rename"
-  /** To another pool or cluster member. */
+  /** To another pool, project or cluster member. */
   | "move"
+  /** Put back to a snapshot, or to the instance that a rebuild kept. */
+  | "restore"
+  /** Exported into a backup, and not changed. */
+  | "export"
   /** Rebuilt, or deleted and made again. */
   | "replace"
   | "restart"

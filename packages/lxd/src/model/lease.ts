@@ -1,6 +1,5 @@
-import { createHash } from "node:crypto";
 import * as z from "zod/mini";
-import type { Address } from "./address.js";
+import { type Address, tagOf } from "./address.js";
 import type { Body } from "./body.js";
 import { MARKER_KEY, parseAs } from "./marker.js";
 
@@ -54,7 +53,7 @@ const LEASE_NAME = /^lxdcdk-lease-[\da-f]{12}-([\da-f]{12})$/;
 
 /** How the names of a stack's leases start. A run's token follows. */
 export function leasePrefix(stack: string, home: string): string {
-  return `lxdcdk-lease-${createHash("sha256").update(`${home}\0${stack}`).digest("hex").slice(0, 12)}-`;
+  return `lxdcdk-lease-${tagOf(home, stack)}-`;
 }
 
 export function isLease({ kind, name }: Address): boolean {

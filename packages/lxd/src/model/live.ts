@@ -1,3 +1,4 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Client, Remotes, ServerInfo } from "../client/index.js";
 import type { Address } from "./address.js";
 import type { Body } from "./body.js";
@@ -33,7 +34,19 @@ export interface ServerState {
   readonly remote: string;
   readonly server: ServerInfo;
   readonly resources: readonly Live[];
+  /** The profiles that hold the histories of stacks. They are no resources. */
+  readonly histories?: readonly Live[];
   readonly query: RunQuery;
   /** The file on this machine that has this content. */
   asset(sha256: string): string;
+}
+
+/** The file that holds an asset, unless this machine lacks it. */
+export function assetIfAny(state: ServerState, sha256: string): string | undefined {
+  try {
+    return state.asset(sha256);
+  } catch (error) {
+    if (!LxdcdkError.is(error)) throw error;
+    return undefined;
+  }
 }

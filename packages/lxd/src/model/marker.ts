@@ -58,6 +58,24 @@ export interface Marker {
   readonly awaitingRestart?: Readonly<Record<string, string>>;
   readonly unfinished?: Unfinished;
   readonly turn?: TurnStage;
+  readonly kept?: Kept;
+  /** The id of the rollback that has restored or made the resource, and so does not do that again when it resumes. */
+  readonly rollback?: string;
+}
+
+/** The record of an instance that a rebuild keeps. It counts once the instance has the name `as`. */
+export interface Kept {
+  readonly as: string;
+  /** The name that it had in service, which the markers of its files and commands still have. */
+  readonly from: string;
+  /** The time of the history's newest entry before it was taken out of service. */
+  readonly after?: string;
+  /** The values that it had in the fields that were stripped. `null` is unset. */
+  readonly fields: Readonly<Record<string, Json>>;
+}
+
+export function isKeptAt({ name }: Address, marker: Marker | undefined): boolean {
+  return marker?.kept?.as === name;
 }
 
 /**
@@ -79,18 +97,28 @@ export interface Unfinished {
   readonly run?: true;
   /** The resource was made only to see whether the server accepts it, and holds no data. */
   readonly trial?: true;
+  /** The MAC addresses and cloud-init id to put back, since the server renews them in a move or a rename. */
+  readonly identity?: Readonly<Record<string, Json>>;
+  /** The id of the rollback for which the command has yet to run. */
+  readonly rollback?: string;
+  /** The hook before a backup has run, and the one after it has not. */
+  readonly quiesced?: true;
+}
+
+/** A marker with no unfinished work has no such record at all. */
+export function unlessEmpty(unfinished: Unfinished): Unfinished | undefined {
+  return Object.values(unfinished).some((value) => value !== undefined) ? unfinished : undefined;
 }
 
 const text = z.string();
 const optionalText = z.optional(text);
 const flag = z.optional(z.literal(true));
-const values = z.optional(
-  z.record(
-    text,
-    z.custom<Json>((value) => !isDeeperThan(MANIFEST_LIMITS.depth, value)),
-  ),
+const fieldValues = z.record(
+  text,
+  z.custom<Json>((value) => !isDeeperThan(MANIFEST_LIMITS.depth, value)),
 );
-const addressSchema = z.object({
+const values = z.optional(fieldValues);
+export const addressSchema = z.object({
   kind: text,
   project: optionalText,
   pool: optionalText,
@@ -128,9 +156,14 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
       propagate: values,
       run: flag,
       trial: flag,
+      identity: values,
+      rollback: optionalText,
+      quiesced: flag,
     }),
   ),
   turn: z.optional(z.enum(["new", "open", "drained"])),
+  kept: z.optional(z.object({ as: text, from: text, after: optionalText, fields: fieldValues })),
+  rollback: optionalText,
 });
 
 /** Gives `undefined` for anything but a marker of a known version. */
@@ -174,7 +207,7 @@ export function formatMarker(marker: Marker): string {
 
 const canonical = (data: unknown): string => JSON.stringify(sortKeys(data));
 /** The parts of a marker that record the state of the server, not the code. */
-const STATE_KEYS: readonly string[] = ["at", "unfinished", "awaitingRestart"];
+const STATE_KEYS: readonly string[] = ["at", "unfinished", "awaitingRestart", "rollback"];
 
 /** Whether two markers agree on all that comes from the code. */
 export function markersAgree(one: Marker | undefined, other: Marker | undefined): boolean {

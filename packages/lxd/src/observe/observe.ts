@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import { type Client, type Remotes, type RetryPolicy, retry, ServerError, type ServerInfo } from "../client/index.js";
 import { keyOf } from "../model/address.js";
+import { isHistory } from "../model/history.js";
 import { isLease, type Lease, leaseOf } from "../model/lease.js";
 import type { Live, Query, RunQuery, ServerState } from "../model/live.js";
 import { damagedMarkersIn, type Marker, newerMarkersIn } from "../model/marker.js";
@@ -66,6 +67,7 @@ export class Observation implements ServerState {
   readonly resources: readonly Live[];
   /** The profiles that are leases. They are no resources. */
   readonly leases: readonly Lease[];
+  readonly histories: readonly Live[];
   readonly #results = new Map<string, unknown>();
   readonly #open = new Map<string, Query<unknown>>();
 
@@ -77,7 +79,8 @@ export class Observation implements ServerState {
   ) {
     this.remote = client.remote;
     this.server = client.server;
-    this.resources = listed.filter(({ address }) => !isLease(address));
+    this.resources = listed.filter(({ address }) => !isLease(address) && !isHistory(address));
+    this.histories = listed.filter(({ address }) => isHistory(address));
     this.leases = listed.filter(({ address }) => isLease(address)).map(leaseOf);
   }
 
@@ -85,6 +88,11 @@ export class Observation implements ServerState {
   async again(kinds: Registry): Promise<Observation> {
     const listed = await retry(LISTING_FAILED, () => observe(this.client, kinds));
     return new Observation(this.client, this.remotes, listed, this.asset);
+  }
+
+  /** The same listing, with other files for its assets. */
+  withAssets(asset: ServerState["asset"]): Observation {
+    return new Observation(this.client, this.remotes, [...this.resources, ...this.histories], asset);
   }
 
   readonly query: RunQuery = <Result>(query: Query<Result>) => {

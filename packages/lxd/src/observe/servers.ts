@@ -8,6 +8,7 @@ import {
 } from "@lxdcdk/core/manifest";
 import { type Client, type ConnectOptions, Remotes } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
+import { historyProfilesOf } from "../model/history.js";
 import type { Live, ServerState } from "../model/live.js";
 import type { Registry } from "../provider/kind.js";
 import { Observation, observe } from "./observe.js";
@@ -47,7 +48,13 @@ export function valuesOf({ resources, outputs, rollouts }: StackManifest): Value
 
 /** The home project of the one stack of this name on the server. */
 export function homeOnServer({ manifest: { name }, state, home }: Site): string {
-  const homes = new Set(state.resources.flatMap(({ marker }) => (marker?.stack === name ? marker.home : [])));
+  // A stack whose last deploy removed everything still has its history.
+  const homes = new Set(
+    state.resources.flatMap(({ address: { kind, name: project } }) =>
+      kind === "project" && historyProfilesOf(state, name, project).length > 0 ? project : [],
+    ),
+  );
+  for (const { marker } of state.resources) if (marker?.stack === name) homes.add(marker.home);
   if (homes.size <= 1) return [...homes][0] ?? home;
   throw new LxdcdkError({
     message: `There is a stack "${name}" in each of the projects ${[...homes].sort().join(", ")}.`,

@@ -55,6 +55,7 @@ function refuseIfProtected(draft: Draft): void {
 function refuseIfInUse(draft: Draft): void {
   const { graph, action } = draft;
   const users = graph.users(draft).filter((user) => {
+    if (action === "replace" && draft.kind.review?.survivesReplace?.(draft, user)) return false;
     const links = graph.links(user, "after").filter(({ target }) => target === draft);
     const goesAlong = (user.live && isImplicit(user.kind, user.live)) || user.action === "create";
     return links.some(({ reference }) => !(goesAlong && isAncestorReference(reference)));

@@ -12,7 +12,9 @@ import {
   type Value,
 } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
+import type { Backup } from "../model/archive.js";
 import { configField, idsIn, textAt } from "../model/fields.js";
+import type { RollbackRecord, StoredEntry } from "../model/history.js";
 import type { Live, RunQuery, ServerState } from "../model/live.js";
 import { SECRET } from "../model/marker.js";
 import { describeSecret, KnownSecrets, type SecretLookUp, withLines } from "../model/secret.js";
@@ -41,6 +43,12 @@ export interface PlanRequest {
   readonly removal?: "destroy" | "destroy-retained" | "release";
   /** Construct paths or globs: restart these instances as they are, and compare nothing with the code. */
   readonly restarts?: readonly string[];
+  /** Export the instances and volumes as they are, and compare nothing with the code. */
+  readonly exports?: boolean;
+  /** What the plan would create, and this holds, is restored from it. */
+  readonly backup?: Backup;
+  /** The plan was approved without `--snapshot`, so it may not delete an instance that an earlier rebuild kept. */
+  readonly sparesKept?: boolean;
   /** No server was read: what the app refers to is taken to exist, and deploy-time values get stand-ins. */
   readonly offline?: boolean;
 }
@@ -53,6 +61,17 @@ export interface PlannedStack {
   readonly selected: boolean;
   /** In a removal: the stack as the app declares it, if the app is at hand. */
   readonly inCode?: StackManifest;
+  /** The manifest is that of an earlier deploy, which the plan goes back to. */
+  readonly rollback?: Rollback;
+}
+
+export interface Rollback extends RollbackRecord {
+  /** The same for each attempt at one rollback. */
+  readonly id: string;
+  /** The entry that it goes back to. Absent: there was none, and the stack was empty. */
+  readonly target?: StoredEntry;
+  /** The name of the snapshots to restore. */
+  readonly snapshot?: string;
 }
 
 /** Returns a test for whether a stack is among the named ones. Without names, every stack is. */

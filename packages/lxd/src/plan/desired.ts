@@ -1,7 +1,15 @@
 import { type FieldId, labelOf, withWrites } from "../model/fields.js";
 import { MARKER_VERSION, type Marker, markersAgree, SECRET } from "../model/marker.js";
 import { featureOf, isBuiltIn, isSupported } from "../provider/kind.js";
-import { type Desired, isDesired, isNew, isRealChange, relocationOf, titleOf } from "../provider/resource.js";
+import {
+  type Desired,
+  isDesired,
+  isNew,
+  isRealChange,
+  relocationOf,
+  startsEmpty,
+  titleOf,
+} from "../provider/resource.js";
 import { checksumOf, compareField, initialEdits } from "./compare.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, requireAction, runRules } from "./draft.js";
@@ -23,19 +31,24 @@ export function planDesired(context: PlanContext, draft: Draft & { desired: Desi
   draft.after = draft.desired.fields;
 
   const parent = graph.parentOf(draft);
-  const losesParent = parent !== undefined && isNew(parent) && !draft.desired.adopts;
+  const losesParent = parent !== undefined && startsEmpty(parent) && !draft.desired.adopts;
+  const triggers = changedTriggers(context, draft.desired);
+  if (triggers.length > 0) draft.isTriggered = true;
   let recorded = live?.marker;
   if (!live || live.gone || losesParent) planNew(draft, draft.desired);
   else {
     const { baseline, spelledOut } = compare(draft);
     draft.marker = markerOf(draft, draft.desired, baseline);
     recorded &&= { ...recorded, declared: { ...spelledOut, ...recorded.declared } };
-    planExisting(context, draft, draft.desired);
+    planExisting(draft, draft.desired, triggers);
   }
   noteOwnerAndProject(draft, draft.desired);
   if (isDesired(draft)) runRules(draft, kind.review?.desired);
   if (draft.action === "replace") completeReplacement(draft, draft.desired);
   draft.marker &&= graph.secrets.hideInMarker(draft.marker);
+  const { rollback } = draft.desired;
+  if (rollback !== undefined && (draft.restoration?.snapshot || (kind.power && startsEmpty(draft))))
+    draft.marker &&= { ...draft.marker, rollback };
   if (draft.edits.length > 0 || draft.hasWork || !markersAgree(recorded, draft.marker)) requireAction(draft, "update");
 }
 
@@ -47,9 +60,18 @@ function planNew(draft: Draft, desired: Desired): void {
   draft.marker = markerOf(draft, desired, undefined);
 }
 
-function planExisting(context: PlanContext, draft: Draft, desired: Desired): void {
-  const { kind, live } = draft;
-  const fixed = draft.edits.find(({ id }) => kind.schema.isFixed(id));
+/** A restoration brings a resource back as it was, which is no change to react to. */
+function changedTriggers(context: PlanContext, { manifest }: Desired): string[] {
+  return (manifest.triggers ?? []).filter((path) => {
+    const trigger = context.desired.get(path);
+    return isRealChange(trigger) && !trigger?.restoration;
+  });
+}
+
+function planExisting(draft: Draft, desired: Desired, triggers: readonly string[]): void {
+  const { kind, live, restoration } = draft;
+  if (restoration) requireAction(draft, "restore");
+  const fixed = !restoration?.kept && draft.edits.find(({ id }) => kind.schema.isFixed(id));
   if ((desired.mustReplace || fixed) && !isBuiltIn(kind, draft.address)) requireAction(draft, "replace");
   requireAction(draft, relocationOf(draft));
   if (desired.adopts) requireAction(draft, "adopt");
@@ -63,7 +85,6 @@ function planExisting(context: PlanContext, draft: Draft, desired: Desired): voi
     });
   }
 
-  const triggers = (desired.manifest.triggers ?? []).filter((path) => isRealChange(context.desired.get(path)));
   if (triggers.length > 0) draft.notes.push(`Triggered by ${triggers.join(", ")}.`);
   const isUnfinished = !desired.adopts && live?.marker?.unfinished !== undefined;
   if (isUnfinished) draft.notes.push("An earlier deploy left work on it unfinished.");

@@ -1,7 +1,7 @@
 import { append } from "../model/collections.js";
 import type { FieldId } from "../model/fields.js";
 import { type Action, isWorse } from "../model/impact.js";
-import type { Interim, Proposal, Rule, Wait } from "../provider/proposal.js";
+import { type Interim, type Proposal, type Rule, SETTINGS, type Wait } from "../provider/proposal.js";
 import type { Reached, Resource } from "../provider/resource.js";
 import type { ResourceGraph } from "./graph.js";
 
@@ -29,12 +29,14 @@ const PRECEDENCE: readonly Action[] = [
   "retain",
   "delete",
   "create",
+  "restore",
   "replace",
   "move",
   "rename",
   "adopt",
   "restart",
   "update",
+  "export",
 ];
 
 /** The one place where an action is decided: it is the strongest that anything has required. */
@@ -53,15 +55,8 @@ export function runRules<Subject extends Resource>(
   }
 }
 
-/** The properties of a proposal that replace the resource's own. */
-const SETTINGS: ReadonlySet<string> = new Set<keyof Proposal & keyof Draft>([
-  "address",
-  "member",
-  "edits",
-  "after",
-  "hasWork",
-  "rolling",
-  "showsOverwrite",
+const REPLACED: ReadonlySet<string> = new Set<keyof Proposal & keyof Draft>([
+  ...SETTINGS,
   "needsAdoption",
   "liftsProtection",
 ]);
@@ -70,7 +65,7 @@ function accept(draft: Draft, proposal: Proposal, reviewed: Resource): void {
   const { refusal, notice, note, action, impact, desired, marker, pin, reach, waitsFor } = proposal;
   const { pendingRestart, leavesPending } = proposal;
   const { graph } = draft;
-  for (const key in proposal) if (SETTINGS.has(key)) Reflect.set(draft, key, Reflect.get(proposal, key));
+  for (const key in proposal) if (REPLACED.has(key)) Reflect.set(draft, key, Reflect.get(proposal, key));
   requireAction(draft, action);
   if (refusal) graph.refuse(draft, refusal);
   if (notice) graph.notice(draft, notice);

@@ -79,6 +79,18 @@ export class ResourceGraph implements Graph {
     return draft;
   }
 
+  /** Takes out drafts of what is in a parent, and adds others. It must come before any user is looked up. */
+  replaceContents(parent: Draft, leaving: ReadonlySet<Draft>, coming: readonly Live[]): void {
+    const keep = (drafts: Draft[] = []): void =>
+      void drafts.splice(0, Infinity, ...drafts.filter((it) => !leaving.has(it)));
+    if (leaving.size > 0) keep(this.resources);
+    for (const kind of new Set([...leaving].map(({ kind }) => kind.name))) keep(this.#byKind.get(kind));
+    for (const { address } of leaving) keep(this.#present.get(keyOf(address)));
+    if (!parent.live) index(this.#present, parent, undefined);
+    for (const live of coming)
+      index(this.#present, this.add(this.kinds.get(live.address.kind), live.address, live), live.fields);
+  }
+
   /** Lets references find a draft under its desired names. */
   indexDesired(draft: Draft): void {
     index(this.#desired, draft, draft.desired?.fields);

@@ -167,7 +167,9 @@ class Comparison {
 
   private keepDriftThatIsUnsafeToRevert(): void {
     for (const edit of [...this.edits.values()]) {
-      const harm = edit.cause === "drift" && harmOf(edit);
+      // A rollback leaves a disk as large as it has become.
+      const isUndone = this.draft.desired?.rollback !== undefined && shrinksDisk(edit) && edit.after !== undefined;
+      const harm = (edit.cause === "drift" || isUndone) && harmOf(edit);
       if (!harm) continue;
       const device = this.removalOfDevice(edit.id) && deviceOf(edit.id);
       for (const id of [...this.edits.keys()]) {
@@ -177,7 +179,7 @@ class Comparison {
       }
       this.draft.graph.notice(this.draft, {
         field: labelOf(edit.id),
-        message: `It was set to ${edit.before} by hand, and stays: going back ${harm}.`,
+        message: `It was set to ${edit.before}${isUndone ? "" : " by hand"}, and stays: going back ${harm}.`,
         mend: "Declare that value.",
       });
     }
@@ -204,9 +206,12 @@ class Comparison {
   }
 }
 
+function shrinksDisk(edit: Edit): boolean {
+  return pathOf(edit.id).at(-1) === "size" && (edit.after === undefined || shrinks(edit));
+}
+
 function harmOf(edit: Edit): string | undefined {
-  const key = pathOf(edit.id).at(-1) ?? "";
-  if (key === "size" && (edit.after === undefined || shrinks(edit))) return "could shrink the disk";
+  if (shrinksDisk(edit)) return "could shrink the disk";
   return liftsServerProtection(edit) ? "would lift a protection" : undefined;
 }
 

@@ -3,11 +3,12 @@ import { type Address, keyOf, within } from "../model/address.js";
 import { append, groupBy } from "../model/collections.js";
 import { configKeyOf, deviceOf, flatten, idOf, labelOf, pathOf, withWrites } from "../model/fields.js";
 import { featureOf, isBuiltIn, type Kind } from "../provider/kind.js";
-import { type Desired, type Membership, relocationOf, titleOf } from "../provider/resource.js";
+import { type Desired, isKept, type Membership, relocationOf, titleOf } from "../provider/resource.js";
 import { isOfOtherApp } from "./checks.js";
 import type { PlanContext, PlannedStack } from "./context.js";
 import type { Draft } from "./draft.js";
 import type { ResourceGraph } from "./graph.js";
+import { chooseRestoration } from "./restoration.js";
 
 /** A desired resource that has not been matched yet. */
 interface Candidate {
@@ -45,11 +46,15 @@ export function matchDesired(context: PlanContext): void {
           mayRestart: mayRestart(resource.path),
           protectsStack: stack.manifest.protect,
           membership: membershipOf(resource.path),
+          takesSnapshots: options.snapshot,
+          rollback: stack.rollback?.id,
+          checksAssets: stack.rollback !== undefined || context.request.backup !== undefined,
         };
         return { stack, kind, desired, ...place(graph, kind, desired) };
       });
       refuseCollisions(context, candidates);
       matchOnServer(context, graph, kind, candidates);
+      if (kind.snapshots) for (const { stack, desired } of candidates) chooseRestoration(context, stack, desired);
     }
   }
 }
@@ -116,7 +121,9 @@ function matchOnServer(context: PlanContext, graph: ResourceGraph, kind: Kind, c
     return !draft;
   });
   if (unmatched.length === 0) return;
-  const marked = graph.all(kind.name).filter(({ live, desired }) => live?.marker && !desired);
+  const marked = graph
+    .all(kind.name)
+    .filter((draft) => draft.live?.marker && !draft.desired && !isKept(draft) && !draft.live.marker.unfinished?.trial);
   // What a killed deploy left beside a resource has the same path, and must not be taken for it.
   marked.sort((one, other) => Number(isLeftOver(one)) - Number(isLeftOver(other)));
   const byPath = groupBy(marked, ({ live }) => live?.marker?.path);

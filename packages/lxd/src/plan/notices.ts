@@ -1,7 +1,7 @@
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { groupBy } from "../model/collections.js";
 import { damagedMarkersIn, MARKER_KEY, type Marker, parseMarker, sameOwner } from "../model/marker.js";
-import { constructPathOf, titleOf } from "../provider/resource.js";
+import { constructPathOf, isKept, titleOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 import type { ResourceGraph } from "./graph.js";
@@ -12,7 +12,9 @@ import type { ResourceGraph } from "./graph.js";
 export function hintAtMoves(graph: ResourceGraph): void {
   const movable = graph.resources.filter(({ action, kind }) => action && kind.rename?.parts.includes("name"));
   for (const resources of groupBy(movable, ({ kind }) => kind).values()) {
-    const leaving = resources.filter(({ action, live }) => (action === "delete" || action === "retain") && !live?.gone);
+    const leaving = resources.filter(
+      (it) => (it.action === "delete" || it.action === "retain") && !it.live?.gone && !isKept(it),
+    );
     const coming = resources.filter(({ action }) => action === "create");
     if (leaving.length === 0) continue;
     const alike = groupBy(leaving, ({ live }) => signatureOf(live?.marker));
@@ -23,7 +25,9 @@ export function hintAtMoves(graph: ResourceGraph): void {
 
 /** A marker holds its resource's address, so one that is renamed by hand becomes foreign, and is made anew. */
 export function hintAtManualRenames(graph: ResourceGraph): void {
-  const coming = graph.resources.filter(({ action, live }) => action === "create" && !live);
+  const coming = graph.resources.filter(
+    ({ action, live, restoration }) => action === "create" && !live && !restoration,
+  );
   if (coming.length === 0) return;
   const byPath = groupBy(coming, constructPathOf);
   for (const unmarked of graph.resources.filter(({ live, desired }) => live && !live.marker && !desired)) {
@@ -39,7 +43,9 @@ export function hintAtManualRenames(graph: ResourceGraph): void {
 
 /** A stack with another project, or a retained volume with another pool, starts empty while the old one stays. */
 export function hintAtPredecessors(graph: ResourceGraph): void {
-  const coming = graph.resources.filter(({ action, live, kind }) => action === "create" && !live && kind.api);
+  const coming = graph.resources.filter(
+    ({ action, live, kind, restoration }) => action === "create" && !live && kind.api && !restoration,
+  );
   if (coming.length === 0) return;
   const staying = graph.resources.filter(({ desired, after, live }) => !desired && after && live?.marker);
   const byPath = groupBy(staying, constructPathOf);
@@ -53,12 +59,17 @@ export function hintAtPredecessors(graph: ResourceGraph): void {
     const old = `the ${titleOf(former)}${place && ` in ${place}`}`;
     graph.notice(
       created,
-      home === newHome
-        ? { message: `It is new, and gets nothing from ${old}, which is retained.` }
-        : {
-            message: `It is new, and gets nothing from ${old}: that belongs to the stack "${stack}" of project "${home}", which stays as it is.`,
-            mend: `If this is meant to be the same stack, give it the project "${home}" again.`,
-          },
+      isKept(former)
+        ? {
+            message: `It is new, and gets nothing from ${old}, which a rebuild kept.`,
+            mend: "`lxdcdk rollback` puts that back.",
+          }
+        : home === newHome
+          ? { message: `It is new, and gets nothing from ${old}, which is retained.` }
+          : {
+              message: `It is new, and gets nothing from ${old}: that belongs to the stack "${stack}" of project "${home}", which stays as it is.`,
+              mend: `If this is meant to be the same stack, give it the project "${home}" again.`,
+            },
     );
   }
 }

@@ -1,15 +1,16 @@
 import type { Lifecycle } from "@lxdcdk/core/manifest";
 import { closureOf, groupBy } from "../model/collections.js";
+import type { Impact } from "../model/impact.js";
 import { isBuiltIn } from "../provider/kind.js";
 import { constructPathOf, titleOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, requireAction, runRules } from "./draft.js";
 import { compare } from "./masking.js";
 
-/** Decides what becomes of the resources that the stacks own and no longer declare. */
-export function planOrphans(context: PlanContext): void {
+/** Decides what becomes of the resources that the stacks own and no longer declare, other than those in `spared`. */
+export function planOrphans(context: PlanContext, spared: ReadonlyMap<Draft, unknown>): void {
   const { removal } = context.request;
-  const orphans = context.resources.filter(({ selected, desired }) => selected && !desired);
+  const orphans = context.resources.filter((draft) => draft.selected && !draft.desired && !spared.has(draft));
   const safeguards = safeguardsInCode(context);
   const retainedInCode = new Set(
     safeguards.flatMap(({ lifecycle, resources }) => (lifecycle.removalPolicy ? resources : [])),
@@ -20,6 +21,7 @@ export function planOrphans(context: PlanContext): void {
     removal === undefined || removal === "destroy" ? retainedAmong(new Set(orphans), retains) : new Set();
   for (const draft of orphans) {
     if (removal === "release" || (draft.live?.gone && draft.kind.facts.markerHost)) release(draft);
+    else if (isUnfinishedCopy(context, draft)) remove(draft, "none");
     else if (retained.has(draft)) retain(draft, retains(draft));
     else if (isBuiltIn(draft.kind, draft.address)) putBack(draft);
     else remove(draft);
@@ -85,11 +87,21 @@ function putBack(draft: Draft): void {
   compare(draft);
 }
 
-function remove(draft: Draft): void {
+/** Whether a killed move or rebuild left it beside the resource that it was to take the place of. */
+function isUnfinishedCopy(context: PlanContext, { live }: Draft): boolean {
+  const { path = "", unfinished } = live?.marker ?? {};
+  return (
+    unfinished?.create === true && unfinished.movingTo !== undefined && context.desired.get(path)?.before !== undefined
+  );
+}
+
+function remove(draft: Draft, impact: Impact = "data-loss"): void {
   requireAction(draft, "delete");
   draft.after = undefined;
   draft.marker = undefined;
-  if (draft.kind.facts.holdsData && !draft.live?.gone) draft.impact = "data-loss";
+  if (draft.kind.facts.holdsData && !draft.live?.gone) draft.impact = impact;
+  const parent = draft.graph.parentOf(draft);
+  if (parent?.restoration) draft.waitsFor.push({ resource: parent });
 }
 
 /** An orphan whose marker is on its parent needs no change of its own when that parent is deleted or rebuilt. */

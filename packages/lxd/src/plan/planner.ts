@@ -12,14 +12,19 @@ import { awaitFreed } from "./deletes.js";
 import { planDesired, planReruns, planRestart } from "./desired.js";
 import type { Draft } from "./draft.js";
 import { refuseDrift } from "./drift.js";
+import { planExports } from "./exports.js";
 import { planHandovers } from "./handovers.js";
+import { planKept, successorsOfKept } from "./kept.js";
 import { carryRenameToUsers, matchDesired } from "./match.js";
 import { hintAtManualRenames, hintAtMoves, hintAtPredecessors, noticeDamagedMarkers } from "./notices.js";
 import { type Order, orderChanges, type Position } from "./order.js";
 import { foldIntoParents, planOrphans } from "./orphans.js";
-import { changeOf, hideSecretValues, maskedFieldsOf, pendingRestartOf } from "./present.js";
+import { changeOf, hideSecretValues, maskedFieldsOf, pendingRestartOf, snapshottedOf } from "./present.js";
+import { noticeLosses } from "./restoration.js";
 import { desiredNeeds, type Needs, predecessorsOf, select, withDescendants } from "./select.js";
+import { reviewSnapshots, snapshotSubjectsOf } from "./snapshots.js";
 import { planTurns } from "./turns.js";
+import { refuseEmptyBesideTwin, refuseHalfMoved } from "./twins.js";
 import { type Change, type PendingRestart, PLAN_VERSION, type Plan } from "./types.js";
 
 /** All changes, with any problems that were found on the way. */
@@ -64,6 +69,14 @@ export function draftAll(request: PlanRequest): Drafted {
   const needs = desiredNeeds(context);
   select(context, needs);
   refuseNewerMarkers(context);
+  if (request.exports) {
+    planExports(context);
+    const positions = context.resources.flatMap((resource) =>
+      resource.action ? { resource, after: [], late: false } : [],
+    );
+    return { context, needs, order: { positions, rollouts: [] } };
+  }
+
   const selected = [...context.desired.values()].filter((draft) => draft.selected) as Selected[];
   if (request.restarts) {
     const isNamed = withDescendants(request.restarts);
@@ -73,11 +86,13 @@ export function draftAll(request: PlanRequest): Drafted {
 
   checkAppName(context);
   checkChanges(context, needs);
+  for (const check of [refuseEmptyBesideTwin, refuseHalfMoved]) context.graphs.forEach(check);
   if (request.options.onDrift === "fail") refuseDrift(context);
   awaitFreed(context);
   const successors = planHandovers(context, needs);
   resolveCycles(context, needs);
   const order = orderChanges(context, needs, planTurns(context), successors);
+  if (request.options.snapshot) reviewSnapshots(context);
   for (const hint of [hintAtMoves, hintAtManualRenames, hintAtPredecessors]) context.graphs.forEach(hint);
   noticeDamagedMarkers(context);
   hideSecretValues(context);
@@ -88,10 +103,13 @@ type Selected = Draft & { desired: Desired };
 
 function planChanges(context: PlanContext, selected: readonly Selected[], needs: Needs): void {
   selected.forEach(carryRenameToUsers);
-  planOrphans(context);
+  const kept = successorsOfKept(context);
+  planOrphans(context, kept);
   const { order } = dependencyOrder<Draft>(selected, (draft) => (draft.desired ? predecessorsOf(draft, needs) : []));
   for (const draft of order) if (draft.selected && draft.desired) planDesired(context, draft as Selected);
+  planKept(context, kept);
   foldIntoParents(context);
+  noticeLosses(context);
 }
 
 export function throwProblems({ problems }: PlanContext): void {
@@ -109,8 +127,7 @@ export function conclude({ context, order }: Drafted): Program {
     if (!draft.action) return { steps: [], ...position };
     const own = stepsOf(draft, intents.get(draft));
     const steps = [...begins.flatMap(beginTurn), ...own, ...ends.flatMap(endTurn)].filter((step) => !!step);
-    const touched = [draft, ...(isMarkerOnly(draft) ? [] : (draft.goesBefore ?? []).map(({ resource }) => resource))];
-    const snapshotsOf = touched.flatMap((each) => snapshotSubjectOf(each) ?? []);
+    const snapshotsOf = snapshotSubjectsOf(draft);
     return { change: changeOf(context, draft, draft.action), steps, snapshotsOf, ...position };
   });
   const pendingRestarts = (progress: Progress): PendingRestart[] => pendingRestartsOf(context, progress);
@@ -120,6 +137,9 @@ export function conclude({ context, order }: Drafted): Program {
     pendingRestarts: pendingRestarts({ isWritten: () => true, isSkipped: () => false }),
     notices: distinct(context.notices),
     ...(request.options.showMasked && { masked: resources.filter(({ desired }) => desired).flatMap(maskedFieldsOf) }),
+    ...(request.options.snapshot && {
+      snapshots: [...new Set(tasks.flatMap((it) => it.snapshotsOf ?? []))].map(snapshottedOf),
+    }),
     ...(order.rollouts.length > 0 && { rollouts: order.rollouts }),
   };
   const missingSecrets = (): Problem[] => missingSecretsOf(context, tasks);
@@ -127,8 +147,14 @@ export function conclude({ context, order }: Drafted): Program {
 }
 
 function missingSecretsOf(context: PlanContext, tasks: readonly Task[]): Problem[] {
+  // A rollback may be run where only some of the secrets are at hand.
+  const needsSecrets = ({ selected, desired, action }: Draft): boolean =>
+    selected &&
+    !context.request.restarts &&
+    !context.request.exports &&
+    (desired?.rollback === undefined || action !== undefined);
   const inResources = [...context.desired].flatMap(([path, draft]) =>
-    (draft.selected && !context.request.restarts ? context.missingSecretsOf(draft) : []).map((message) => ({
+    (needsSecrets(draft) ? context.missingSecretsOf(draft) : []).map((message) => ({
       path,
       message,
     })),
@@ -171,6 +197,8 @@ function markerSteps({ kind }: Resource, write: Step): Steps {
 
 function stepsOf(resource: Draft, intents: readonly Intent[] = []): Steps {
   const { kind, action } = resource;
+  // The steps of an export write to this machine, so the backup adds them.
+  if (action === "export") return [];
   if (isMarkerOnly(resource)) return markerSteps(resource, commit);
   // Before a trigger changes, its command is marked as pending. If the deploy is killed, the next one runs the command.
   const recordIntents: Step = (job) =>
@@ -179,7 +207,7 @@ function stepsOf(resource: Draft, intents: readonly Intent[] = []): Steps {
     );
   const first = [kind.facts.parentKind !== undefined && confirmParent, intents.length > 0 && recordIntents];
   if (action === "delete")
-    return [...first, ...kind.delete(resource), kind.facts.markerHost && ((job) => job.removeHostedMarker())];
+    return [...first, ...kind.delete(resource), kind.facts.markerHost && ((job) => job.writeHostedMarker(undefined))];
   const isMade = (action === "create" || action === "replace") && isDesired(resource);
   const own = isMade ? kind[action](resource) : kind.update(resource);
   return [...first, ...(resource.goesBefore ? [afterInterimStates(resource.goesBefore, own)] : own)];
@@ -189,11 +217,19 @@ function stepsOf(resource: Draft, intents: readonly Intent[] = []): Steps {
 function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
   const intents = new Map<Draft, Intent[]>();
   for (const draft of context.resources) {
-    if (!draft.before || !draft.live?.marker || draft.desired?.adopts) continue;
+    const rollback = draft.desired?.rollback;
+    const parent = draft.kind.api ? undefined : draft.graph.parentOf(draft);
+    // In a rollback, a command without a marker runs only for its triggers, so that must be on record too.
+    const isOnRecord =
+      (draft.before && draft.live?.marker) || (rollback !== undefined && parent?.before && !isNew(parent));
+    if (!isOnRecord || draft.desired?.adopts) continue;
     const paths = context.request.restarts ? [] : (draft.desired?.manifest.triggers ?? []);
     const triggers = paths.flatMap((path) => context.desired.get(path) ?? []);
-    for (const cause of [...triggers, ...causesOfRerun(draft)])
-      append(intents, cause, { draft, unfinished: { run: true } });
+    for (const cause of [...triggers, ...causesOfRerun(draft)]) {
+      // Until its instance is restored, there is nowhere to record it.
+      if (cause.restoration || (parent?.restoration && draft.graph.parentOf(cause as Draft) !== parent)) continue;
+      append(intents, cause, { draft, unfinished: { run: true, rollback } });
+    }
     for (const cause of draft.kind.review?.displacedBy?.(draft) ?? []) {
       append(intents, cause, { draft, unfinished: { create: true } });
     }
@@ -205,13 +241,4 @@ function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
 function causesOfRerun(draft: Draft): Resource[] {
   const causes = draft.desired ? (draft.kind.review?.rerunAfter?.(draft) ?? []) : [];
   return causes.filter((cause) => !draft.selected || draft.waitsFor.some(({ resource }) => resource === cause));
-}
-
-/** The instance or volume that a change alters in place, itself or through something in it. */
-function snapshotSubjectOf(resource: Resource): Resource | undefined {
-  // A check alters nothing, and by its time the changes that it checks are made.
-  if (resource.kind.review?.rerunAfter) return undefined;
-  const subject = resource.kind.api ? resource : resource.graph.parentOf(resource);
-  const isInPlace = subject?.before && subject.after && !isNew(subject) && !isMarkerOnly(resource);
-  return isInPlace && subject.kind.snapshots ? subject : undefined;
 }

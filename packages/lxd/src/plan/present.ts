@@ -16,7 +16,16 @@ import {
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 import { liftsServerProtection } from "./masking.js";
-import type { Change, ConsentKind, FieldChange, MaskedField, PendingRestart, Reach, Subject } from "./types.js";
+import type {
+  Change,
+  ConsentKind,
+  FieldChange,
+  MaskedField,
+  PendingRestart,
+  PlannedSnapshot,
+  Reach,
+  Subject,
+} from "./types.js";
 
 // Turns drafts into the plain data of a plan, which holds no secret.
 
@@ -71,7 +80,7 @@ function settingsIn({ lifecycle = {}, disposable, protectsStack }: Marker): Reco
   };
 }
 
-function subjectOf(draft: Draft): Subject {
+function subjectOf(draft: Resource): Subject {
   const { kind, project = null, pool = null, parent = null, name } = draft.address;
   const stack = draft.desired?.stack ?? draft.live?.marker?.stack ?? "";
   const { remote } = draft.graph.state;
@@ -81,7 +90,10 @@ function subjectOf(draft: Draft): Subject {
 /** The property with which the code consents to the change's impact. A deleted instance has only its marker. */
 function consentInCode(draft: Draft): "allowRestart" | "disposable" | undefined {
   const { impact, desired, live } = draft;
-  if (impact === "restart" && instanceBehind(draft)?.desired?.manifest.options?.allowRestart) return "allowRestart";
+  const behind = instanceBehind(draft);
+  const restarted = behind ? [behind] : draft.rolling ? draft.reaches.map(({ instance }) => instance) : [];
+  const isAllowed = restarted.length > 0 && restarted.every((it) => it.desired?.manifest.options?.allowRestart);
+  if (impact === "restart" && isAllowed) return "allowRestart";
   const isDisposable = desired ? desired.manifest.options?.disposable : live?.marker?.disposable;
   return impact === "data-loss" && isDisposable ? "disposable" : undefined;
 }
@@ -96,7 +108,7 @@ function consentNeededBy({ desired, impact, needsAdoption }: Draft, isImpactAllo
 function relocationFields(draft: Draft): FieldChange[] {
   const { live, address, action, impact } = draft;
   if (!live || action === "create") return [];
-  const parts = address.parent === undefined ? (["name", "pool", "member"] as const) : (["name"] as const);
+  const parts = address.parent === undefined ? (["name", "pool", "project", "member"] as const) : (["name"] as const);
   return parts
     .filter((part) => live.address[part] !== address[part])
     .map((part) => ({
@@ -138,6 +150,10 @@ function fieldChangeOf({ id, before = null, after = null, cause, impact, note, s
 
 function reachOf(context: PlanContext, { instance, impact, fields }: Reached): Reach {
   return { ...instanceOf(context, instance), impact, fields };
+}
+
+export function snapshottedOf(resource: Resource): PlannedSnapshot {
+  return { ...subjectOf(resource), noun: resource.kind.noun(resource.after) };
 }
 
 export function pendingRestartOf(context: PlanContext, draft: Draft, fields: readonly string[]): PendingRestart {

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { LxdcdkError, type Manifest, type Problem, parseManifest, sortKeys } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
 import { type FieldId, isServerKey } from "../model/fields.js";
+import { type Checkout, checkoutSchema } from "../model/history.js";
 import { SECRET } from "../model/marker.js";
 import { constructPathOf, type Resource } from "../provider/resource.js";
 import type { PlanRequest } from "./context.js";
@@ -16,7 +17,9 @@ export interface SavedPlan {
   /** For people to read. It is made again, and compared, when it is applied. */
   readonly plan: Plan;
   readonly manifest: Manifest;
-  readonly options: Pick<PlanOptions, "stacks" | "replace" | "restart">;
+  readonly options: Pick<PlanOptions, "stacks" | "replace" | "restart" | "snapshot">;
+  /** The code that it was made from, for the history. */
+  readonly checkout?: Checkout;
   /** Where each stack was planned: the server's certificate fingerprint, and the home project. */
   readonly sites: readonly { readonly stack: string; readonly server: string; readonly home: string }[];
   /** For each change, a digest of it and of the resource as it was. */
@@ -34,7 +37,8 @@ const savedPlanSchema = z.object({
   version: z.literal(SAVED_PLAN_VERSION),
   plan: z.looseObject({}),
   manifest: z.looseObject({}),
-  options: z.strictObject({ stacks: texts, replace: texts, restart: texts }),
+  options: z.strictObject({ stacks: texts, replace: texts, restart: texts, snapshot: z.optional(z.boolean()) }),
+  checkout: z.optional(checkoutSchema),
   sites: z.array(z.strictObject({ stack: text, server: text, home: text })),
   states: z.array(z.strictObject({ path: text, digest: text })),
   risky: texts,
@@ -60,11 +64,20 @@ export function parseSavedPlan(content: Uint8Array | string): SavedPlan {
   return { ...saved, manifest: parseManifest(JSON.stringify(saved.manifest)) };
 }
 
-export function savedPlanOf({ request, plan, tasks }: Program, manifest: Manifest): SavedPlan {
-  const { stacks, replace, restart } = request.options;
-  const options = { stacks, replace, restart };
+export function savedPlanOf({ request, plan, tasks }: Program, manifest: Manifest, checkout?: Checkout): SavedPlan {
+  const { stacks, replace, restart, snapshot } = request.options;
+  const options = { stacks, replace, restart, ...(snapshot && { snapshot }) };
   const [sites, states, risky] = [sitesOf(request), statesOf(tasks), riskyPathsOf(tasks)];
-  return { version: SAVED_PLAN_VERSION, plan, manifest, options, sites, states, risky };
+  return {
+    version: SAVED_PLAN_VERSION,
+    plan,
+    manifest,
+    options,
+    sites,
+    states,
+    risky,
+    ...(checkout?.commit && { checkout }),
+  };
 }
 
 export function refuseOtherSites(saved: SavedPlan, request: PlanRequest): void {

@@ -52,7 +52,7 @@ export function predecessorsOf(draft: Draft, needs: Needs): Draft[] {
 
 /** Marks the drafts that the plan may change. */
 export function select(context: PlanContext, needs: Needs): void {
-  const { stacks, options, paths, leftOut, restarts } = context.request;
+  const { stacks, options, paths, leftOut, restarts, removal } = context.request;
   const names = new Set(stacks.filter(({ selected }) => selected).map(({ manifest }) => manifest.name));
   const eligible = new Set(
     context.resources.filter((draft) =>
@@ -76,7 +76,11 @@ export function select(context: PlanContext, needs: Needs): void {
   let selected: Iterable<Draft> = eligible;
   if (isNamed) {
     const next = (draft: Draft): Draft[] =>
-      [...(restarts ? [] : (needs.get(draft) ?? [])), ...neededForTurn(draft)].filter((each) => eligible.has(each));
+      [
+        ...(restarts ? [] : (needs.get(draft) ?? [])),
+        ...neededForTurn(draft),
+        ...(removal ? goingWith(draft) : []),
+      ].filter((each) => eligible.has(each));
     const named = (restarts ? instances : [...eligible]).filter((draft) => isNamed(constructPathOf(draft) ?? ""));
     const needed = closureOf(named, next);
     // An instance that an earlier deploy left unhealthy is selected too, so that it holds up the turns of others.
@@ -95,6 +99,9 @@ export function select(context: PlanContext, needs: Needs): void {
     draft.selected ||= !leftOut.has(constructPathOf(draft) ?? "") && context.missingSecretsOf(draft).length === 0;
   }
 }
+
+/** What lives in a resource cannot stay without it, wherever in the code it was declared. */
+const goingWith = (draft: Draft): readonly Draft[] => contentsOf(draft) as readonly Draft[];
 
 const rolloutOf = ({ desired }: Draft): unknown => desired?.membership?.rollout;
 

@@ -61,7 +61,9 @@ function isDisturbing(draft: Draft): boolean {
 function turnOf(context: PlanContext, drafts: readonly Draft[]): Turn<Draft> | undefined {
   const instances = drafts.filter(({ kind, desired }) => kind.power && desired);
   const membership = instances[0]?.desired?.membership;
-  const state = stateOf(instances);
+  // A volume that several instances mount stops them all, before any of their turns.
+  const isDown = instances.some((it) => it.isStoppedEarlier) && !drafts.some((it) => it.rolling && !it.kind.power);
+  const state = isDown ? "down" : stateOf(instances);
   const isStarted = instances.some((instance) => !isRunning(instance) && runsAfterwards(instance));
   const hasWork = membership ? drafts.some(isDisturbing) || isStarted : drafts.some((it) => it.rolling && it.action);
   const resumed = instances.filter(hasStage);
@@ -70,7 +72,9 @@ function turnOf(context: PlanContext, drafts: readonly Draft[]): Turn<Draft> | u
   const wasDrained = resumed.length > 0 && resumed.every(({ live }) => live?.marker?.turn === "drained");
   const drains = hasWork && state !== "new" && !wasDrained && instances.some(isRunning);
   const serves = instances.some(runsAfterwards);
-  const before = membership && drains ? hooksOf(context, membership, state, "before") : [];
+  const before = (membership && drains ? hooksOf(context, membership, state, "before") : []).filter(
+    ({ instance }) => !(isDown && instance.isStoppedEarlier),
+  );
   const after = membership && serves ? hooksOf(context, membership, state, "after") : [];
   const stage = state === "new" ? "new" : wasDrained || before.length > 0 ? "drained" : "open";
 

@@ -1,4 +1,5 @@
 import { type Json, LxdcdkError, type Problem, pathMatcher } from "@lxdcdk/core/manifest";
+import type { HistoryHeading } from "../model/history.js";
 import type { Action, Impact } from "../model/impact.js";
 
 export const PLAN_VERSION = 1;
@@ -15,6 +16,20 @@ export interface Plan {
   readonly masked?: readonly MaskedField[];
   /** The rollouts in which a member takes a turn. Absent: there is none. */
   readonly rollouts?: readonly PlannedRollout[];
+  /** What is snapshotted before it is changed. Present when `snapshot` was asked for. */
+  readonly snapshots?: readonly PlannedSnapshot[];
+  /** The newest entry in the history of each stack. Absent: none has a history. */
+  readonly lastDeploys?: readonly StackEntry[];
+  /** In a rollback: the entry that it goes back to. */
+  readonly rollbackTo?: readonly StackEntry[];
+}
+
+export interface StackEntry extends HistoryHeading {
+  readonly stack: string;
+}
+
+export interface PlannedSnapshot extends Subject {
+  readonly noun: string;
 }
 
 export interface PlannedRollout {
@@ -128,6 +143,8 @@ export interface PlanOptions {
   readonly showMasked?: boolean;
   /** `"fail"` refuses a plan that would overwrite an edit made by hand. @default "revert" */
   readonly onDrift?: "revert" | "fail";
+  /** Snapshot the data that the plan can alter, and keep each instance that it rebuilds. @default false */
+  readonly snapshot?: boolean;
 }
 
 export interface MissingConsent {

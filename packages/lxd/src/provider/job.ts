@@ -53,10 +53,13 @@ export interface Job {
   commit(additions?: (current: Live) => Partial<Marker>): Promise<void>;
   /** Reads, modifies and writes this resource or another, again if someone else wrote in between. */
   modify(modification: (current: Live) => Modification, resource?: Resource): Promise<void>;
-  /** Removes the marker of a deleted resource from the resource that hosts it. */
-  removeHostedMarker(): Promise<void>;
-  /** Removes the leases from a project that has profiles of its own, and waits for those of other runs to end. */
-  clearLeases(project: string): Promise<void>;
+  /** Writes the marker to the resource that hosts it, with no check. `undefined` removes it. */
+  writeHostedMarker(marker: Marker | undefined): Promise<void>;
+  /**
+   * Runs steps that need a project to be empty, with the leases and histories removed from it. It first waits for the
+   * leases of other runs to end. The histories are written back if the project remains.
+   */
+  withoutRecords(project: string, steps: Steps): Promise<void>;
 }
 
 export interface Modification {

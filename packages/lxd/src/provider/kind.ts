@@ -89,6 +89,10 @@ export interface Review {
   readonly final?: readonly Rule[];
   /** The changes after which its marker no longer describes what is at its address, such as a new mount over a file. */
   displacedBy?(resource: Resource): readonly Resource[];
+  /** For what lives in an instance: whether it stays as it is when that instance's root disk is restored. */
+  outlivesRestore?(address: Address, parent: Resource): boolean;
+  /** Whether a user may go on referring to it while it is replaced, because its steps see to that. */
+  survivesReplace?(resource: Resource, user: Resource): boolean;
   /** The changes after which it runs again, as a health check does. It is asked once all other changes are known. */
   rerunAfter?(resource: Resource): readonly Resource[];
   /** Ids of what only one resource can have at a time. A delete that frees one goes before the change that takes it. */
@@ -99,7 +103,7 @@ export interface Review {
 
 export interface Rename {
   /** The parts of the address that can change in place. */
-  readonly parts: readonly ("name" | "pool")[];
+  readonly parts: readonly ("name" | "pool" | "project")[];
   /** The request that takes the resource from `job.address` to its planned address. Absent: only its marker moves. */
   readonly request?: Step;
 }
@@ -124,7 +128,12 @@ export interface Attributes {
   locators?(resource: Resource): readonly string[];
 }
 
+/** For a kind that holds data of which the server takes snapshots and exports. */
 export interface Snapshots {
+  /** The other resources whose data a change to this one, or in it, can alter. */
+  mounted?(resource: Resource): readonly Resource[];
+  /** What an export's request needs besides its name. */
+  readonly exportRequest: Body;
   /** The arguments of the server's client that restore a snapshot. */
   restoreCommand(address: Address, snapshot: string, remotePrefix: string, flavor: ServerInfo["flavor"]): string[];
 }

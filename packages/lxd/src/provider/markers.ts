@@ -3,7 +3,15 @@ import { type Address, DEFAULT_PROJECT, keyOf, within } from "../model/address.j
 import type { Body } from "../model/body.js";
 import { configField, deviceField, type FieldId, orUnset } from "../model/fields.js";
 import type { Live } from "../model/live.js";
-import { hostedMarkerKey, isMarkerKey, MARKER_KEY, type Marker, ownMarker, parseMarker } from "../model/marker.js";
+import {
+  hostedMarkerKey,
+  isKeptAt,
+  isMarkerKey,
+  MARKER_KEY,
+  type Marker,
+  ownMarker,
+  parseMarker,
+} from "../model/marker.js";
 import type { Kind, Listing, Registry } from "./kind.js";
 
 // Reading markers. A kind that has no config keeps its markers in the config of another resource, their host.
@@ -60,6 +68,14 @@ export function hostedMarker(kinds: Registry, host: Live, key: string): Marker |
   // A copy of the parent carries these too. A renamed parent has its old address in its own marker until all are updated.
   const isOnItsParent = keyOf(hostOf(kind, marker.at)) === keyOf(host.marker?.at ?? host.address);
   return isOnItsParent ? { ...marker, at: within(host.address, marker.at) } : undefined;
+}
+
+/** The markers of what was in an instance at the address that its own marker names, as an archive or a snapshot has them. */
+export function formerContentsOf(kinds: Registry, former: Live): Marker[] {
+  const { marker } = former;
+  if (!marker) return [];
+  const at = { ...marker.at, name: isKeptAt(former.address, marker) ? (marker.kept?.from ?? "") : marker.at.name };
+  return hostedMarkers(kinds, { ...former, marker: { ...marker, at } });
 }
 
 /** The addresses of the resources of a kind that the ledgers know, whichever stack owns them. */

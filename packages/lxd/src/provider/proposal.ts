@@ -1,15 +1,32 @@
 import type { Problem } from "@lxdcdk/core/manifest";
 import type { Fields, FieldWrite } from "../model/fields.js";
+import { fileChecksum } from "../model/file.js";
 import type { Impact } from "../model/impact.js";
+import { assetIfAny } from "../model/live.js";
 import type { Marker } from "../model/marker.js";
 import type { Desired, Reached, Resource } from "./resource.js";
 
 /** A refusal or a notice. The planner adds the construct path. */
 export type Diagnostic = Pick<Problem, "message" | "field" | "mend">;
 
+/** The properties of a resource that a proposal can replace. */
+export const SETTINGS = [
+  "address",
+  "member",
+  "edits",
+  "after",
+  "hasWork",
+  "rolling",
+  "showsOverwrite",
+  "keepsOld",
+  "isRecordOnly",
+  "isStoppedEarlier",
+] as const satisfies readonly (keyof Resource)[];
+
+type Setting = (typeof SETTINGS)[number];
+
 /** What a kind's rule asks of the planner. Each property picked from `Resource` replaces the resource's own. */
-export interface Proposal
-  extends Partial<Pick<Resource, "address" | "member" | "edits" | "after" | "hasWork" | "rolling" | "showsOverwrite">> {
+export interface Proposal extends Partial<Pick<Resource, Setting>> {
   /** The resource that this is about. @default the one under review */
   readonly for?: Resource;
   /** Fails the plan. */
@@ -18,7 +35,7 @@ export interface Proposal
   /** A sentence that explains the change. */
   readonly note?: string;
   /** The change needs at least this action. The planner takes the strongest that anything needs. */
-  readonly action?: "restart" | "move" | "replace" | "release";
+  readonly action?: "update" | "restart" | "move" | "replace" | "release";
   /** The action has at least this impact. */
   readonly impact?: Impact;
   /** Merged into `desired`. */
@@ -84,4 +101,17 @@ export function awaitDeletes(resources: Iterable<Resource>): Proposal[] {
   return [...resources].flatMap((resource) =>
     resource.action === "delete" ? { waitsFor: { resource, isOptional: true } } : [],
   );
+}
+
+/** Refuses a change whose source file is missing or altered, where that is to be expected of an earlier version's. */
+export function* requireAsset({ graph, desired }: Resource, sha256: string): Proposals {
+  if (!desired?.checksAssets) return;
+  const file = assetIfAny(graph.state, sha256);
+  const found = file === undefined ? {} : graph.query(fileChecksum(file));
+  if (!found || found.sha256 === sha256) return;
+  yield refuse({
+    field: "source",
+    message: `Its source must be written again, and ${file === undefined ? "the server does not keep that" : `${file} is missing or has been altered`}.`,
+    mend: "Give the code of that version with --app: a checkout's main.ts, or a folder that synth or backup wrote.",
+  });
 }

@@ -9,11 +9,12 @@ import {
 } from "@lxdcdk/core/manifest";
 import type { ServerInfo } from "../client/index.js";
 import type { Address } from "../model/address.js";
+import type { Archive } from "../model/archive.js";
 import { closureOf, groupBy, oncePer } from "../model/collections.js";
 import type { FieldId, Fields } from "../model/fields.js";
 import type { Action, Impact } from "../model/impact.js";
 import type { Live, RunQuery, ServerState } from "../model/live.js";
-import { type Marker, SECRET } from "../model/marker.js";
+import { isKeptAt, type Marker, SECRET } from "../model/marker.js";
 import type { KnownSecrets } from "../model/secret.js";
 import { apiOf, type Kind, type Registry } from "./kind.js";
 
@@ -57,6 +58,26 @@ export interface Resource {
   readonly reaches: readonly Reached[];
   /** The keys and devices that are, or will be, waiting for it to restart. */
   readonly pendingRestart: readonly string[];
+  /** Where its data comes back from, before it gets its desired fields. */
+  readonly restoration?: Restoration;
+  /** The change takes the live instance out of service and keeps it, where it would otherwise be wiped. */
+  readonly keepsOld?: true;
+  /** One of its triggers changes. */
+  readonly isTriggered?: true;
+  /** Only its marker is written, even if it is new. */
+  readonly isRecordOnly?: true;
+  /** Another resource's change stops it, and its own change starts it again. */
+  readonly isStoppedEarlier?: true;
+}
+
+/** A snapshot may be one of the kept instance. */
+export interface Restoration {
+  readonly archive?: Archive;
+  readonly kept?: Resource;
+  /** `newer`: the snapshots that were taken after it. */
+  readonly snapshot?: { readonly name: string; readonly newer: readonly string[] };
+  /** The resource as it was then. */
+  readonly former: Live;
 }
 
 /** A resource in the code, once the planner has compared it. */
@@ -85,6 +106,12 @@ export interface Desired {
   readonly mayRestart: boolean;
   readonly protectsStack?: true;
   readonly membership?: Membership;
+  /** `--snapshot` is given. */
+  readonly takesSnapshots?: boolean;
+  /** The id of the rollback that this plan is. */
+  readonly rollback?: string;
+  /** The plan checks its assets, since they may be missing or come from a backup. */
+  readonly checksAssets?: boolean;
 }
 
 /** The member of a rollout that a resource belongs to. All resources of one member share this object. */
@@ -182,11 +209,15 @@ export function runsAfterwards(resource: Resource): boolean {
     : isRunning(resource);
 }
 
-/** The instance that a change is to, or is in, or stops. */
+/** The instance that a change is to, or is in, or the only one that it stops. */
 export function instanceBehind(resource: Resource): Resource | undefined {
   if (resource.kind.power) return resource;
   const parent = resource.graph.parentOf(resource);
-  return parent?.kind.power ? parent : resource.rolling ? resource.reaches[0]?.instance : undefined;
+  return parent?.kind.power
+    ? parent
+    : resource.rolling && resource.reaches.length === 1
+      ? resource.reaches[0]?.instance
+      : undefined;
 }
 
 const contentsByParent = oncePer((graph: Graph) => groupBy(graph.resources, (each) => graph.parentOf(each)));
@@ -231,6 +262,16 @@ export function isNew({ action }: Resource): boolean {
   return action === "create" || action === "replace";
 }
 
+/** Whether the resource is made with none of its former data. */
+export function startsEmpty(resource: Resource): boolean {
+  return isNew(resource) && !resource.restoration;
+}
+
+/** Whether it is an instance that a rebuild took out of service. */
+export function isKept({ live }: Resource): boolean {
+  return live !== undefined && isKeptAt(live.address, live.marker);
+}
+
 /** Whether the live resource is deleted, with or without a replacement. */
 export function isWiped({ action }: Resource): boolean {
   return action === "delete" || action === "replace";
@@ -241,7 +282,8 @@ export function isRealChange(resource: Resource | undefined): boolean {
   return resource?.action !== undefined && !isMarkerOnly(resource);
 }
 
-export function isMarkerOnly({ action, edits, hasWork }: Resource): boolean {
+export function isMarkerOnly({ action, edits, hasWork, isRecordOnly }: Resource): boolean {
+  if (isRecordOnly) return true;
   const leavesResource = action === "update" || action === "adopt" || action === "retain" || action === "release";
   return leavesResource && edits.length === 0 && !hasWork;
 }
@@ -249,7 +291,9 @@ export function isMarkerOnly({ action, edits, hasWork }: Resource): boolean {
 /** Which part of its own address a resource changes, if any. Following a parent does not count. */
 export function relocationOf({ live, address }: Resource): "rename" | "move" | undefined {
   if (!live) return undefined;
-  if (address.parent === undefined && live.address.pool !== address.pool) return "move";
+  const { pool, project, member = address.member } = live.address;
+  const isMoved = pool !== address.pool || project !== address.project || member !== (address.member ?? member);
+  if (address.parent === undefined && isMoved) return "move";
   return live.address.name === address.name ? undefined : "rename";
 }
 

@@ -44,10 +44,14 @@ export async function runTrial(
   return "passed";
 }
 
-/** `request` is what the creation needs besides the fields. */
-export function replaceAfterTrial(resource: DesiredResource, request: Body = {}): Steps {
+/** `request` is what the creation needs besides the fields. `around` wraps the steps that follow the trial. */
+export function replaceAfterTrial(
+  resource: DesiredResource,
+  request: Body = {},
+  around = (steps: Steps): Steps => steps,
+): Steps {
   const trial: Step = (job) => runTrial(job, resource, resource.desired.fields, request);
-  return [confirm, trial, ...deleteSteps(), ...createSteps(resource)];
+  return [confirm, trial, ...around([...deleteSteps(), ...createSteps(resource)])];
 }
 
 /** What a killed deploy left of a trial holds no data, so it is deleted without consent. */

@@ -138,7 +138,7 @@ export const BASE_KINDS = [
     collection: "volumes/custom",
     fields: ["content_type"],
     allProjectsExtension: "storage_volumes_all_projects",
-    movable: ["name", "pool"],
+    movable: ["name", "pool", "project"],
     holdsData: true,
     keys: [VOLUME_KEYS],
     properties: {
@@ -167,7 +167,7 @@ export const BASE_KINDS = [
     collection: "instances",
     fields: ["type", "profiles", "ephemeral"],
     allProjectsExtension: "instance_all_projects",
-    movable: ["name"],
+    movable: ["name", "project"],
     holdsData: true,
     names: HOST_NAME,
     keys: [INSTANCE_KEYS],

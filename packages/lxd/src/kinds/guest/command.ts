@@ -13,6 +13,7 @@ import {
   isNew,
   type Resource,
   runsAfterwards,
+  startsEmpty,
   titleOf,
 } from "../../provider/resource.js";
 import { DEFAULT_COMMAND_TIMEOUT, runCommand, withOnFailure } from "../instance/exec.js";
@@ -21,7 +22,7 @@ import { guestKind, impactOn, instanceOf } from "./kind.js";
 // What a command has done cannot be undone, so deleting one only removes its marker.
 export const guestCommand = guestKind(
   CATALOG["guest-command"],
-  { desired: [compareInputs, planRun] },
+  { desired: [compareInputs, holdBackInRollback, planRun] },
   commandSteps,
   [],
   new Map([["timeout", DEFAULT_COMMAND_TIMEOUT]]),
@@ -36,7 +37,7 @@ function watchedInputs({ graph }: Resource, { fields, ignores }: Desired): [id: 
 }
 
 function mayRun(resource: Resource): boolean {
-  return isNew(resource) || resource.hasWork || resource.edits.length > 0;
+  return !resource.isRecordOnly && (isNew(resource) || resource.hasWork || resource.edits.length > 0);
 }
 
 function* compareInputs(resource: DesiredResource): Proposals {
@@ -44,6 +45,22 @@ function* compareInputs(resource: DesiredResource): Proposals {
   const inCode = resource.edits.filter(({ id }) => id !== "timeout");
   const inInputs = changedInputs(resource, resource.desired).filter(({ id }) => !inCode.some((edit) => edit.id === id));
   yield { edits: [...inCode, ...inInputs], hasWork: resource.hasWork || inCode.length > 0 };
+}
+
+/** An old migration must not run again, so in a rollback a command runs only for its triggers, or in a new instance. */
+function* holdBackInRollback(resource: DesiredResource): Proposals {
+  const { graph, desired, live, isTriggered } = resource;
+  const instance = graph.parentOf(resource);
+  if (desired.rollback === undefined || !instance || isTriggered || !(isNew(resource) || resource.hasWork)) return;
+  const isInNewInstance = startsEmpty(instance) || (!live && instance.live?.marker?.rollback === desired.rollback);
+  const isPutOff = live?.marker?.unfinished?.run && !runsAfterwards(instance);
+  if (isInNewInstance || isPutOff || live?.marker?.unfinished?.rollback === desired.rollback) return;
+  const sums = watchedInputs(resource, desired).flatMap(([id, inputs]) => {
+    const now = graph.resolve(inputs);
+    return "value" in now ? [[id, checksum(now.value)]] : [];
+  });
+  const marker = { baseline: sums.length > 0 ? Object.fromEntries(sums) : undefined };
+  yield { action: "update", isRecordOnly: true, edits: [], hasWork: false, marker, note: "It does not run again." };
 }
 
 function* planRun(resource: DesiredResource): Proposals {

@@ -4,7 +4,15 @@ import { listDirectory, withSftp } from "../../client/index.js";
 import type { Job } from "../../provider/job.js";
 import type { DesiredResource } from "../../provider/resource.js";
 import { guestKind, instanceOf } from "./kind.js";
-import { adoptionNeeded, permissionsOver, recordOf, remountsOf, takenBy, wasThere } from "./ownership.js";
+import {
+  adoptionNeeded,
+  outlivesRestore,
+  permissionsOver,
+  recordOf,
+  remountsOf,
+  takenBy,
+  wasThere,
+} from "./ownership.js";
 import { baselineOver, ensureDirectory, reviewPlace, reviewRemoval, withPlace } from "./place.js";
 import type { ReadOptions } from "./reading.js";
 
@@ -16,6 +24,7 @@ export const guestDirectory = guestKind(
     desired: [(resource) => reviewPlace(resource, { type: "directory", read: READ })],
     removed: [reviewRemoval],
     displacedBy: remountsOf,
+    outlivesRestore,
   },
   (resource) => [(job) => placeDirectory(job, resource)],
   [removeIfEmpty],

@@ -1,8 +1,9 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
 import { asText, inputsOf } from "@lxdcdk/core/manifest";
 import type { FieldId } from "../../model/fields.js";
+import { assetIfAny } from "../../model/live.js";
 import { SECRET } from "../../model/marker.js";
-import { notice, type Proposal, type Proposals } from "../../provider/proposal.js";
+import { notice, type Proposal, type Proposals, requireAsset } from "../../provider/proposal.js";
 import { type Desired, type DesiredResource, type Edit, isNew, type Resource } from "../../provider/resource.js";
 import {
   contentReadOptions,
@@ -13,7 +14,7 @@ import {
   replacesContent,
 } from "./file-steps.js";
 import { guestKind } from "./kind.js";
-import { isAsWritten, recordOf, remountsOf, titleOfMount } from "./ownership.js";
+import { isAsWritten, outlivesRestore, recordOf, remountsOf, titleOfMount } from "./ownership.js";
 import { type Place, placeInPlan, reviewPlace, reviewRemoval } from "./place.js";
 import { type Content, contentOf, localContent, MOST_BYTES_SHOWN, summaryOf, versionOf } from "./reading.js";
 
@@ -22,9 +23,10 @@ const CONTENT_FIELDS: readonly FieldId[] = ["content", "asset", "size"];
 export const guestFile = guestKind(
   CATALOG["guest-file"],
   {
-    desired: [reviewFile],
+    desired: [reviewFile, requireSource],
     removed: [(resource) => reviewRemoval(resource, (instance) => reviewLostContent(resource, instance))],
     displacedBy: remountsOf,
+    outlivesRestore,
   },
   (resource) => [(job) => placeFile(job, resource)],
   [removeFile],
@@ -86,6 +88,13 @@ function* reviewFile(resource: DesiredResource): Proposals {
   });
 }
 
+function requireSource(resource: DesiredResource): Proposals {
+  const { asset } = resource.desired.manifest.spec;
+  return typeof asset === "string" && resource.edits.some(({ id }) => id === "content")
+    ? requireAsset(resource, asset)
+    : [];
+}
+
 function changesInCode(resource: Resource): boolean {
   return isNew(resource) || resource.edits.some(({ id }) => CONTENT_FIELDS.includes(id));
 }
@@ -142,5 +151,6 @@ function reasonForWrite(
 function withText({ graph: { state }, desired }: Resource, wanted: Content): Content {
   const asset = desired?.manifest.spec.asset;
   if (typeof asset !== "string" || wanted.size > MOST_BYTES_SHOWN) return wanted;
-  return state.query(localContent(state.asset(asset))) ?? wanted;
+  const file = assetIfAny(state, asset);
+  return (file !== undefined && state.query(localContent(file))) || wanted;
 }

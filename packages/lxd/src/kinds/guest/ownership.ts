@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import type { Entry, FilePermissions } from "../../client/index.js";
+import type { Address } from "../../model/address.js";
 import { type Device, type Expanded, isMount, volumeNameOf } from "../../model/devices.js";
 import { sameValue, textAt } from "../../model/fields.js";
 import { checksum, type Marker } from "../../model/marker.js";
@@ -13,8 +14,10 @@ import {
   isRunning,
   type Resource,
   runsAfterwards,
+  startsEmpty,
   titleOf,
 } from "../../provider/resource.js";
+import { volumesOf } from "../instance/layout.js";
 import { expandOver, isVirtualMachine, profilesOf } from "../instance/state.js";
 import type { PathContents } from "./reading.js";
 
@@ -32,6 +35,8 @@ interface PathAccess {
   readonly unreadable?: string;
   /** Why it cannot be written during the deploy. */
   readonly unwritable?: string;
+  /** The disk that it lies on is yet to be restored, so its marker stands for what will be there. */
+  readonly isRestored: boolean;
 }
 
 export function accessTo(path: string, instance: Resource): PathAccess {
@@ -39,9 +44,15 @@ export function accessTo(path: string, instance: Resource): PathAccess {
     mountOver(path, mergedSettingsOf(instance, "before")),
     mountOver(path, mergedSettingsOf(instance, "after")),
   ];
-  const sameDisk = ["pool", "source", "path"].every((key) => sameValue(before?.get(key), after?.get(key)));
+  const volume = after && volumeAt(after, instance);
+  const isRestored =
+    instance.restoration !== undefined && (!after || !instance.before || volume?.restoration !== undefined);
+  const isSameMount =
+    isRestored || ["pool", "source", "path"].every((key) => sameValue(before?.get(key), after?.get(key)));
+  const sameDisk = isSameMount && !(volume && startsEmpty(volume) && (isRestored || volume.action === "replace"));
   return {
-    isFresh: !instance.before || !sameDisk || (isNew(instance) && !after),
+    isFresh: !sameDisk || (!isRestored && (!instance.before || (isNew(instance) && !after))),
+    isRestored,
     mount: after,
     getsOtherDisk: !sameDisk,
     unreadable: isRunning(instance) ? undefined : obstacleWhileStopped(instance, before),
@@ -73,10 +84,20 @@ export function mountOver(path: string, instance: Expanded): Device | undefined 
 }
 
 /** Whether a mount can hold data from before this deploy. A volume that the deploy creates empty cannot. */
-export function mayHoldData(mount: Device, { graph, address: { project } }: Resource): boolean {
+export function mayHoldData(mount: Device, instance: Resource): boolean {
+  const volume = volumeAt(mount, instance);
+  return !volume || !startsEmpty(volume) || volume.desired?.manifest.options?.copyOf !== undefined;
+}
+
+function volumeAt(mount: Device, { graph, address: { project } }: Resource): Resource | undefined {
   const [pool, name = ""] = [textAt(mount, "pool"), volumeNameOf(mount)];
-  const volume = pool === undefined ? undefined : graph.find({ kind: "volume", project, pool, name });
-  return !volume || !isNew(volume) || volume.desired?.manifest.options?.copyOf !== undefined;
+  return pool === undefined ? undefined : graph.find({ kind: "volume", project, pool, name });
+}
+
+/** A path on a volume that is not restored stays as it is, whatever becomes of the root disk. */
+export function outlivesRestore(address: Address, instance: Resource): boolean {
+  const mount = instance.before && mountOver(address.name, mergedSettingsOf(instance, "before"));
+  return mount !== undefined && !volumeAt(mount, instance)?.restoration;
 }
 
 /** Whether something was at the path before the stack put anything there, so the stack does not delete it. */
@@ -88,15 +109,21 @@ export function wasThere(marker: Marker | undefined): boolean {
 export function recordOf(resource: Resource, isOnMount: boolean): Marker | undefined {
   const { live, address, graph } = resource;
   const instance = graph.parentOf(resource);
-  if (!instance || live?.marker?.unfinished?.create || (isNew(instance) && !isOnMount)) return undefined;
+  if (!instance || live?.marker?.unfinished?.create || (startsEmpty(instance) && !isOnMount)) return undefined;
   return live?.marker && !accessTo(address.name, instance).getsOtherDisk ? live.marker : undefined;
 }
 
 /** The changes that mount another disk at the path. */
 export function remountsOf(resource: Resource): Resource[] {
   const instance = resource.graph.parentOf(resource);
-  if (!instance?.after || !resource.after || isNew(instance)) return [];
-  const layers = [instance, ...profilesOf(instance, instance.before), ...profilesOf(instance, instance.after)];
+  if (!instance?.after || !resource.after || isNew(instance) || instance.restoration) return [];
+  const replaced = volumesOf(instance, "after").filter(({ action }) => action === "replace");
+  const layers = [
+    instance,
+    ...profilesOf(instance, instance.before),
+    ...profilesOf(instance, instance.after),
+    ...replaced,
+  ];
   const changed = [...new Set(layers)].filter((layer) => layer.after && isRealChange(layer));
   return changed.length > 0 && accessTo(resource.address.name, instance).getsOtherDisk ? changed : [];
 }

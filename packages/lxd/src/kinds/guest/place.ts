@@ -65,7 +65,8 @@ export function placeInPlan(
   options: ReadOptions,
 ): Place & { readonly obstacle?: string } {
   const path = resource.address.name;
-  const { isFresh, mount, unreadable } = accessTo(path, instance);
+  const { isFresh, isRestored, mount, unreadable } = accessTo(path, instance);
+  if (isRestored && !isFresh) return { mount, obstacle: "its disk is yet to be restored" };
   if (isFresh || !instance.live) return { mount, found: {} };
   if (unreadable) return { mount, obstacle: unreadable };
   const settings = mergedSettingsOf(instance, "after");
@@ -104,7 +105,7 @@ export function* reviewPlace(resource: DesiredResource, review: PlaceReview): Pr
   const instance = graph.parentOf(resource);
   if (!instance) return;
   const path = resource.address.name;
-  const { isFresh, unwritable } = accessTo(path, instance);
+  const { isFresh, isRestored, unwritable } = accessTo(path, instance);
   const { obstacle, ...seen } = placeInPlan(resource, instance, review.read);
   const place = isVacated(resource) ? { ...seen, found: {} } : seen;
   const { found, mount } = place;
@@ -129,7 +130,8 @@ export function* reviewPlace(resource: DesiredResource, review: PlaceReview): Pr
       note: `What ${titleOfMount(mount)} has at this path shows only in the deploy. Replacing it needs --adopt.`,
     };
   }
-  if (!isNew(resource) && obstacle) yield notice({ message: `${path} is not compared with the guest: ${obstacle}.` });
+  if (!isNew(resource) && obstacle && !isRestored)
+    yield notice({ message: `${path} is not compared with the guest: ${obstacle}.` });
 
   const content = review.compareContent?.(place) ?? {};
   const permissions = permissionEdits(resource, desired, found ?? (record && !isNew(resource) ? undefined : {}));

@@ -7,7 +7,7 @@ import { markersAgree } from "../../model/marker.js";
 import { type Found, isImplicit, type Listing } from "../../provider/kind.js";
 import { listEverywhere } from "../../provider/listing.js";
 import { recordedAddresses } from "../../provider/markers.js";
-import { notice, type Proposals, refuse } from "../../provider/proposal.js";
+import { notice, type Proposals, refuse, requireAsset } from "../../provider/proposal.js";
 import {
   type Desired,
   type DesiredResource,
@@ -82,7 +82,7 @@ export const image: RestKind = restKind(CATALOG.image, {
     },
   },
   review: {
-    desired: [keepForeignAliases, fetchAgainIfChanged, refuseBadSource, recordFingerprint],
+    desired: [keepForeignAliases, fetchAgainIfChanged, refuseBadSource, requireFiles, recordFingerprint],
     final: [refuseSharedAliases],
     // Which image a source gives is known only once it is fetched.
     claims: claimWholeKind,
@@ -220,4 +220,10 @@ function othersInProject(resource: Resource): Resource[] {
   return resource.graph
     .all("image")
     .filter((other) => other !== resource && other.address.project === resource.address.project);
+}
+
+function requireFiles(resource: DesiredResource): Proposals {
+  const source = sourceIn(resource.desired.manifest);
+  const files = source && "asset" in source && isNew(resource) ? [source.asset, source.rootfs ?? []].flat() : [];
+  return files.flatMap((sha256) => [...requireAsset(resource, sha256)]);
 }

@@ -15,7 +15,15 @@ import {
   withProgress,
 } from "../../provider/job.js";
 import { type Proposals, type Rule, refuse } from "../../provider/proposal.js";
-import { type DesiredResource, isNew, isRunning, optionEdit, type Resource, titleOf } from "../../provider/resource.js";
+import {
+  type DesiredResource,
+  isNew,
+  isRunning,
+  optionEdit,
+  type Resource,
+  startsEmpty,
+  titleOf,
+} from "../../provider/resource.js";
 import { deleteSteps } from "../../provider/rest.js";
 import {
   cameFrom,
@@ -36,17 +44,14 @@ import { expandOver, getsOwnRootDisk, hasNeverRun, isVirtualMachine, willRun } f
 
 // Making an instance from its image or its original.
 
-export const NEW_INSTANCE_RULES = [
-  refuseMissingImage,
-  refuseMissingOriginal,
-  noteFrozenOriginal,
-  refuseUnbootable,
-  describeCreation,
-].map(
-  (rule): Rule<DesiredResource> =>
-    (resource) =>
-      isNew(resource) ? rule(resource) : [],
-);
+export const NEW_INSTANCE_RULES: Rule<DesiredResource>[] = [
+  ...[refuseMissingImage, refuseMissingOriginal, noteFrozenOriginal].map(onlyIf(startsEmpty)),
+  ...[refuseUnbootable, describeCreation].map(onlyIf(isNew)),
+];
+
+function onlyIf(applies: (resource: Resource) => boolean): (rule: Rule<DesiredResource>) => Rule<DesiredResource> {
+  return (rule) => (resource) => (applies(resource) ? rule(resource) : []);
+}
 
 function* refuseMissingImage({ graph, address: { project }, desired }: DesiredResource): Proposals {
   const image = desired.manifest.options?.image;
@@ -82,7 +87,7 @@ function* refuseUnbootable(resource: DesiredResource): Proposals {
 
 function* describeCreation(resource: DesiredResource): Proposals {
   if (resource.action !== "create") return;
-  const image = resource.desired.manifest.options?.image;
+  const image = resource.restoration ? undefined : resource.desired.manifest.options?.image;
   // The plan calls it a container or a virtual machine already.
   const edits = resource.edits.filter(({ id }) => id !== "type");
   yield { edits: image === undefined ? edits : [optionEdit("image", undefined, image), ...edits] };

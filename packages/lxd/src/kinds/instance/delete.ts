@@ -1,20 +1,17 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath } from "../../client/index.js";
-import type { Address } from "../../model/address.js";
 import { expandedFieldsOf, rootDiskOf, volumeNameOf } from "../../model/devices.js";
 import { isOn, pathOf, textAt } from "../../model/fields.js";
-import type { Live, Query } from "../../model/live.js";
+import type { Live } from "../../model/live.js";
 import type { Job, Steps } from "../../provider/job.js";
 import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
 import { contentsOf, isRunning, isWiped, type Resource, relocationOf, titleOf } from "../../provider/resource.js";
 import { deleteSteps } from "../../provider/rest.js";
+import { snapshotsOf } from "../../provider/snapshots.js";
 import { awaitIdle, stopOrKill } from "./power.js";
-import { expandOver, initialEditsOf, isUp, lastStart, profilesOf, willRun } from "./state.js";
+import { expandOver, initialEditsOf, isUp, lastStart, PROTECTION, profilesOf, willRun } from "./state.js";
 
 // What is checked before an instance's root disk is wiped, by a delete or a rebuild.
-
-export const PROTECTION = "security.protection.delete";
 
 const PROTECTED: Diagnostic = {
   field: PROTECTION,
@@ -25,22 +22,6 @@ const PROTECTED: Diagnostic = {
 export function* refuseProtected(resource: Resource): Proposals {
   if (isWiped(resource) && isOn(expandOver(resource, resource.before, "before").config.get(PROTECTION)))
     yield refuse(PROTECTED);
-}
-
-export function snapshotRefusal({ project, name }: Address): Query<Diagnostic | undefined> {
-  const path = apiPath(["instances", name, "snapshots"], { project });
-  return {
-    id: `${path} before a rebuild`,
-    async run(client) {
-      const count = (await client.find<string[] | null>(path))?.length ?? 0;
-      if (count === 0) return undefined;
-      return {
-        field: "image",
-        message: `The instance has ${count === 1 ? "a snapshot" : `${count} snapshots`}, which cannot outlive a rebuild.`,
-        mend: "Delete the snapshots first.",
-      };
-    },
-  };
 }
 
 /** Incus deletes the volume of a `dependent` disk with its instance, whoever owns that volume. */
@@ -72,6 +53,7 @@ export function canRebuildInPlace(resource: Resource): boolean {
     resource.desired?.manifest.options?.image !== undefined &&
     resource.graph.server.extensions.has("instances_rebuild") &&
     !relocationOf(resource) &&
+    !resource.keepsOld &&
     // The server's file helper keeps serving the old root disk after a rebuild, until a start or a stop ends it.
     (isRunning(resource) || willRun(resource) || !contentsOf(resource).some(isPath)) &&
     !resource.live?.body.ephemeral &&
@@ -106,6 +88,7 @@ export async function confirmWipe({ resource, client, remotes }: Job, live: Live
     const isDependent = pathOf(id)[2] === "dependent" && isOn(value) && !isOn(planned?.get(id));
     if (isDependent) throw changedSincePlan(resource, "would take a volume with it: it has got a dependent disk");
   }
-  const refusal = resource.action === "replace" && (await snapshotRefusal(live.address).run(client, remotes));
-  if (refusal) throw new LxdcdkError(refusal);
+  if (resource.action !== "replace" || resource.keepsOld) return;
+  const snapshots = await snapshotsOf(resource.kind, live.address).run(client, remotes);
+  if (snapshots.length > 0) throw changedSincePlan(resource, "has got a snapshot");
 }

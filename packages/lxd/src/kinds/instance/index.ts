@@ -1,10 +1,12 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
 import type { Command } from "../../model/command.js";
 import type { Live } from "../../model/live.js";
+import { isKeptAt } from "../../model/marker.js";
+import { discardImport } from "../../provider/archives.js";
 import type { Job } from "../../provider/job.js";
 import type { Layer, Report } from "../../provider/kind.js";
 import type { Proposals } from "../../provider/proposal.js";
-import { type DesiredResource, isNew, type Resource } from "../../provider/resource.js";
+import { type DesiredResource, isDesired, isKept, isNew, type Resource } from "../../provider/resource.js";
 import { restKind } from "../../provider/rest.js";
 import { originalReferences } from "../storage/original.js";
 import { addressesOf, INSTANCE_ATTRIBUTES } from "./addresses.js";
@@ -15,11 +17,14 @@ import { createInstance, NEW_INSTANCE_RULES } from "./create.js";
 import { deleteInstance, refuseLostVolumes, refuseProtected } from "./delete.js";
 import { runCommand, withOnFailure } from "./exec.js";
 import { awaitHealthy, refuseImpossibleWait } from "./health.js";
+import { updateKept } from "./keep.js";
+import { volumesOf } from "./layout.js";
 import { refuseSharedDnsName } from "./nic-conflicts.js";
 import { exclusiveValuesOf, noticeSharedVolumes } from "./overlap.js";
 import { placeInstance } from "./placement.js";
 import { DEFAULT_STOP_TIMEOUT } from "./power.js";
 import { replaceInstance } from "./replace.js";
+import { restoreInstance, reviewRestoration } from "./restore.js";
 import { EXISTING_INSTANCE_RULES, recheckInstance, restartAsItIs } from "./review.js";
 import { applyDeviceOverrides, awaitedBy, hasNeverRun, isUp, profilesOf, refOf, willRun } from "./state.js";
 import { updateInstance } from "./update.js";
@@ -52,6 +57,7 @@ export const instance = restKind(CATALOG.instance, {
       placeInstance,
       ...EXISTING_INSTANCE_RULES,
       ...NEW_INSTANCE_RULES,
+      reviewRestoration,
       noticeHiddenCloudInit,
       refuseImpossibleWait,
       recordOptions,
@@ -64,13 +70,18 @@ export const instance = restKind(CATALOG.instance, {
   power: { isRunning: isUp, willRun, restart: restartAsItIs, awaitHealthy, run },
   inspect: { report, layers },
   snapshots: {
+    mounted: (instance) => [...new Set([...volumesOf(instance, "before"), ...volumesOf(instance, "after")])],
+    exportRequest: { instance_only: false },
     restoreCommand: ({ name }, snapshot, remote, flavor) => [
       ...(flavor === "incus" ? ["snapshot", "restore"] : ["restore"]),
       ...[`${remote}${name}`, snapshot],
     ],
   },
-  create: createInstance,
-  update: updateInstance,
+  create: (resource) => (resource.restoration ? restoreInstance(resource) : createInstance(resource)),
+  update(resource) {
+    if (isKept(resource) && resource.action === "update") return updateKept(resource);
+    return resource.restoration && isDesired(resource) ? restoreInstance(resource) : updateInstance(resource);
+  },
   replace: replaceInstance,
   delete: deleteInstance,
 });
@@ -85,8 +96,11 @@ function normalize(live: Live): Live {
       unreadable: isClustered ? `the cluster member "${body.location}" is down` : "the server fails to load it",
     };
   }
-  if (marker?.unfinished?.trial && hasNeverRun(live)) return { ...live, gone: true };
-  if (!marker?.unfinished?.create) return live;
+  if (!marker) return discardImport(live);
+  // Until it is stripped, a kept instance's marker has its former address, as those of its files and commands do.
+  if (isKeptAt(live.address, marker)) return { ...live, marker: { ...marker, at: live.address } };
+  if (marker.unfinished?.trial && hasNeverRun(live)) return { ...live, gone: true };
+  if (!marker.unfinished?.create) return live;
   // The server sets this key last, so a new instance without it was left with no root disk.
   if (hasNeverRun(live)) return body.config?.["volatile.apply_template"] ? live : { ...live, gone: true };
   // An instance that has run was created in full, so no write is needed to clear `create`.
@@ -107,7 +121,8 @@ function recordOptions(resource: DesiredResource): Proposals {
   const isSameTimeout =
     former && (former.stopTimeout ?? DEFAULT_STOP_TIMEOUT) === (stopTimeout ?? DEFAULT_STOP_TIMEOUT);
   const marker = { running, disposable, stopTimeout: isSameTimeout ? former.stopTimeout : stopTimeout };
-  return [{ marker: { image: keepsImage ? former?.image : image, ...marker } }];
+  const origin = resource.restoration?.former.marker ?? (keepsImage ? former : { image });
+  return [{ marker: { image: origin?.image, ...marker } }];
 }
 
 function report(resource: Resource): Report {

@@ -30,6 +30,13 @@ export function locationOf({ live }: Resource): string | undefined {
   return (!live?.gone && live?.body.location) || undefined;
 }
 
+/** The member that a local volume is to be on, where the code or the server has settled that. */
+export function plannedMemberOf(volume: Resource): string | undefined {
+  const { desired, selected } = volume;
+  const target = desired?.manifest.target;
+  return (selected && !desired?.ignores("target") ? target : undefined) ?? locationOf(volume) ?? target;
+}
+
 /** The members that a target stands for once the plan is applied; `undefined` for a group that does not exist. */
 export function membersIn(graph: Graph, target: string | undefined): string[] | undefined {
   if (target === undefined) return membersOf(graph)?.map(({ name }) => name) ?? [];
@@ -130,7 +137,7 @@ class Layout {
   /** The members that have, or will have, a volume of this one's name. Empty: none has been picked yet. */
   holders(volume: Resource): string[] {
     return (this.sameName.get(keyOf(volume.address)) ?? []).flatMap(
-      (each) => locationOf(each) ?? each.desired?.manifest.target ?? this.chosen.get(each) ?? [],
+      (each) => plannedMemberOf(each) ?? this.chosen.get(each) ?? [],
     );
   }
 

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import { apiPath, hasCode, poll, retry, ServerError } from "../../client/index.js";
+import { apiPath, hasCode, type Operation, poll, retry, ServerError } from "../../client/index.js";
 import { keyOf } from "../../model/address.js";
 import { configField } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
 import type { Job, Step } from "../../provider/job.js";
+import { runningTasks } from "../../provider/operations.js";
 import { isNew, type Resource, targetsOf } from "../../provider/resource.js";
 import { stateOf } from "./addresses.js";
 import { bootSecondsOf, isUp, isVirtualMachine, lastStart, profilesOf } from "./state.js";
@@ -152,27 +153,18 @@ async function logTail(job: Job): Promise<string> {
   return lines.length > 0 ? `\nThe end of ${file}:\n${lines.slice(-LOG_LINES).join("\n")}` : "";
 }
 
-interface Operation {
-  readonly class: string;
-  readonly resources: Readonly<Record<string, readonly string[]>> | null;
-  /** Where LXD 6 names the instance. */
-  readonly metadata: { readonly entity_url?: string } | null;
-}
-
 /** Waits for the instance's running operations, which a killed deploy may have left. It takes only one at a time. */
 export async function awaitIdle(job: Job): Promise<void> {
   const { project, name } = job.address;
   const { at, unfinished } = job.resource.live?.marker ?? {};
   // A rename is listed under the former name.
   const own = [name, at?.name ?? name].map((each) => apiPath(["instances", each]));
-  const isOnIt = ({ class: type, resources, metadata }: Operation): boolean =>
-    type === "task" &&
-    [...(resources?.instances ?? []), metadata?.entity_url].some((url) => own.includes(url?.split("?")[0] ?? ""));
-  const readIsIdle = async (): Promise<boolean> => {
-    const operations = await job.client.get<{ running?: Operation[] }>(
-      apiPath(["operations"], { project, recursion: 1 }),
+  const isOnIt = ({ resources, metadata }: Operation): boolean =>
+    [...(resources?.instances ?? []), String(metadata?.entity_url)].some((url) =>
+      own.includes(url.split("?")[0] ?? ""),
     );
-    const isIdle = !operations.running?.some(isOnIt);
+  const readIsIdle = async (): Promise<boolean> => {
+    const isIdle = !(await runningTasks(job.client, project)).some(isOnIt);
     if (!isIdle) job.progress("waiting for an earlier operation");
     return isIdle;
   };

@@ -20,13 +20,15 @@ import { clearIntent, type Job, runSteps, type Step, type Steps } from "../../pr
 import type { DesiredResource, Resource } from "../../provider/resource.js";
 import { runTrial, spareAddressOf } from "../../provider/trial.js";
 import { fetchedImage, postInstance } from "./create.js";
-import { canRebuildInPlace, confirmWipe, deleteInstance, PROTECTION } from "./delete.js";
+import { canRebuildInPlace, confirmWipe, deleteInstance } from "./delete.js";
 import { awaitHealthy } from "./health.js";
+import { isHardwareAddress } from "./identity.js";
 import { isCloudInitKey } from "./impacts.js";
+import { setAside } from "./keep.js";
 import { locationOf } from "./layout.js";
 import { targetOf } from "./placement.js";
 import { awaitIdle, mounting, start, stopOrKill } from "./power.js";
-import { expandOver, isInitialField, isUp, willRun } from "./state.js";
+import { expandOver, isInitialField, isUp, PROTECTION, willRun } from "./state.js";
 import { bootOf } from "./update.js";
 
 /** Gives an instance a new root disk. Nothing is stopped or removed until the server has accepted the new instance. */
@@ -146,10 +148,10 @@ async function swap(job: Job, resource: DesiredResource): Promise<void> {
   await postInstance(job, { ...body, name: spare.name, profiles: [] });
 
   try {
-    await runSteps(job, deleteInstance());
+    await (resource.keepsOld ? setAside(job, boot) : runSteps(job, deleteInstance()));
   } catch (error) {
     // Without a reply, the old one may be gone.
-    if (!(error instanceof ConnectionError)) await client.write("DELETE", job.api.url(spare));
+    if (!(error instanceof ConnectionError) && (await job.read())) await client.write("DELETE", job.api.url(spare));
     throw error;
   }
   await client.write("POST", job.api.url(spare), { name: resource.address.name });
@@ -188,7 +190,7 @@ function withoutAttachments(resource: Resource, final: Fields): Fields {
 }
 
 function hardwareAddresses({ live }: Resource): Fields {
-  return new Map([...(live?.fields ?? [])].filter(([id]) => /^volatile\..+\.hwaddr$/.test(configKeyOf(id) ?? "")));
+  return new Map([...(live?.fields ?? [])].filter(([id]) => isHardwareAddress(id)));
 }
 
 /** The keys of a NIC that two instances cannot share, and those that the server takes only together with them. */

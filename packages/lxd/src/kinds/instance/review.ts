@@ -17,19 +17,36 @@ import {
   relocationOf,
   titleOf,
 } from "../../provider/resource.js";
+import { snapshotsOf } from "../../provider/snapshots.js";
 import { hasAgent } from "./agent.js";
 import { cloudInitDemand } from "./cloud-init.js";
-import { PROTECTION, snapshotRefusal } from "./delete.js";
 import { type Effect, effectsOf, rerunsCloudInit, waitingParts } from "./impacts.js";
+import { planMove } from "./move.js";
 import { isSeededOnce } from "./seed.js";
-import { awaitedBy, expandOver, initialEditsOf, isUp, isVirtualMachine, willRun } from "./state.js";
+import {
+  awaitedBy,
+  expandOver,
+  initialEditsOf,
+  isUnused,
+  isUp,
+  isVirtualMachine,
+  PROTECTION,
+  willRun,
+} from "./state.js";
 import { isStoppedByUpdate, refuseEphemeral } from "./update.js";
 
 // The rules for an instance that exists and stays, or is rebuilt.
 
 type Existing = DesiredResource & { readonly live: Live };
 
-export const EXISTING_INSTANCE_RULES = [rateEdits, followImage, followRunning, planDowntime, withholdInitialEdits].map(
+export const EXISTING_INSTANCE_RULES = [
+  rateEdits,
+  followImage,
+  followRunning,
+  planMove,
+  planDowntime,
+  withholdInitialEdits,
+].map(
   (rule): Rule<DesiredResource> =>
     (resource) =>
       resource.live && resource.action !== "create" ? rule(resource as Existing) : [],
@@ -53,7 +70,10 @@ function* rateEdits(resource: Existing): Proposals {
   if (edits.length === 0) return;
   const before = expandOver(resource, resource.before, "after");
   const after = expandOver(resource, withoutInitialEdits(resource), "after");
-  const refusal = resource.action !== "replace" && rootDiskRefusal(resource, before, after);
+  const refusal =
+    resource.action !== "replace" &&
+    !resource.restoration?.kept &&
+    rootDiskRefusal(resource, before, after, "may move");
   if (refusal) yield { refusal };
   if (isOn(before.config.get(PROTECTION)) && !isOn(after.config.get(PROTECTION))) yield { liftsProtection: true };
   const effects = staysUp(resource) ? effectsOf(resource, before, after) : [];
@@ -106,7 +126,7 @@ function* followRunning(resource: Existing): Proposals {
 /** Works out whether the instance has to be restarted or rebuilt. */
 function* planDowntime(resource: Existing): Proposals {
   const { live, desired, action, edits, pendingRestart } = resource;
-  const demand = desired.adopts ? undefined : cloudInitDemand(resource);
+  const demand = desired.adopts || resource.restoration ? undefined : cloudInitDemand(resource);
   const cloudInit = demand && !isSeededOnce(resource) ? demand : undefined;
   if (demand && !cloudInit && action !== "replace") {
     const message = "Its image seeds cloud-init only at creation, so a restart would not bring in the new data.";
@@ -119,12 +139,8 @@ function* planDowntime(resource: Existing): Proposals {
   if (isRebuilt || isDeletedByStop) {
     if (cloudInit?.onChange === "rebuild") yield { note: cloudInit.reason };
     if (!isRebuilt) yield { note: "It is ephemeral, so stopping it deletes it. It is made again." };
-    yield {
-      action: "replace",
-      note: "The root disk is wiped. MAC addresses, fixed addresses and attached volumes are kept.",
-    };
     if (isUp(live)) yield { rolling: true };
-    return yield { refusal: resource.graph.query(snapshotRefusal(live.address)) };
+    return yield* planRebuild(resource);
   }
   const mayRestart = desired.mayRestart || desired.manifest.options?.allowRestart;
   if (staysUp(resource) && (needsStop || cloudInit || (mayRestart && pendingRestart.length > 0))) {
@@ -133,6 +149,24 @@ function* planDowntime(resource: Existing): Proposals {
   }
   if (action === "rename" && rerunsCloudInit(resource, expandOver(resource, resource.after, "after"))) {
     yield { note: "Under a new name, cloud-init runs its first-boot steps again." };
+  }
+}
+
+/** Snapshots cannot outlive their instance, so a rebuild keeps one that has any. A stop deletes an ephemeral one. */
+function* planRebuild({ kind, graph, live, desired }: Existing): Proposals {
+  const hasSnapshots = Boolean(graph.query(snapshotsOf(kind, live.address))?.length);
+  const keeps = (hasSnapshots || (desired.takesSnapshots && !isUnused(live))) && !live.body.ephemeral;
+  const fate = keeps
+    ? "It gets a new root disk. The old instance is kept, with its snapshots."
+    : "The root disk is wiped.";
+  yield {
+    action: "replace",
+    note: `${fate} MAC addresses, fixed addresses and attached volumes ${keeps ? "go to the new one" : "are kept"}.`,
+  };
+  if (keeps) yield { keepsOld: true };
+  else if (hasSnapshots) {
+    const message = "The instance is ephemeral, so it cannot be kept, and its snapshots cannot outlive a rebuild.";
+    yield refuse({ field: "image", message, mend: "Delete the snapshots first." });
   }
 }
 
@@ -164,17 +198,22 @@ function* withholdInitialEdits(resource: Existing): Proposals {
 }
 
 /** Why the server would refuse this change to an existing instance's root disk, if it would. */
-export function rootDiskRefusal(instance: Resource, before: Expanded, after: Expanded): Diagnostic | undefined {
+export function rootDiskRefusal(
+  instance: Resource,
+  before: Expanded,
+  after: Expanded,
+  mayMove?: "may move",
+): Diagnostic | undefined {
   const [old, root] = [rootDiskOf(before), rootDiskOf(after)];
   if (!old) return undefined;
   const subject = `Instance "${instance.address.name}"`;
   if (!root) return { field: `devices.${old.name}`, message: `${subject} would be left without a root disk.` };
   const [oldPool, pool] = [old.device.get("pool"), root.device.get("pool")];
-  if (oldPool !== pool) {
+  if (oldPool !== pool && !mayMove) {
     return {
       field: `devices.${root.name}.pool`,
       message: `${subject} has its root disk on pool "${oldPool}", and the server cannot change that to "${pool}" in place.`,
-      mend: "Keep the pool, or give the instance a root disk of its own and make it again with --replace.",
+      mend: "Keep the pool, or deploy the instance with the profile, which moves it.",
     };
   }
   if (isVirtualMachine(instance) && shrinks({ before: old.device.get("size"), after: root.device.get("size") })) {

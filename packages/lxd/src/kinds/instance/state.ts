@@ -9,6 +9,8 @@ import type { Desired, Edit, Resource } from "../../provider/resource.js";
 
 // What an instance is: its power state, and its settings once its profiles are merged in.
 
+export const PROTECTION = "security.protection.delete";
+
 export function refOf({ project = DEFAULT_PROJECT, name }: Address): InstanceRef {
   return { project, name };
 }
@@ -25,6 +27,11 @@ export function lastStart({ body }: Pick<Live, "body">): string {
 
 export function hasNeverRun(live: Live): boolean {
   return !isUp(live) && !(Date.parse(lastStart(live)) > 0) && !live.body.config?.["volatile.last_state.power"];
+}
+
+/** Whether it is a successor that a killed rebuild left before it was put into service. */
+export function isUnused(live: Live): boolean {
+  return live.marker?.unfinished?.create === true && hasNeverRun(live);
 }
 
 /** Whether it is to be running once the plan is applied. */

@@ -1,40 +1,67 @@
-import { sameAddress } from "../../model/address.js";
+import { configKeyOf } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
-import type { Marker } from "../../model/marker.js";
-import { clearIntent, confirm, type Job, recordIntent, runSteps, type Step, type Steps } from "../../provider/job.js";
+import { type Marker, unlessEmpty } from "../../model/marker.js";
+import { clearIntent, confirm, type Job, recordIntent, type Step, type Steps } from "../../provider/job.js";
+import { resumeService } from "../../provider/quiesce.js";
 import { changedSincePlan } from "../../provider/recheck.js";
 import { isRunning, type Resource, relocationOf } from "../../provider/resource.js";
-import { postNewName } from "../../provider/rest.js";
 import { awaitHealthy } from "./health.js";
-import { moveToMember } from "./placement.js";
+import { CLOUD_INIT_ID, identityIn, restoreIdentity } from "./identity.js";
+import { isCloudInitKey } from "./impacts.js";
+import { commitMoved, isMoved, relocationSteps } from "./move.js";
 import { awaitIdle, mounting, reboot, start, stop, thaw } from "./power.js";
 import { isUp, lastStart, willRun } from "./state.js";
 
 export function updateInstance(resource: Resource): Steps {
-  const { address, live, edits } = resource;
-  const [restarts, isRenamed] = [resource.impact === "restart", relocationOf(resource) !== undefined];
+  const { live, edits } = resource;
+  const restarts = resource.impact === "restart";
   const boot = bootOf(resource);
   const reboots = restarts && live?.body.ephemeral;
   const thaws = !restarts && edits.some(({ id, before }) => id === "running" && before === "frozen");
   const starts = willRun(resource) && (boot !== undefined || !isRunning(resource));
+  const moves = resource.desired !== undefined && isMoved(resource);
+  const unfinished = (marker: Marker | undefined): Partial<Marker> => ({
+    unfinished: unlessEmpty({ boot, identity: marker?.unfinished?.identity }),
+  });
   const write: Step = (job) =>
-    job.commit((current) => ({ unfinished: boot && { boot }, ...awaitingRestart(resource, current) }));
+    moves
+      ? commitMoved(job, unfinished)
+      : job.commit((current) => ({ ...unfinished(current.marker), ...awaitingRestart(resource, current) }));
+  const renewsCloudInit = edits.some(({ id }) => isCloudInitKey(configKeyOf(id) ?? ""));
   return [
     live?.marker?.unfinished && awaitIdle,
-    (isRenamed || restarts) && recordIntent({ boot, movingTo: isRenamed ? address : undefined }),
-    ...(isStoppedByUpdate(resource) ? [confirm, stop] : []),
-    isRenamed && renameUnlessDone,
-    edits.some(({ id }) => id === "target") && moveToMember,
+    live?.marker?.unfinished?.quiesced && resumeService,
+    ...(resource.desired ? stopAndRelocate(resource) : []),
     mounting(resource, write),
+    (moves || live?.marker?.unfinished?.identity !== undefined) && ((job) => restoreIdentity(job, renewsCloudInit)),
     reboots ? reboot : thaws ? thaw : starts && mounting(resource, startIfStopped),
     ...(boot ? [awaitHealthy, clearIntent] : []),
+  ];
+}
+
+/** The steps before the write: they stop the instance if it has to be, and take it to where it is to be. */
+export function stopAndRelocate(resource: Resource): Steps {
+  const { address, live, restoration } = resource;
+  const [moves, boot] = [isMoved(resource), bootOf(resource)];
+  const movingTo = moves || relocationOf(resource) ? address : undefined;
+  const identity = moves && live ? { ...identityIn(live.fields), ...live.marker?.unfinished?.identity } : undefined;
+  // Under another name, the guest is meant to run its first-boot steps again.
+  if (identity && live?.address.name !== address.name) delete identity[CLOUD_INIT_ID];
+  const isRecorded = movingTo !== undefined || restoration !== undefined || resource.impact === "restart";
+  return [
+    isRecorded && recordIntent({ boot, movingTo, ...(identity && { identity }) }),
+    ...(isStoppedByUpdate(resource) ? [confirm, stop] : []),
+    ...relocationSteps(resource),
   ];
 }
 
 /** An ephemeral instance is restarted in one request, with no stop. */
 export function isStoppedByUpdate(resource: Resource): boolean {
   return (
-    isRunning(resource) && (!willRun(resource) || (resource.impact === "restart" && !resource.live?.body.ephemeral))
+    isRunning(resource) &&
+    (!willRun(resource) ||
+      resource.action === "restore" ||
+      (resource.impact === "restart" && !resource.live?.body.ephemeral))
   );
 }
 
@@ -48,7 +75,9 @@ export function bootOf(resource: Resource): "first" | "again" | undefined {
   if (!willRun(resource)) return undefined;
   if (resource.rolling) return "again";
   const isChecked = !isRunning(resource) && resource.desired?.manifest.options?.waitFor !== undefined;
-  return isChecked || resource.action === "replace" || resource.live?.marker?.unfinished?.boot ? "first" : undefined;
+  return isChecked || resource.action === "replace" || resource.restoration || resource.live?.marker?.unfinished?.boot
+    ? "first"
+    : undefined;
 }
 
 function awaitingRestart(resource: Resource, live: Live): Partial<Marker> {
@@ -57,30 +86,7 @@ function awaitingRestart(resource: Resource, live: Live): Partial<Marker> {
   return { awaitingRestart: Object.fromEntries(resource.pendingRestart.map((part) => [part, since])) };
 }
 
-/** The server finishes a rename whose deploy was killed, and may have done so since the plan was made. */
-async function renameUnlessDone(job: Job): Promise<void> {
-  if (!sameAddress(job.address, job.resource.address)) await postNewName(job);
-  job.useNewAddress();
-}
-
 async function startIfStopped(job: Job): Promise<void> {
   const live = await job.read();
   if (live && !isUp(live)) await start(job);
-}
-
-/** Stops an instance for the steps of another resource's change, such as the rename of a volume that it mounts. */
-export function whileStopped(instance: Resource | undefined, steps: Steps): Steps {
-  if (!instance) return steps;
-  const resumes = willRun(instance);
-  const pause: Step = async (job) => {
-    const paused = job.on(instance);
-    const live = await paused.confirm();
-    if (!live || !isUp(live)) return runSteps(job, steps);
-    await job.confirm();
-    refuseEphemeral(instance, live);
-    await runSteps(paused, [resumes && recordIntent({ boot: "again" }), stop]);
-    await runSteps(job, steps).finally(() => resumes && start(paused));
-    if (resumes) await runSteps(paused, [awaitHealthy, clearIntent]);
-  };
-  return [pause];
 }

@@ -18,6 +18,7 @@ import { awaitDeletes, type Diagnostic, type Proposal, type Proposals, refuse } 
 import { changedSincePlan, finderAmong, listedAt } from "../../provider/recheck.js";
 import { isRunning, type Resource, titleOf } from "../../provider/resource.js";
 import { type Effect, effectsOf, waitingParts } from "../instance/impacts.js";
+import { staysPut } from "../instance/layout.js";
 import { rootDiskRefusal } from "../instance/review.js";
 import { awaitedBy, profilesOf } from "../instance/state.js";
 
@@ -133,13 +134,15 @@ function valuesToPin(
 ): Fields {
   if (!canBePinned(instance)) return NO_FIELDS;
   const own = partsOf(instance.desired?.fields);
+  // An instance that is yet to move may not reach a volume or a parent that a device has on its next member.
+  const holdsDevices = isInRollout || (instance.graph.server.clustered && !staysPut(instance));
   const mustWait = ({ id, impact }: Effect): boolean =>
     (impact === "restart" && isRunning(instance)) ||
-    (isInRollout && (disturbs(impact) || deviceOf(id) !== undefined)) ||
-    (deviceOf(id) !== undefined && own.has(partOf(id)));
+    (isInRollout && disturbs(impact)) ||
+    (deviceOf(id) !== undefined && (holdsDevices || own.has(partOf(id))));
   const parts = new Set([...effects.filter(mustWait).map(({ id }) => partOf(id)), root]);
-  // A device that is new to a member is hidden until its turn.
-  const added = isInRollout ? effects.flatMap(({ id }) => deviceOf(id) ?? []) : [];
+  // A device that is new to such an instance is hidden until its own change.
+  const added = holdsDevices ? effects.flatMap(({ id }) => deviceOf(id) ?? []) : [];
   const devices = new Map([...added.map((name) => [name, MASKING_DEVICE] as const), ...current.devices]);
   const values: [FieldId, Value][] = [
     ...[...current.config].map(([key, value]): [FieldId, Value] => [configField(key), value]),

@@ -2,7 +2,7 @@ import { CATALOG, DEFAULT_FEATURES } from "@lxdcdk/core/catalog";
 import { unlessMissing } from "../../client/index.js";
 import { DEFAULT_PROJECT } from "../../model/address.js";
 import { configField, configKeyOf, isOn } from "../../model/fields.js";
-import type { Job } from "../../provider/job.js";
+import { type Job, runSteps, type Steps } from "../../provider/job.js";
 import { apiOf, isBuiltIn, isImplicit } from "../../provider/kind.js";
 import { awaitDeletes, type Proposals, refuse } from "../../provider/proposal.js";
 import { type Resource, titlesOf } from "../../provider/resource.js";
@@ -14,22 +14,23 @@ export const project = restKind(CATALOG.project, {
   impacts: [["none", ["*"]]],
   serverMade: { isBuiltIn: ({ name }) => name === DEFAULT_PROJECT },
   review: { desired: [refuseUnlessEmpty], removed: [refuseUnlessEmpty], final: [tightenLast] },
-  update: (resource) => [mustBeEmpty(resource) && clearLeases, ...updateSteps(resource)],
+  update: (resource) => (mustBeEmpty(resource) ? whileEmpty(updateSteps(resource)) : updateSteps(resource)),
   delete: (resource) =>
-    deleteSteps(async (job) => {
-      const { client } = job;
-      await clearLeases(job);
-      // Images that the server cached for the project's instances would keep it from being empty.
-      const cached = usersOf(resource).filter(({ kind, live }) => live && isImplicit(kind, live));
-      return Promise.all(
-        cached.map(({ kind, address }) => unlessMissing(client.write("DELETE", apiOf(kind).url(address)))),
-      );
-    }),
+    whileEmpty(
+      deleteSteps(({ client }) => {
+        // Images that the server cached for the project's instances would keep it from being empty.
+        const cached = usersOf(resource).filter(({ kind, live }) => live && isImplicit(kind, live));
+        return Promise.all(
+          cached.map(({ kind, address }) => unlessMissing(client.write("DELETE", apiOf(kind).url(address)))),
+        );
+      }),
+    ),
 });
 
-/** The server counts any profile as content, a lease too. */
-async function clearLeases(job: Job): Promise<void> {
-  if (isOn(job.resource.before?.get(configField("features.profiles")))) await job.clearLeases(job.address.name);
+/** The server counts any profile as content, a lease or a history too. */
+function whileEmpty(steps: Steps): Steps {
+  const hasProfiles = ({ resource }: Job): boolean => isOn(resource.before?.get(configField("features.profiles")));
+  return [(job) => (hasProfiles(job) ? job.withoutRecords(job.address.name, steps) : runSteps(job, steps))];
 }
 
 /** The features that the plan switches, and that the server switches only in an empty project. */

@@ -1,6 +1,7 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
+import { keyOf } from "../../model/address.js";
 import type { Body } from "../../model/body.js";
-import { type Steps, withParentDisk } from "../../provider/job.js";
+import { runSteps, type Steps, useNewAddress, withParentDisk } from "../../provider/job.js";
 import type { Found, Kind, Listing } from "../../provider/kind.js";
 import { listEverywhere } from "../../provider/listing.js";
 import { recordedAddresses } from "../../provider/markers.js";
@@ -42,16 +43,25 @@ function snapshotKind(facts: Kind["facts"]): RestKind {
       },
     },
     review: { desired: [followRenamedParent] },
-    create: (resource) => underDiskLock(resource, createSteps(resource)),
+    create: (resource) => underDiskLock(resource, unlessRestored(resource, createSteps(resource))),
     update: (resource) => underDiskLock(resource, updateSteps(resource)),
     delete: (resource) => underDiskLock(resource, deleteSteps()),
   });
   return kind;
 }
 
-/** The key of a snapshot's marker depends on the name of its parent. */
+/** A snapshot that has come back with its parent only needs its marker. */
+function unlessRestored(resource: Resource, steps: Steps): Steps {
+  if (!resource.graph.parentOf(resource)?.restoration) return steps;
+  return [
+    useNewAddress,
+    async (job) => ((await job.read()) ? job.writeHostedMarker(resource.marker) : runSteps(job, steps)),
+  ];
+}
+
+/** The key of a snapshot's marker depends on the address of its parent. */
 function* followRenamedParent({ before, live, address }: Resource): Proposals {
-  if (before && live?.address.parent !== address.parent) yield { hasWork: true };
+  if (before && live && keyOf({ ...live.address, name: address.name }) !== keyOf(address)) yield { hasWork: true };
 }
 
 /** Each parent costs a request, so this lists only the parents of snapshots that some stack owns. */

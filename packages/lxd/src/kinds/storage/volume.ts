@@ -1,51 +1,27 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
 import { type Body, type Config, isBody } from "../../model/body.js";
-import { volumeNameOf } from "../../model/devices.js";
-import {
-  configField,
-  configKeyOf,
-  type FieldId,
-  type Fields,
-  idOf,
-  labelOf,
-  NO_FIELDS,
-  partOf,
-  partsOf,
-  shrinks,
-  textAt,
-  withWrites,
-} from "../../model/fields.js";
+import { configField, configKeyOf, type FieldId, type Fields, NO_FIELDS, withWrites } from "../../model/fields.js";
 import { baselineOf } from "../../model/marker.js";
+import { discardImport, reviewArchive } from "../../provider/archives.js";
 import {
   membersOf,
   refuseUnknownMember,
   refuseUnlessClustered,
   refuseWhileDown,
 } from "../../provider/cluster/members.js";
-import type { Job } from "../../provider/job.js";
+import { commit, type Job } from "../../provider/job.js";
 import type { Layer } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
-import { awaitDeletes, type Proposals, refuse } from "../../provider/proposal.js";
-import {
-  allUsersOf,
-  type DesiredResource,
-  isNew,
-  optionEdit,
-  type Reached,
-  type Resource,
-  relocationOf,
-  runningUsersOf,
-  titleOf,
-  titlesOf,
-} from "../../provider/resource.js";
-import { postToCollection, type RestKind, restKind, updateSteps } from "../../provider/rest.js";
+import { type Proposals, refuse, requireExtension } from "../../provider/proposal.js";
+import { type DesiredResource, isNew, optionEdit, type Resource } from "../../provider/resource.js";
+import { createSteps, postToCollection, type RestKind, renameSteps, restKind } from "../../provider/rest.js";
+import { restoreSnapshot, reviewRestore } from "../../provider/snapshots.js";
 import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
-import { hasAgent } from "../instance/agent.js";
-import { isOnLocalPool, layoutOf, locationOf } from "../instance/layout.js";
-import { expandOver } from "../instance/state.js";
-import { whileStopped } from "../instance/update.js";
-import { DEFAULT_BLOCK_SIZE } from "./drivers.js";
+import { isOnLocalPool, layoutOf, locationOf, plannedMemberOf } from "../instance/layout.js";
 import { originalReferences, refuseMissingOriginal } from "./original.js";
+import { reviewSize } from "./size.js";
+import { importVolume, moveVolume } from "./transfer.js";
+import { isDetachable, planUnmount, whileUnmounted } from "./unmount.js";
 
 const POOL_DEFAULT = "volume.";
 
@@ -65,7 +41,7 @@ export const volume: RestKind = restKind(CATALOG.volume, {
   schema: {
     inherited: poolDefaultsOf,
     defaults: new Map([[configField("zfs.block_mode"), "false"]]),
-    normalize: discardTrial,
+    normalize: (live) => discardTrial(discardImport(live)),
   },
   api: {
     async list(listing) {
@@ -77,20 +53,27 @@ export const volume: RestKind = restKind(CATALOG.volume, {
   },
   references: { of: (_spec, desired) => originalReferences(desired?.manifest) },
   review: {
-    desired: [placeVolume, refuseIso, refuseMissingOriginal, reviewSize, planUnmount, showNewDefaults],
+    desired: [placeVolume, refuseIso, reviewSource, reviewSize, planUnmount, showNewDefaults],
+    survivesReplace: isDetachable,
     final: [(resource) => (resource.address.member ? refuseWhileDown(resource, resource.address.member) : [])],
   },
   inspect: { layers },
   snapshots: {
+    exportRequest: { volume_only: false },
     restoreCommand: ({ pool, name }, snapshot, remote, flavor) => [
       ...["storage", "volume", ...(flavor === "incus" ? ["snapshot"] : []), "restore"],
       ...[`${remote}${pool}`, name, snapshot],
     ],
   },
-  rename: ({ client, api, address, resource }) =>
-    client.write("POST", api.url(address), { name: resource.address.name, pool: resource.address.pool }),
-  update: (resource) => whileStopped(resource.reaches[0]?.instance, updateSteps(resource)),
-  replace: (resource) => replaceAfterTrial(resource, { type: "custom" }),
+  rename: moveVolume,
+  create: (resource) => (resource.restoration ? importVolume(resource) : createSteps(resource)),
+  update: (resource) =>
+    whileUnmounted(resource, [
+      ...renameSteps(resource),
+      resource.restoration && ((job) => restoreSnapshot(job, resource.address.pool)),
+      commit,
+    ]),
+  replace: (resource) => replaceAfterTrial(resource, { type: "custom" }, (steps) => whileUnmounted(resource, steps)),
 });
 
 /** The `volume.*` keys of the pool that a volume or a bucket is in. */
@@ -168,7 +151,7 @@ function* placeVolume(resource: DesiredResource): Proposals {
   const original = originalOf(resource);
   const source = original && (locationOf(original) ?? original.address.member);
   if (target !== undefined) yield* refuseUnknownMember(resource, "target", target);
-  const member = location ?? target ?? layoutOf(graph).placeVolume(resource, source);
+  const member = plannedMemberOf(resource) ?? layoutOf(graph).placeVolume(resource, source);
   if (member === undefined) return;
   yield { address: { ...address, member } };
   if (location === undefined) {
@@ -178,13 +161,21 @@ function* placeVolume(resource: DesiredResource): Proposals {
       field: "copyOf",
       message: `This server cannot copy a volume from the member "${source}" to "${member}": it lacks the extension cluster_internal_custom_volume_copy.`,
     });
-  } else if (target !== undefined && target !== location && !desired.ignores("target")) {
-    yield refuse({
-      field: "target",
-      message: `The volume's data is on the member "${location}", and lxdcdk does not move data between members.`,
-      mend: `Keep target: "${location}", or move it with the server's client and deploy with --adopt.`,
-    });
+  } else if (member !== location) {
+    yield { action: "move" };
+    yield* refuseWhileDown(resource, location);
+    if (!isNew(resource))
+      yield* requireExtension(resource, "cluster_internal_custom_volume_copy", "target", "A move to another member");
   }
+}
+
+/** Checks what the volume gets its data from. */
+function* reviewSource(resource: DesiredResource): Proposals {
+  if (!resource.restoration) yield* refuseMissingOriginal(resource);
+  if (resource.before && resource.live?.address.project !== resource.address.project)
+    yield* requireExtension(resource, "storage_volume_project_move", "project", "A move");
+  yield* reviewArchive(resource, "content_type");
+  yield* reviewRestore(resource, resource.address.pool);
 }
 
 function* refuseIso({ after }: Resource): Proposals {
@@ -194,64 +185,6 @@ function* refuseIso({ after }: Resource): Proposals {
     message: "The server lets no one change the config of an ISO volume, so it cannot be marked as a stack's.",
     mend: "Import it with the server's client, and refer to it with Volume.fromName.",
   });
-}
-
-const isBlock = ({ after }: Resource): boolean => after?.get("content_type") === "block";
-
-/** The file system of a volume that has a block device to itself. */
-const fileSystemOf = ({ before }: Resource): string | undefined => textAt(before, configField("block.filesystem"));
-
-function getsSmaller(resource: Resource): boolean {
-  const size = resource.edits.find(({ id }) => id === configField("size"));
-  const isDevice = isBlock(resource) || fileSystemOf(resource) !== undefined;
-  return size !== undefined && shrinks({ ...size, before: size.before ?? (isDevice ? DEFAULT_BLOCK_SIZE : undefined) });
-}
-
-function* reviewSize(resource: Resource): Proposals {
-  const size = resource.edits.find(({ id }) => id === configField("size"));
-  if (!size || isNew(resource)) return;
-  const subject = isBlock(resource) ? "A block volume" : fileSystemOf(resource) === "xfs" && "A volume with XFS";
-  if (subject && (getsSmaller(resource) || (isBlock(resource) && size.after === undefined))) {
-    const message = `${subject} cannot shrink from ${size.before ?? DEFAULT_BLOCK_SIZE}.`;
-    yield refuse({ field: "size", message, mend: "Declare that size or a larger one." });
-  } else if (getsSmaller(resource)) {
-    const note = `shrinks: ${fileSystemOf(resource) ? "this fails" : "writes fail"} if the data no longer fits`;
-    yield { edits: resource.edits.map((edit) => (edit === size ? { ...edit, note } : edit)) };
-  }
-}
-
-/** The server makes some changes only to a volume that no running instance mounts. */
-function* planUnmount(resource: Resource): Proposals {
-  if (isNew(resource)) return;
-  const resizesOffline = isBlock(resource) || (fileSystemOf(resource) !== undefined && getsSmaller(resource));
-  const keys = ["security.shifted", "security.unmapped", ...(resizesOffline ? ["size"] : [])];
-  const edited = resource.edits.map(({ id }) => labelOf(id)).filter((key) => keys.includes(key));
-  const needs = edited.map((field) => ({ field, verb: `change ${field} of` }));
-  const verb = relocationOf(resource);
-  if (verb) {
-    const field = verb === "rename" ? "name" : "pool";
-    needs.push({ field, verb });
-    yield* refuseWhileInProfile(resource, field, verb);
-  }
-  // A block volume stays shared for as long as two instances have it, even stopped ones.
-  if (resource.edits.some(({ id }) => id === configField("security.shared"))) yield* awaitDeletes(allUsersOf(resource));
-  if (needs.length === 0) return;
-  yield* awaitDeletes(runningUsersOf(resource));
-  const running = runningUsersOf(resource).filter((user) => user.action !== "delete");
-  const [instance] = running;
-  if (!instance) return;
-  // Instances go down one at a time, so a change cannot stop two.
-  if (running.length === 1 && canBePaused(instance)) {
-    const { devices } = expandOver(instance, instance.before, "before");
-    const mounts = [...devices].filter(([, device]) => volumeNameOf(device) === resource.address.name);
-    const reach: Reached = { instance, impact: "restart", fields: mounts.map(([name]) => `devices.${name}`) };
-    const note = `The ${titleOf(instance)} is stopped meanwhile${hasAgent(instance) ? ", until its agent answers again" : ""}.`;
-    return yield { impact: "restart", rolling: true, reach, note };
-  }
-  for (const { field, verb } of needs) {
-    const message = `The server cannot ${verb} a volume that is attached to the running ${titlesOf(running)}.`;
-    yield refuse({ field, message, mend: "Deploy with running: false there first, or detach the volume." });
-  }
 }
 
 /** The server gives a volume that moves the defaults of its new pool, for the keys that it lacks. */
@@ -266,26 +199,4 @@ function* showNewDefaults(resource: DesiredResource): Proposals {
     after: new Map([...after, ...added]),
     marker: { baseline: { ...marker.baseline, ...baselineOf(new Map(added), NO_FIELDS) } },
   };
-}
-
-function canBePaused({ desired, selected, live }: Resource): boolean {
-  return !!desired && selected && !desired.adopts && !live?.body.ephemeral && !live?.marker?.unfinished?.movingTo;
-}
-
-/**
- * Most servers rewrite a profile before the volume has its new name. Its instances then reject the profile, which is
- * left naming a volume that does not exist.
- */
-function* refuseWhileInProfile(resource: Resource, field: string, verb: string): Proposals {
-  const { graph } = resource;
-  for (const profile of graph.users(resource).filter(({ kind }) => kind.name === "profile")) {
-    const links = graph.links(profile, "before").filter(({ target }) => target === resource);
-    const devices = links.map(({ reference }) => partOf(idOf(reference.field)));
-    const instances = graph
-      .users(profile)
-      .filter(({ action, before }) => action !== "delete" && devices.some((device) => !partsOf(before).has(device)));
-    if (instances.length === 0) continue;
-    const message = `The server cannot ${verb} a volume that the ${titleOf(profile)} gives to ${titlesOf(instances)}.`;
-    yield refuse({ field, message, mend: "Take it off the profile in a deploy of its own first." });
-  }
 }

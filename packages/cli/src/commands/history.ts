@@ -1,0 +1,22 @@
+import type { StackSelector } from "@lxdcdk/lxd";
+import type { Command } from "commander";
+import { renderHistory } from "../render/history.js";
+import { renderJson } from "../render/text.js";
+import { stdout } from "../terminal.js";
+import { withEngine } from "../workflow/engine.js";
+import { addProjectOption, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+
+export function define(command: Command): void {
+  addProjectOption(command)
+    .description("list who deployed a stack, when, and what changed; needs no code")
+    .argument("<stack>", "the name of the stack")
+    .option("--json", "print JSON")
+    .action((stack: string) => history(stack, command.optsWithGlobals()));
+}
+
+async function history(name: string, options: RemovalOptions): Promise<void> {
+  const [stack] = (await locateStacks([name], options)).stacks as [StackSelector];
+  const entries = await withEngine(options, (engine) => engine.history(stack));
+  if (options.json) stdout.write(renderJson(entries));
+  else stdout.print(renderHistory(entries));
+}

@@ -1,0 +1,75 @@
+import { apiPath } from "../../client/index.js";
+import type { Body } from "../../model/body.js";
+import { formatMarker, MARKER_KEY } from "../../model/marker.js";
+import { importAddressOf, importArchive } from "../../provider/archives.js";
+import { type Job, type Step, type Steps, withProgress } from "../../provider/job.js";
+import { changedSincePlan } from "../../provider/recheck.js";
+import type { DesiredResource } from "../../provider/resource.js";
+import { settle } from "../../provider/settle.js";
+import { spareAddressOf } from "../../provider/trial.js";
+
+// Taking a volume's data to its planned address: from its present one, or from an archive.
+
+export async function moveVolume(job: Job): Promise<void> {
+  const { client, api, address: from, resource } = job;
+  const { name, pool, project, member } = resource.address;
+  if (from.member !== undefined && member !== undefined && from.member !== member) return moveToMember(job);
+  const request = { name, pool, ...(project !== from.project && { project }) };
+  await client.write("POST", api.url(from), request, withProgress(job));
+}
+
+/**
+ * The server's own move between members drops the config, and with it the marker. So this makes a copy under a spare
+ * name, which the next plan deletes for as long as the original exists, and takes for the volume once that has gone.
+ */
+async function moveToMember(job: Job): Promise<void> {
+  const { client, api, address: from, resource } = job;
+  const live = await job.read();
+  if (!live?.marker) throw changedSincePlan(resource, "has been deleted");
+  const at = spareAddressOf(resource.address);
+  const marker = {
+    ...live.marker,
+    at,
+    lifecycle: undefined,
+    unfinished: { create: true, movingTo: resource.address },
+  } as const;
+  const request: Body = {
+    name: at.name,
+    type: "custom",
+    content_type: live.body.content_type,
+    description: live.body.description,
+    config: { ...withoutUuid(live.body), [MARKER_KEY]: formatMarker(marker) },
+    source: { type: "copy", name: from.name, pool: from.pool, project: from.project, location: from.member },
+  };
+  job.progress(`copying to ${at.member}`);
+  await client.write(
+    "POST",
+    apiPath(api.collection(at), { project: at.project, target: at.member }),
+    request,
+    withProgress(job),
+  );
+  await client.write("DELETE", api.url(from));
+  await client.write("POST", api.url(at), { name: resource.address.name });
+}
+
+function withoutUuid({ config }: Body): Body["config"] {
+  return Object.fromEntries(Object.entries(config ?? {}).filter(([key]) => key !== "volatile.uuid"));
+}
+
+export function importVolume(resource: DesiredResource): Steps {
+  const archive = resource.restoration?.archive;
+  if (!archive) return [];
+  const at = importAddressOf(resource, archive);
+  const rename: Step = async (job) => {
+    await job.client.write("POST", job.api.url(at), { name: resource.address.name });
+    job.useNewAddress();
+    await job.modify(({ marker, address }) => ({
+      marker: marker && { ...marker, at: address, unfinished: undefined },
+    }));
+  };
+  return [
+    (job) => importArchive(job, archive, at),
+    (job) => settle(job, resource, at, { unfinished: { movingTo: resource.address } }),
+    rename,
+  ];
+}
