@@ -153,7 +153,11 @@ usually("incus").describeFlavors("placement on a cluster", (flavor) => {
       expect((await app.attempt(on(target), { restart: ["**"] })).ok).toBe(!cut);
       proxy.reset();
       await app.deploy(on(target), { restart: ["**"] });
-      expect(await volumeLocations()).toEqual([`state ${target}`, `state/old ${target}`]);
+      const snapshots = await cluster.m1.api(
+        "GET",
+        `/1.0/storage-pools/default/volumes/custom/state/snapshots?target=${target}`,
+      );
+      expect([await volumeLocations(), snapshots.length]).toEqual([[`state ${target}`], 1]);
       expect([(await instance("app")).location, await cluster.m1.sh("app", "cat /mnt/0/file")]).toEqual([
         target,
         "precious",

@@ -70,7 +70,7 @@ usually("lxd").describeServers("renames and rebuilds", (server) => {
     await expect(app.plan(define("rules"))).rejects.toThrow(/stuck\/rules name: .*cannot rename.*"usedbr"/);
     await expect(app.plan(define("usedbr"))).rejects.toThrow(/stuck\/usedbr name: .*cannot rename.*"pinned"/);
     await expect(app.plan(define("tank"))).rejects.toThrow("stuck/tank name: The server cannot change the name");
-    await expect(app.plan(define("root"))).rejects.toThrow("stuck/pinned devices.root.pool");
+    expect(summaryOf(await app.plan(define("root")))).toEqual(["move stuck/pinned none"]);
     await app.deploy(define("root"), { replace: ["stuck/pinned"], allowDataLoss: ["stuck/pinned"] });
     expect((await instanceOn(server, "pinned")).devices.root.pool).toBe("default");
   });
@@ -110,15 +110,11 @@ usually("lxd").describeServers("renames and rebuilds", (server) => {
     expect([(await identityOf(server, "db")).mac, await address()]).toEqual([mac, "10.63.2.7/24"]);
   });
 
-  it.concurrent("refuses to rebuild a container that has a snapshot or is protected, whatever the consent", async () => {
+  it.concurrent("refuses to rebuild a container that is protected, whatever the consent", async () => {
     const app = deployer("guarded");
     const guarded = (props: ContainerProps) => container("guarded", { running: false, ...props });
     const rebuild = () => app.attempt(guarded({ image: "next" }), ALL_CONSENT);
     await app.deploy(guarded({}));
-    await server.api("POST", "/1.0/instances/guarded/snapshots", { name: "precious" });
-    await expect(rebuild()).rejects.toThrow("guarded/guarded image: The instance has a snapshot");
-    await server.api("DELETE", "/1.0/instances/guarded/snapshots/precious");
-
     for (const [props, complaint] of [
       [{ config: { "security.protection.delete": true } }, "security.protection.delete: The instance is protected"],
       [{ protect: true }, 'protect: The container "guarded" is protected'],
@@ -143,7 +139,7 @@ usually("lxd").describeServers("renames and rebuilds", (server) => {
         return (await deployment.apply({ consent: ALL_CONSENT })).outcomes[0]?.reason;
       });
     const snapshots = "/1.0/instances/late/snapshots";
-    expect(await rebuildAfter(() => server.api("POST", snapshots, { name: "new" }))).toContain("has a snapshot");
+    expect(await rebuildAfter(() => server.api("POST", snapshots, { name: "new" }))).toContain("has got a snapshot");
     await server.api("DELETE", `${snapshots}/new`);
     const protect = () => server.cli("config", "set", "late", "security.protection.delete=true");
     expect(await rebuildAfter(protect)).toContain("is protected");

@@ -94,7 +94,6 @@ export class Meddler {
     // A restore leaves a volume's config alone, so owners from before its first mount would never be shifted.
     const idmapOf = ({ config }: any) => disk.kind === "volume" && config["volatile.idmap.last"];
     if (idmapOf(await this.server.api("GET", url)) === idmapOf(disk.body)) await this.#send(restore(disk, now));
-    // A snapshot stands in the way of every rebuild.
     if (this.dice.chance(75)) await this.#send([["DELETE", url]]);
   }
 

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import type { ProxiedRequest } from "../support/proxy.js";
 import { type Item, pathOf, VOCABULARY } from "./blueprint.js";
 import { changeAt, formerUrlOf, instanceUrlsOf, isInGuest, restartedBy } from "./changes.js";
-import { isRunning, landingOf, markerOf, type Survey, settingsOf, type Thing, urlOf } from "./survey.js";
+import { isOwnRecord, isRunning, landingOf, markerOf, type Survey, settingsOf, type Thing, urlOf } from "./survey.js";
 
 /** One deploy or destroy, as it was seen from outside. */
 export interface Run {
@@ -26,11 +26,22 @@ export function successorOf({ url, data }: Thing, { plan, after }: Run): Thing |
   return places.map((place) => after.get(place)).find((each) => data && each?.data === data);
 }
 
-export function expectOnlyPlannedWrites({ plan, writes }: Run): void {
+export function expectOnlyPlannedWrites({ plan, before, writes }: Run): void {
   const planned = new Set(plan.changes.flatMap((change) => [urlOf(change), formerUrlOf(change)]));
   for (const change of plan.changes) for (const url of restartedBy(change)) planned.add(url);
   for (const change of plan.changes.filter(isInGuest)) for (const url of instanceUrlsOf(change, plan)) planned.add(url);
-  const unplanned = writes.map(targetOf).filter((url) => !planned.has(url) && !SPARE.test(url));
+  for (const subject of plan.snapshots ?? []) planned.add(urlOf(subject));
+  // A volume is detached from its users while it is renamed, moved or replaced.
+  const detached = plan.changes.filter(
+    (it) => it.kind === "volume" && (it.action === "replace" || urlOf(it) !== formerUrlOf(it)),
+  );
+  for (const { url, project, body } of before.values()) {
+    const volumes = Object.values<any>(body.devices ?? {}).flatMap(({ source: name, pool }) =>
+      name && pool ? landingOf({ kind: "volume", name, pool, project } as Item, before) : [],
+    );
+    if (detached.some((change) => volumes.includes(formerUrlOf(change)))) planned.add(url);
+  }
+  const unplanned = writes.map(targetOf).filter((url) => !planned.has(url) && !SPARE.test(url) && !isOwnRecord(url));
   expect(unplanned, "writes to what the plan does not name").toEqual([]);
 }
 
@@ -45,7 +56,9 @@ export function targetOf({ url, body }: ProxiedRequest): string {
 /** The server is as it was, with exactly the plan's changes made. */
 export function expectPlanCarriedOut({ plan, before, after }: Run): void {
   const expected = new Set(
-    plan.changes.filter((change) => change.action !== "delete" && !isInGuest(change)).map(urlOf),
+    plan.changes
+      .filter((change) => change.action !== "delete" && !isInGuest(change) && !isOwnRecord(change.name))
+      .map(urlOf),
   );
   for (const thing of before.values()) {
     const change = changeAt(plan, thing.url);
@@ -56,7 +69,7 @@ export function expectPlanCarriedOut({ plan, before, after }: Run): void {
     if (!now || plan.changes.some((each) => each.action === "create" && urlOf(each) === url)) continue;
     const settings = settingsOf(withRenames(thing, plan, before));
     for (const { path, after: value } of change?.fields ?? []) {
-      if (["name", "pool", "image", "running"].includes(path[0]!)) continue;
+      if (["name", "pool", "project", "image", "running"].includes(path[0]!)) continue;
       if (value === null) settings.delete(path.join(" "));
       else settings.set(path.join(" "), value);
     }

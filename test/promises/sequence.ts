@@ -96,6 +96,7 @@ export class Sequence {
       ...(dice.chance(15) && { replace: [pathOf(item)] }),
       ...(dice.chance(8) && { only: [pathOf(item)] }),
       ...(dice.chance(25) && { restart: ["**"] }),
+      ...(dice.chance(25) && { snapshot: true }),
     };
   }
 

@@ -63,19 +63,25 @@ export function locate(instance: Thing, path: string, survey: Survey): Spot | un
 
 export const entryAt = (spot: Spot | undefined): Entry | undefined => spot?.disk.files.get(spot.path);
 
+/** A survey leaves out leases, histories and kept instances, so a disk that a rebuild keeps counts as lost. */
+export const isOwnRecord = (nameOrUrl: string): boolean => /lxdcdk-(lease|history)-|-kept-[\da-f]{6}/.test(nameOrUrl);
+
 export async function survey(server: TestServer): Promise<Survey> {
   const list = async (kind: Kind, project?: string, pool?: string): Promise<Thing[]> => {
     const path = urlOf({ kind, project, pool, name: "" }).replace(/\/(\?|$)/, "?recursion=1&");
     const bodies: any[] = (await server.api("GET", path)) ?? [];
     const things = bodies
-      .filter(({ name, managed }) => managed !== false && !name.includes("/") && !name.startsWith("lxdcdk-lease-"))
+      .filter(({ name, managed }) => managed !== false && !name.includes("/") && !isOwnRecord(name))
       .map(async (body) => {
         const place = { kind, project, pool, name: body.name };
         const url = urlOf(place);
         const hasChildren = kind === "instance" || kind === "volume" || kind === "network";
         const urls =
           hasChildren && (await server.api("GET", below({ url }, kind === "network" ? "forwards" : "snapshots")));
-        const children = (urls || []).map((child: string) => basename(child.split("?")[0]!)).sort();
+        const children = (urls || [])
+          .map((child: string) => basename(child.split("?")[0]!))
+          .filter((name: string) => !name.startsWith("lxdcdk-"))
+          .sort();
         return { ...place, url, body, children, ...diskOf(server, place, body) };
       });
     return Promise.all(things);
@@ -137,9 +143,12 @@ export async function untilIdle(server: TestServer): Promise<void> {
 /** Brings a server back to how it was, whatever a sequence left on it. */
 export async function restore(server: TestServer, original: Survey): Promise<void> {
   const things = [...(await survey(server)).values()];
-  // A run that is cut off leaves its lease.
-  for (const url of await server.api("GET", "/1.0/profiles"))
-    if (url.includes("lxdcdk-lease-")) await server.api("DELETE", url);
+  for (const { name: project } of things.filter(({ kind }) => kind === "project")) {
+    for (const list of ["instances", "profiles"]) {
+      const urls: string[] = await server.api("GET", `/1.0/${list}?project=${project}`);
+      for (const url of urls.filter(isOwnRecord)) await server.api("DELETE", `${url.split("?")[0]}?project=${project}`);
+    }
+  }
   for (const kind of ["instance", "profile", "volume", "network", "project", "storage-pool"]) {
     for (const thing of things.filter((each) => each.kind === kind)) {
       const kept = original.get(thing.url)?.body;

@@ -93,7 +93,7 @@ export async function stateOf(server: TestServer): Promise<Record<string, unknow
   const list = async (path: string, project = "default"): Promise<any[]> => {
     const query = `recursion=${path === "instances" ? 2 : 1}&project=${encodeURIComponent(project)}`;
     const items: any[] = (await server.api("GET", `/1.0/${path}?${query}`)) ?? [];
-    const kept = items.filter(({ name, managed }) => name !== "lxdcdk-ledger" && managed !== false);
+    const kept = items.filter(({ name, managed }) => !/^lxdcdk-(ledger|history-)/.test(name) && managed !== false);
     for (const { used_by, locations, state: running, ...item } of kept) {
       const name = item.fingerprint ?? item.listen_address ?? item.name;
       const text = JSON.stringify(item, (key, value) => (key.startsWith("user.lxdcdk") ? undefined : value));

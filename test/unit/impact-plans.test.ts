@@ -64,14 +64,14 @@ describe("the impact on a virtual machine", () => {
     expect(changes.map(({ name, needs }) => `${name} ${needs}`)).toEqual(["size ", "a restart", "b restart"]);
   });
 
-  it("stops a machine to grow its block volume, but not two at once", () => {
+  it("stops the machines that have a block volume, to grow it", () => {
     const define = (size: string, users: string[]) => (stack: Stack) => {
       const volume = new Volume(stack, "disk", { pool: "default", contentType: "block", size });
       for (const id of users) machine({ mounts: { disk: { volume } } }, id)(stack);
     };
     const grow = (...users: string[]) => planOf(define("1GiB", users), define("2GiB", users));
     expect(grow("a").changes).toMatchObject([{ name: "disk", needs: ["restart"], reaches: [{ name: "a" }] }]);
-    expect(() => grow("a", "b")).toThrow("cannot change size of a volume that is attached");
+    expect(grow("a", "b").changes).toMatchObject([{ needs: ["restart"], reaches: [{ name: "a" }, { name: "b" }] }]);
   });
 });
 

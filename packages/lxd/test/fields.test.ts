@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { rewritten } from "../src/apply/store.js";
 import type { Body } from "../src/model/body.js";
 import { configField, deviceField, flatten, idOf, pathOf, sameValue, unflatten } from "../src/model/fields.js";
+import { rewritten } from "../src/provider/writes.js";
 import { SEEDED } from "./planning.js";
 
 const awkward = ["__proto__", "constructor", "config", "devices", "type"];

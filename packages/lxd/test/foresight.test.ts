@@ -88,10 +88,8 @@ describe("a volume that a profile mounts", () => {
   it.each([
     ["rename", "new", "default"],
     ["move", "old", "fast"],
-  ])("cannot %s while an instance stays on that profile", (action, name, pool) => {
-    expect(() => planFrom(app("old", "default", true), app(name, pool, true))).toThrow(
-      `The server cannot ${action} a volume that the profile "base" gives to container "web".`,
-    );
+  ])("can %s while an instance of the app stays on that profile, or after that is deleted", (action, name, pool) => {
+    expect(actionsOf(planFrom(app("old", "default", true), app(name, pool, true)))[0]).toBe(`${action} ${name}`);
     const planned = planFrom(app("old", "default", true), app(name, pool, false));
     expect(actionsOf(planned).slice(0, 2)).toEqual(["delete web", `${action} ${name}`]);
   });

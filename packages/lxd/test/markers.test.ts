@@ -1,9 +1,9 @@
 import { Profile, Volume } from "@lxdcdk/core";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { markerWrite } from "../src/apply/store.js";
 import { type Address, keyOf } from "../src/model/address.js";
 import { formatMarker, MARKER_KEY, MARKER_LIMIT, type Marker, ownMarker, parseMarker } from "../src/model/marker.js";
+import { markerWrite } from "../src/provider/writes.js";
 import { outcomeOf, planOver, resourceAt, SEEDED } from "./planning.js";
 
 const text = fc.string({ unit: "binary", maxLength: 8 });

@@ -41,10 +41,10 @@ function renderEntry(entry: HistoryEntry): Line[] {
   ];
 }
 
-/** Who deployed last, and what a rollback goes back to. */
-export function renderPlanHeader({ lastDeploys = [], rollbackTo = [] }: Plan): Line[] {
+/** Who deployed last, and what a rollback goes back to. An empty deploy prints only "No changes.", which scripts compare. */
+export function renderPlanHeader({ changes, lastDeploys = [], rollbackTo = [] }: Plan): Line[] {
   return [
-    ...lastDeploys.map((it) => [
+    ...(changes.length > 0 ? lastDeploys : []).map((it) => [
       toned(
         "dim",
         `Last ${it.command} of ${it.stack}: entry ${it.number}, ${originOf(it)}${it.outcome === "succeeded" ? "" : ` (${it.outcome})`}`,

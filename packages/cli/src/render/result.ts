@@ -1,4 +1,4 @@
-import type { ApplyResult, Outcome, RollbackResult, SafetySnapshot } from "@lxdcdk/lxd";
+import type { ApplyResult, Outcome, RollbackResult, SafetySnapshot, StackEntry } from "@lxdcdk/lxd";
 import { renderOutputs } from "./outputs.js";
 import { renderPendingRestarts } from "./plan.js";
 import { renderProblems } from "./problems.js";
@@ -10,10 +10,12 @@ export interface ResultContext {
   readonly milliseconds: number;
   /** The line of the user's code that declared a construct. */
   readonly sourceOf?: (path: string) => string | undefined;
+  /** As the plan had them. */
+  readonly lastDeploys?: readonly StackEntry[];
 }
 
 /** Where things stand after a plan has been applied. */
-export function renderResult(result: ApplyResult, { milliseconds, sourceOf }: ResultContext): Line[] {
+export function renderResult(result: ApplyResult, { milliseconds, sourceOf, lastDeploys = [] }: ResultContext): Line[] {
   const having = (status: Outcome["status"]): Outcome[] => result.outcomes.filter((each) => each.status === status);
   const [done, failed, skipped] = [having("done"), having("failed"), having("skipped")];
   const explain = ({ change, reason, status }: Outcome): Line[] => {
@@ -31,7 +33,8 @@ export function renderResult(result: ApplyResult, { milliseconds, sourceOf }: Re
     section("Failed", failed.flatMap(explain)),
     section("Skipped", skipped.flatMap(explain)),
     result.rollback ? renderRollback(result.rollback, explain) : [],
-    section("To go back to the snapshots taken before this deploy", renderWayBack(result)),
+    section("To undo this deploy, with its data", result.rollback ? [] : renderUndo(result.snapshots, lastDeploys)),
+    section("To go back to the snapshots taken before this deploy", renderByHand(result.snapshots)),
     applied ? renderPendingRestarts(result.pendingRestarts) : [],
     section("Outputs", renderOutputs(result.outputs)),
     applied || !result.ok ? [tally] : [],
@@ -46,13 +49,17 @@ function renderRollback({ ok, outcomes, notices }: RollbackResult, explain: (out
   return [[heading], ...indent([...undone.flatMap(explain), ...renderProblems("notice", notices)])];
 }
 
-function renderWayBack({ snapshots, rollback }: ApplyResult): Line[] {
-  // After a rollback, the deploy before this one is no longer the default target.
-  const stacks = rollback ? [] : [...new Set(snapshots.map(({ path }) => path.split("/")[0] ?? ""))];
-  const byHand = snapshots.flatMap(renderSnapshot);
-  if (stacks.length === 0) return byHand;
-  const commands = stacks.map((stack) => [toned("bold", shellWords(["lxdcdk", "rollback", stack, "--data"]))]);
-  return [...commands, [toned("dim", "or by hand, with the instances stopped:")], ...byHand];
+/** A stack without a history has no deploy to go back to. */
+function renderUndo(snapshots: readonly SafetySnapshot[], lastDeploys: readonly StackEntry[]): Line[] {
+  return lastDeploys
+    .filter(({ stack }) => snapshots.some(({ path }) => path.startsWith(`${stack}/`)))
+    .map(({ stack }) => [toned("bold", shellWords(["lxdcdk", "rollback", stack, "--data"]))]);
+}
+
+function renderByHand(snapshots: readonly SafetySnapshot[]): Line[] {
+  const hasVolume = snapshots.some(({ restore }) => restore[1] === "storage");
+  const advice = hasVolume ? [[toned("dim", "# First stop the instances that mount a volume.")]] : [];
+  return [...advice, ...snapshots.flatMap(renderSnapshot)];
 }
 
 function renderSnapshot({ path, restore }: SafetySnapshot): Line[] {

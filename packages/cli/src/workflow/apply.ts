@@ -69,7 +69,11 @@ export async function confirmAndApply(
     stdout.write(renderJson({ version: plan.version, ...result, outcomes, outputs, rollback, notices }));
     return;
   }
-  const summary = renderResult(result, { milliseconds: performance.now() - startedAt, sourceOf: app?.sourceOf });
+  const summary = renderResult(result, {
+    milliseconds: performance.now() - startedAt,
+    sourceOf: app?.sourceOf,
+    lastDeploys: plan.lastDeploys,
+  });
   if (summary.length > 0) stdout.print([[], ...summary]);
 }
 

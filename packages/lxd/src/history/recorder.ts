@@ -1,5 +1,5 @@
 import { LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
-import { type Client, ServerError } from "../client/index.js";
+import type { Client } from "../client/index.js";
 import {
   type Checkout,
   digestOfManifest,
@@ -55,7 +55,7 @@ export class Recorder {
     if (!this.#isRecorded()) return;
     const writing = this.#write(withEntry(this.#history, this.#entry));
     // A rollback that is killed must resume to the same target.
-    await (this.#stack.rollback ? writing : writing.catch((error: unknown) => this.#notice(error, ServerError)));
+    await (this.#stack.rollback ? writing : writing.catch((error: unknown) => this.#notice(error)));
   }
 
   async end(statusOf: StatusOf): Promise<void> {
@@ -69,7 +69,7 @@ export class Recorder {
         profiles.map(({ address }) => address),
       );
     };
-    await work().catch((error: unknown) => this.#notice(error, LxdcdkError));
+    await work().catch((error: unknown) => this.#notice(error));
   }
 
   #removesStack(): boolean {
@@ -146,8 +146,8 @@ export class Recorder {
   }
 
   /** A history that cannot be written costs the deploy nothing. */
-  #notice(error: unknown, expected: typeof LxdcdkError | typeof ServerError): void {
-    if (!(error instanceof expected)) throw error;
+  #notice(error: unknown): void {
+    if (!LxdcdkError.is(error)) throw error;
     if (this.#hasFailed) return;
     this.#hasFailed = true;
     const message = `The history of stack "${this.#stack.manifest.name}" could not be written. ${error.message}`;
