@@ -10,6 +10,7 @@ import { changedSincePlan } from "../../provider/recheck.js";
 import { type Desired, type DesiredResource, isNew, type Resource } from "../../provider/resource.js";
 import { instanceOf } from "./kind.js";
 import {
+  accessTo,
   adoptionNeeded,
   isAsWritten,
   isWrittenByDeploy,
@@ -73,8 +74,8 @@ interface Source {
 export async function placeFile(job: Job, resource: DesiredResource): Promise<void> {
   const { desired, marker } = resource;
   const path = resource.address.name;
-  const source = resource.edits.some(({ id }) => id === "content") ? await sourceOf(job, desired) : undefined;
-  const options = source && !desired.ignores("content") ? contentReadOptions(resource, source.content) : {};
+  const planned = resource.edits.some(({ id }) => id === "content") ? await sourceOf(job, desired) : undefined;
+  const options = planned && !desired.ignores("content") ? contentReadOptions(resource, planned.content) : {};
 
   await withPlace(job, options, async (place, sftp) => {
     const existing = place.found.entry;
@@ -82,6 +83,7 @@ export async function placeFile(job: Job, resource: DesiredResource): Promise<vo
       throw new LxdcdkError(`${path} is a ${existing.type} in the guest.`);
     }
     const kept = isKept(resource, desired, place);
+    const source = planned ?? (!existing && wasOutOfSight(resource) ? await sourceOf(job, desired) : undefined);
     if (!source && !kept && existing?.type !== "file") throw changedSincePlan(resource, "has been removed");
     refuseUnplannedLoss(job, desired, place, source);
 
@@ -111,6 +113,13 @@ export async function placeFile(job: Job, resource: DesiredResource): Promise<vo
     } else if (existing?.type === "file") await sftp.setPermissions(path, permissions);
     if (!recordsFirst || written !== modified) await record(written);
   });
+}
+
+/** Whether the plan could not look at the path, and so could not show that the file is missing. */
+function wasOutOfSight(resource: Resource): boolean {
+  const instance = resource.graph.parentOf(resource);
+  const access = instance && accessTo(resource.address.name, instance);
+  return access?.unreadable !== undefined || access?.isRestored === true;
 }
 
 /** Fails if the write would take or overwrite what lxdcdk did not write, and the plan neither showed that nor may do it. */
