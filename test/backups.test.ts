@@ -55,6 +55,15 @@ describeServers("backups", (server) => {
     expect([await dataOf(server, "quiet"), await runsIn(server, "quiet")]).toEqual([data, runs]);
   });
 
+  it.concurrent("hold the code that is deployed, and not a migration that has yet to run", async () => {
+    const [app, folder] = [deployer("ahead"), newFolder(server)];
+    await app.deploy(shop());
+    const { plan } = await app.attemptBackup(shop({ migration: "echo undeployed" }), folder);
+    expect(plan.notices).toMatchObject([{ message: expect.stringContaining("holds the deployed code") }]);
+    const manifest = readFileSync(join(folder, "manifest.json"), "utf8");
+    expect([manifest.includes("echo migrate"), manifest.includes("undeployed")]).toEqual([true, false]);
+  });
+
   it.concurrent("are restored beside the original, into another project and pool", async () => {
     const site = (pool: string) => (stack: Stack, all: any) => {
       const [project, id] = [stack.project as string, stack.project === "east" ? 1 : 2];

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import * as lxdcdk from "@lxdcdk/core";
 import { parseManifest, parseSavedPlan } from "@lxdcdk/lxd";
 import { afterAll, describe, expect, it } from "vitest";
+import { publishedKeys } from "../packages/lxd/src/model/keys.js";
 import type { RunQuery } from "../packages/lxd/src/model/live.js";
 import { defineApp } from "./compatibility/2eaf669/app.js";
 import { type DefineApp, listWith, planOver, type Recording, synthesizeIn } from "./compatibility/support.js";
@@ -23,7 +24,8 @@ describe.each(["lxd", "incus"] as const)("what 2eaf669 stored on %s", (flavor) =
     };
     const server = { ...info, extensions: new Set(info.extensions) };
     const resources = await listWith(server, (path) => recorded(replies, path));
-    const query = (({ id }) => recorded(queries, id) ?? undefined) as RunQuery;
+    const query = (({ id }) =>
+      id === publishedKeys.id ? undefined : (recorded(queries, id) ?? undefined)) as RunQuery;
     const { manifest, assets } = synthesizeIn(folder, lxdcdk, define, { flavor });
     return planOver({ remote: "local", server, resources, query, asset: assets }, manifest);
   }

@@ -26,7 +26,7 @@ usually("incus").describeServers("edits that no order of single writes can make"
     expect(summaryOf(plan)).toEqual(["update nics/own interrupt", "update nics/wired interrupt"]);
     expect([await interfacesIn("own"), await interfacesIn("heir")]).toEqual(["eth0 lo", "eth0 lo"]);
 
-    const refused = await site.attempt(app("wan", { "limits.priority": -1 }), { only: ["nics/own"] });
+    const refused = await site.attempt(app("wan", { host_name: "not an interface" }), { only: ["nics/own"] });
     expect(Object.keys(failuresOf(refused))).toEqual(["nics/own"]);
     expect(await interfacesIn("own")).toBe("eth0 lo");
     expect((await site.plan(app("lan"))).changes).toEqual([]);

@@ -203,4 +203,67 @@ usually("incus").describeServers("rollbacks", (server) => {
     const { notices } = await app.plan(version("2"), { snapshot: true, only: ["strict/strict"] });
     expect(notices).toMatchObject([{ message: expect.stringContaining('"strict-foreign" is not this app') }]);
   });
+
+  it.concurrent("put a kept instance back in a restricted project", async () => {
+    const app = deployer("tenant");
+    await server.cli(
+      "project",
+      "create",
+      "tenant",
+      "-c",
+      "restricted=true",
+      "-c",
+      "restricted.snapshots=allow",
+      "-c",
+      "features.images=false",
+    );
+    const version = (image: string) =>
+      shop({ container: { image, project: "tenant", rootDisk: { pool: "default" } }, volume: { project: "tenant" } });
+    await app.deploy(version("busybox"));
+    await server.sh("tenant", "echo old >/mine", "tenant");
+    await app.deploy(version("next"), { ...ALL_CONSENT, snapshot: true });
+    await app.rollback(version("busybox"), ALL_CONSENT);
+    expect(await server.sh("tenant", "cat /mine", "tenant")).toBe("old");
+  });
+
+  it.concurrent("restore what only a later one of the undone deploys changed, and name a deploy without snapshots", async () => {
+    const app = deployer("later");
+    const version = (texts: string[]) => (stack: Stack) => {
+      for (const [index, text] of texts.entries())
+        new GuestCommand(container(`later-${index}`)(stack), "log", { command: ["sh", "-c", `echo ${text} >>/log`] });
+    };
+    await app.deploy(version(["a", "a", "a"]));
+    await app.deploy(version(["b", "a", "a"]), { snapshot: true });
+    await app.deploy(version(["c", "c", "a"]), { snapshot: true });
+    await app.deploy(version(["c", "c", "d"]));
+    const { notices } = await app.rollback(version(["a", "a", "a"]), { ...ALL_CONSENT, to: 1, data: true });
+    expect(await Promise.all([0, 1, 2].map((index) => server.sh(`later-${index}`, "cat /log")))).toEqual([
+      "a",
+      "a",
+      "a\nd",
+    ]);
+    expect(notices).toMatchObject([{ message: expect.stringContaining("Entry 4 took no snapshots") }]);
+  });
+
+  it.concurrent("that were cut off let no deploy start a half-restored or an empty instance", async (test) => {
+    const [app, proxy] = await watched(server, "half", test);
+    const cutAfter = async (pattern: RegExp, data: boolean) => {
+      proxy.hook = ({ method, url, body }) =>
+        pattern.test(`${method} ${url} ${JSON.stringify(body)}`) ? { cut: "after", stayDead: true } : undefined;
+      expect((await app.attemptRollback({ ...ALL_CONSENT, data })).ok).toBe(false);
+      proxy.reset();
+    };
+    const [good, migrated, rebuilt] = [shop(), shop({ migration: CORRUPT }), shop({ container: { image: "next" } })];
+    await app.deploy(good);
+    await app.deploy(migrated, { snapshot: true });
+    await cutAfter(/^PUT .*half-data.*\{"restore"/, true);
+    await expect(app.attempt(migrated)).rejects.toThrow(ConsentError);
+    await app.rollback(good, ALL_CONSENT);
+
+    await app.deploy(rebuilt, { ...ALL_CONSENT, snapshot: true });
+    await cutAfter(/^POST \/1.0\/instances\/half\b.*"half-kept/, false);
+    await test.expect.poll(() => namesWith(server, "half-kept")).toHaveLength(2);
+    await expect(app.plan(rebuilt)).rejects.toThrow("Run `lxdcdk rollback half` again");
+    await app.rollback(good, ALL_CONSENT);
+  });
 });

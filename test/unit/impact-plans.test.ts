@@ -89,7 +89,8 @@ describe("the impact tables", () => {
         .flat()
         .filter((key) => rater(table, "data-loss")(key).impact === "data-loss");
     expect(unknownTo(VIRTUAL_MACHINE_KEYS)).toEqual([]);
-    const ofMachines = /^(agent\.|raw\.qemu|limits\.max_bus_ports|security\.(agent|csm|iommu|secureboot|sev))/;
+    const ofMachines =
+      /^(agent\.|initial\.|raw\.qemu|limits\.max_bus_ports|security\.(agent|csm|iommu|secureboot|sev))/;
     expect(unknownTo(CONTAINER_KEYS).filter((key) => !ofMachines.test(key))).toEqual([]);
   });
 

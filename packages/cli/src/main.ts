@@ -24,9 +24,15 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ["explain", () => import("./commands/explain.js")],
   ["graph", () => import("./commands/graph.js")],
   ["import", () => import("./commands/import.js")],
+  ["types", () => import("./commands/types.js")],
   ["init", () => import("./commands/init.js")],
   ["sandbox", () => import("./commands/sandbox.js")],
 ]);
+
+/** What other tools call the commands. */
+const OTHER_NAMES = new Map(
+  Object.entries({ preview: "diff", plan: "diff", apply: "deploy", up: "deploy", down: "destroy", list: "ls" }),
+);
 
 const program = addGlobalOptions(new Command("lxdcdk"))
   .description("LXD and Incus infrastructure as TypeScript constructs")
@@ -60,6 +66,8 @@ process.on("uncaughtException", (error) => {
 
 try {
   const [first = ""] = process.argv.slice(2);
+  const meant = OTHER_NAMES.get(first);
+  if (meant) program.error(`error: unknown command '${first}'\n(Did you mean ${meant}?)`);
   for (const [name, load] of COMMANDS) {
     if (name === first || !COMMANDS.has(first)) (await load()).define(program.command(name));
   }

@@ -8,14 +8,14 @@ export interface GlobalOptions {
 
 export function addGlobalOptions(program: Command): Command {
   return program
-    .option("--app <file>", "the app, or a folder that synth wrote (default: main.ts)")
-    .option("--context <key=value>", "a value for node.tryGetContext (repeatable)", addContext)
+    .option("--app <file>", "the app, or a folder that synth wrote (default: as in lxdcdk.json, or main.ts)")
+    .option("--context <key=value>", "a value for the app to read (repeatable)", addContext)
     .option("--remote <name>", "the remote of stacks that name none", withoutColon)
     .option("--debug", "show stack traces");
 }
 
 /** The servers' own clients write a remote as `prod:`. */
-function withoutColon(remote: string): string {
+export function withoutColon(remote: string): string {
   return remote.replace(/(?<=.):$/, "");
 }
 
@@ -33,18 +33,20 @@ export interface SelectionOptions {
   readonly allowDataLoss?: string[];
   readonly adopt?: string[];
   readonly onDrift?: "revert" | "fail";
+  readonly strict?: boolean;
   readonly snapshot?: boolean;
   readonly restoreFrom?: string;
 }
 
 export function addSelectionOptions(command: Command): Command {
   command
-    .argument("[stacks...]", "the stacks to work on (default: all of the app's)")
+    .argument("[stacks...]", "the stacks to work on, by name or glob (default: all of the app's)")
     .optionsGroup("Selection and consent, by construct path or glob (repeatable):")
     .option("--only <path>", "only this, and what it depends on", addPath)
     .option("--replace <path>", "make this again, though nothing calls for it", addPath);
   return addConsentOptions(command)
     .optionsGroup("Options:")
+    .option("--strict", "fail on a warning, and on a field that cannot be compared")
     .option("--snapshot", "snapshot the data that the deploy can alter, and keep each instance that it rebuilds")
     .option("--restore-from <folder>", "restore from this backup what would be created")
     .addOption(

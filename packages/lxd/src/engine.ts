@@ -1,15 +1,17 @@
-import { LxdcdkError, MANIFEST_VERSION, type Manifest, type StackManifest } from "@lxdcdk/core/manifest";
+import type { Manifest, StackManifest } from "@lxdcdk/core/manifest";
 import { type Deployment, planDeployment, type WaitOptions } from "./apply/deployment.js";
 import type { OutputValue } from "./apply/events.js";
 import { Executor } from "./apply/executor.js";
 import { draftOf, observationsOf, type Prepared, planOf } from "./apply/prepared.js";
 import type { ConnectOptions } from "./client/index.js";
+import { deployedManifestOf, lastDeployedOf } from "./history/deployed.js";
 import { entriesOf, type HistoryEntry, lastManifestOf, readableHistory } from "./history/entries.js";
 import { chooseRollback, manifestToReturnTo, type RollbackChoice, stacksAt } from "./history/rollback.js";
 import type { ImportedApp, ImportOptions } from "./import/types.js";
 import { driftIn } from "./inspect/drift.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
 import { healthOf, type StackHealth, type StatusOptions, withDrift } from "./inspect/health.js";
+import { keysOfServer, type ServerKeys } from "./inspect/keys.js";
 import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
 import { type StackStatus, stacksOn } from "./inspect/stacks.js";
 import { KINDS } from "./kinds/index.js";
@@ -114,15 +116,15 @@ export class Engine {
   /** Makes a saved plan again. It fails on another server, or if an affected resource has changed since. */
   async planSaved(
     saved: SavedPlan,
-    options: Pick<PlanOptions, "onDrift" | "snapshot"> &
+    options: Pick<PlanOptions, "onDrift" | "snapshot" | "strict"> &
       Pick<DeployOptions, "rollbackOnFailure"> &
       AssetOptions &
       WaitOptions = {},
   ): Promise<Deployment> {
-    const { onDrift, rollbackOnFailure, assets } = options;
+    const { onDrift, strict, rollbackOnFailure, assets } = options;
     const snapshot = saved.options.snapshot || options.snapshot || rollbackOnFailure;
     const first = {
-      ...(await this.#prepare(saved.manifest, { ...saved.options, onDrift, snapshot }, assets)),
+      ...(await this.#prepare(saved.manifest, { ...saved.options, onDrift, strict, snapshot }, assets)),
       sparesKept: snapshot && !saved.options.snapshot,
     };
     refuseOtherSites(saved, first);
@@ -184,19 +186,7 @@ export class Engine {
 
   /** The manifest of the stacks' last successful deploys, from their histories. */
   async deployedManifest(stacks: readonly StackSelector[]): Promise<Manifest> {
-    const sites = await Promise.all(stacks.map((stack) => this.#siteOf(stack)));
-    const manifests = sites.map((site) => {
-      const manifest = lastManifestOf(site, "any success");
-      if (manifest) return { ...manifest, stacks: stacksAt(manifest, site) };
-      throw new LxdcdkError({
-        message: `The server has no manifest of stack "${site.manifest.name}".`,
-        mend: "Give its code with --app.",
-      });
-    });
-    // A manifest also has the stacks that its own reads from, perhaps in an older version than theirs.
-    const own = manifests.flatMap((each, index) => each.stacks.filter(({ name }) => name === stacks[index]?.name));
-    const byName = new Map([...manifests.flatMap((each) => each.stacks), ...own].map((each) => [each.name, each]));
-    return { version: MANIFEST_VERSION, name: manifests[0]?.name, stacks: [...byName.values()] };
+    return deployedManifestOf(await Promise.all(stacks.map((stack) => this.#siteOf(stack))));
   }
 
   /** Plans to remove what the stacks own. Applying it needs no further consent. */
@@ -260,6 +250,12 @@ export class Engine {
     return lookUp(await this.#servers.observe(options.remote), this.#kinds.get(kind), options);
   }
 
+  /** The config and device keys that a server takes. */
+  async keys(remote?: string): Promise<ServerKeys> {
+    const { remotes } = this.#servers;
+    return keysOfServer(await remotes.connect(remote), remotes);
+  }
+
   /** The source of an app that declares what no stack owns yet. It writes nothing. */
   async importApp(options: ImportOptions = {}): Promise<ImportedApp> {
     const [{ importApp }, state] = await Promise.all([
@@ -304,7 +300,11 @@ export class Engine {
       this.#servers.sitesOf(stacksInvolved(manifest, isSelected), assets),
       this.#readSecrets(manifest.stacks, isSelected),
     ]);
-    const stacks = sites.map((site) => ({ ...site, selected: isSelected(site.manifest) }));
+    const stacks = sites.map((site) => ({
+      ...site,
+      selected: isSelected(site.manifest),
+      lastDeployed: () => lastDeployedOf(site),
+    }));
     return { stacks, options, app: manifest.name, kinds: this.#kinds, ...secrets };
   }
 

@@ -28,6 +28,7 @@ export type { ImportedApp, ImportedResource, ImportedSecret, ImportOptions } fro
 export type { Drift } from "./inspect/drift.js";
 export type { ExplainedField, ExplainOptions, Explanation } from "./inspect/explain.js";
 export type { CheckResult, InstanceHealth, StackHealth, StatusOptions, UnfinishedWork } from "./inspect/health.js";
+export type { ServerKey, ServerKeys } from "./inspect/keys.js";
 export type { LiveResource, LookUpOptions } from "./inspect/look-up.js";
 export type { ResourceStatus, StackStatus } from "./inspect/stacks.js";
 export type { LeaseOptions } from "./lease/watch.js";

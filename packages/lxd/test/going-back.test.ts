@@ -78,10 +78,10 @@ describe("a rollback's target", () => {
     expect(chooseRollback("s", historyOf(...entries), {}).to).toBe(to);
   });
 
-  it("has the snapshots of the earliest deploy that is undone, also when it resumes without --data", () => {
+  it("has the snapshots of the deploys that are undone, also when it resumes without --data", () => {
     const deploys = [{}, { snapshot: "early", outcome: "failed" }, { snapshot: "late" }] as const;
     const first = chooseRollback("s", historyOf(...deploys), { data: true });
-    expect(first.snapshot).toBe("early");
+    expect(first.snapshots).toEqual(["early", "late"]);
     expect(chooseRollback("s", historyOf(...deploys, rollback(1, 3, "unfinished", true)), {})).toEqual(first);
   });
 });

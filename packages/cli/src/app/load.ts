@@ -2,21 +2,34 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 import { LxdcdkError, parseManifest, type Synthesis } from "@lxdcdk/core/manifest";
 import type { GlobalOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
+import { readSettings } from "../settings.js";
 import { reserveStdout, stderr } from "../terminal.js";
+import { checkContextKeys } from "./context-keys.js";
 import { runToEnd } from "./run.js";
 import { enableTypeScript } from "./typescript.js";
 
-export const DEFAULT_APP = "main.ts";
-
 const REMINDER_SECONDS = 15;
 
-export type LoadedApp = Omit<Synthesis, "warnings">;
+export type LoadedApp = Synthesis;
+
+interface LoadOptions extends GlobalOptions {
+  /** Fail on a warning. */
+  readonly strict?: boolean;
+  /** A plan follows, which checks keys against the server itself. */
+  readonly isPlanned?: boolean;
+}
+
+export function fileOfApp({ app }: GlobalOptions): string {
+  return app ?? readSettings().app ?? "main.ts";
+}
 
 /** Runs the app, or reads what an earlier `synth` wrote. */
-export async function loadApp({ app = DEFAULT_APP, context }: GlobalOptions): Promise<LoadedApp> {
+export async function loadApp(options: LoadOptions): Promise<LoadedApp> {
+  const [app, { context }] = [fileOfApp(options), options];
   if (!existsSync(app)) {
     throw new LxdcdkError({
       message: `There is no app at ${resolve(app)}.`,
@@ -24,7 +37,7 @@ export async function loadApp({ app = DEFAULT_APP, context }: GlobalOptions): Pr
     });
   }
   const manifestFile = statSync(app).isDirectory() ? join(app, "manifest.json") : app;
-  if (!manifestFile.endsWith(".json")) return runApp(app, context ?? {});
+  if (!manifestFile.endsWith(".json")) return runApp(app, options);
   if (context) {
     throw new LxdcdkError({
       message: `--context cannot change ${app}, which is already synthesized.`,
@@ -34,11 +47,14 @@ export async function loadApp({ app = DEFAULT_APP, context }: GlobalOptions): Pr
   return readSynthesized(manifestFile);
 }
 
-export function folderOfApp({ app = DEFAULT_APP }: GlobalOptions): string {
+export function folderOfApp(options: GlobalOptions): string {
+  const app = fileOfApp(options);
   return statSync(app).isDirectory() ? app : dirname(app);
 }
 
-async function runApp(file: string, context: Record<string, string>): Promise<LoadedApp> {
+async function runApp(file: string, { context: flags = {}, strict, isPlanned }: LoadOptions): Promise<LoadedApp> {
+  const { context: defaults = {} } = readSettings();
+  const context = { ...defaults, ...flags };
   reserveStdout();
   await enableTypeScript();
   // A top-level `await` that is slow cannot be told from one that never ends while a timer or a connection is open.
@@ -46,8 +62,20 @@ async function runApp(file: string, context: Record<string, string>): Promise<Lo
   const reminder = setTimeout(() => stderr.print(renderProblems("notice", [{ message }])), REMINDER_SECONDS * 1000);
   reminder.unref();
   const synthesis = await runToEnd(pathToFileURL(file).href, { context }).finally(() => clearTimeout(reminder));
-  stderr.print(renderProblems("warning", synthesis.warnings));
-  return synthesis;
+  try {
+    const { keyWarnings = [], contextKeys } = synthesis;
+    const warnings = [
+      ...checkContextKeys(contextKeys, { flags: Object.keys(flags), settings: Object.keys(defaults) }),
+      ...synthesis.warnings.filter((warning) => !keyWarnings.some((each) => isDeepStrictEqual(each, warning))),
+      ...(isPlanned ? [] : keyWarnings),
+    ];
+    if (strict && warnings.length > 0) throw new LxdcdkError(warnings);
+    stderr.print(renderProblems("warning", warnings));
+    return { ...synthesis, warnings };
+  } catch (error) {
+    synthesis.withdraw();
+    throw error;
+  }
 }
 
 async function readSynthesized(file: string): Promise<LoadedApp> {
@@ -57,6 +85,7 @@ async function readSynthesized(file: string): Promise<LoadedApp> {
   return {
     manifest: parseManifest(bytes),
     assets: new Map(hashes.map((sha256) => [sha256, join(folder, sha256)])),
+    warnings: [],
     sourceOf: () => undefined,
   };
 }

@@ -24,12 +24,16 @@ const NEVER_ENDS: Problem = {
  * Runs an app until it has ended, and returns what it synthesized. Throws unless it ended well. The app runs in this
  * process, so that what it puts in `process.env` reaches the engine.
  */
-export async function runToEnd(url: string, settings: SynthesisSettings): Promise<Synthesis> {
+export async function runToEnd(
+  url: string,
+  settings: SynthesisSettings,
+): Promise<Synthesis & { readonly withdraw: () => void }> {
   let leftOpen: string[] = [];
-  const { receipt, ...synthesis } = await captureSynthesis(settings, async () => {
+  const { receipt, ...result } = await captureSynthesis(settings, async () => {
     leftOpen = await run(url);
   });
   receipt?.refuseChanges();
+  const synthesis = { ...result, withdraw: () => receipt?.withdraw() };
   if (leftOpen.length === 0) return synthesis;
   const warning: Problem = {
     message: `The app left ${leftOpen.join(" and ")} open. After ${GRACE_SECONDS} seconds, it is taken to be complete.`,

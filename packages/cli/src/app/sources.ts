@@ -3,8 +3,9 @@ import type { LoadedApp } from "./load.js";
 
 /** The engine knows construct paths. The app knows which line of the user's code made each. */
 export function withSource(app: LoadedApp, problem: Problem): Problem {
-  const source = problem.source ?? (problem.path === undefined ? undefined : app.sourceOf(problem.path));
-  return source === undefined ? problem : { ...problem, source };
+  if (problem.source !== undefined || problem.path === undefined) return problem;
+  const [source, caller] = [app.sourceOf(problem.path), app.callerOf?.(problem.path)];
+  return { ...problem, ...(source && { source }), ...(caller && { caller }) };
 }
 
 /** Waits for the engine, and adds the user's lines to the problems that it finds. */

@@ -23,7 +23,7 @@ export function define(command: Command): void {
 function backup(names: string[], options: BackupOptions): Promise<void> {
   return withEngine(options, async (engine) => {
     const { to, only, project } = options;
-    const { stacks, app } = await locateStacks(names, options);
+    const { stacks, app } = await locateStacks(engine, names, options);
     const isInApp = stacks.every(({ name }) => app?.manifest.stacks.some((stack) => stack.name === name));
     const manifest = app && isInApp && project === undefined ? app.manifest : await engine.deployedManifest(stacks);
     const assets = app && ((sha256: string): string => assetOf(app, sha256));

@@ -35,7 +35,7 @@ async function deploy(stacks: string[], options: DeployOptions): Promise<void> {
     const planning =
       file === undefined
         ? planApp(engine, stacks, { ...options, snapshot }, wait)
-        : openPlan(engine, file, { ...wait, onDrift, snapshot, rollbackOnFailure });
+        : openPlan(engine, file, { ...wait, onDrift, strict: options.strict, snapshot, rollbackOnFailure });
     await confirmAndApply(await planning, options);
   });
 }

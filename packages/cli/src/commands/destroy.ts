@@ -19,7 +19,7 @@ export function define(command: Command): void {
 
 function destroy(names: string[], options: DestroyOptions): Promise<void> {
   return withEngine(options, async (engine) => {
-    const { stacks, manifest } = await locateStacks(names, options);
+    const { stacks, manifest } = await locateStacks(engine, names, options);
     const deployment = await engine.planDestroy(stacks, {
       includeRetained: options.includeRetained,
       only: options.only,

@@ -1,8 +1,9 @@
+import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { type Command, Option } from "commander";
 import { EXIT } from "../exit-codes.js";
 import { addSelectionOptions, type GlobalOptions, type SelectionOptions } from "../options.js";
 import { consentFlags } from "../render/consent.js";
-import { renderMarkdown } from "../render/markdown.js";
+import { renderMarkdown, renderMarkdownFailure } from "../render/markdown.js";
 import { renderPlan } from "../render/plan.js";
 import { renderJson, shellWords, toned } from "../render/text.js";
 import { stderr, stdout } from "../terminal.js";
@@ -31,15 +32,16 @@ export function define(command: Command): void {
 }
 
 async function diff(stacks: string[], options: DiffOptions): Promise<void> {
-  const planned = await withEngine(options, (engine) => planApp(engine, stacks, options));
-  const { plan } = planned;
+  const planned = await withEngine(options, (engine) => planApp(engine, stacks, options)).catch((error: unknown) => {
+    if (options.markdown && LxdcdkError.is(error)) stdout.write(renderMarkdownFailure(error.problems));
+    throw error;
+  });
+  const { plan, app } = planned;
+  const { restart, allowDataLoss, adopt } = options;
+  const flags = consentFlags(await findMissingConsent(plan, { restart, allowDataLoss, adopt })).join(" ");
   if (options.json) stdout.write(renderJson(plan));
-  else if (options.markdown) stdout.write(renderMarkdown(plan));
-  else {
-    const { restart, allowDataLoss, adopt } = options;
-    const flags = consentFlags(await findMissingConsent(plan, { restart, allowDataLoss, adopt })).join(" ");
-    stdout.print([...renderPlan(plan), ...(flags ? [["A deploy will need: ", toned("bold", flags)]] : [])]);
-  }
+  else if (options.markdown) stdout.write(renderMarkdown(plan, { warnings: app.warnings, flags }));
+  else stdout.print([...renderPlan(plan), ...(flags ? [["A deploy will need: ", toned("bold", flags)]] : [])]);
   if (options.out !== undefined) {
     await savePlan(options.out, planned);
     stderr.print([["Saved. To apply it: ", toned("bold", shellWords(["lxdcdk", "deploy", "--plan", options.out]))]]);

@@ -1,10 +1,9 @@
-import type { StackSelector } from "@lxdcdk/lxd";
 import type { Command } from "commander";
 import { renderHistory } from "../render/history.js";
 import { renderJson } from "../render/text.js";
 import { stdout } from "../terminal.js";
 import { withEngine } from "../workflow/engine.js";
-import { addProjectOption, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+import { addProjectOption, locateStack, type RemovalOptions } from "../workflow/removal.js";
 
 export function define(command: Command): void {
   addProjectOption(command)
@@ -15,8 +14,9 @@ export function define(command: Command): void {
 }
 
 async function history(name: string, options: RemovalOptions): Promise<void> {
-  const [stack] = (await locateStacks([name], options)).stacks as [StackSelector];
-  const entries = await withEngine(options, (engine) => engine.history(stack));
+  const entries = await withEngine(options, async (engine) =>
+    engine.history((await locateStack(engine, name, options)).stack),
+  );
   if (options.json) stdout.write(renderJson(entries));
   else stdout.print(renderHistory(entries));
 }

@@ -1,4 +1,4 @@
-import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { LxdcdkError, pathMatcher } from "@lxdcdk/core/manifest";
 import type { Command } from "commander";
 import type { GlobalOptions } from "../options.js";
 import { renderStackList } from "../render/stacks.js";
@@ -20,9 +20,9 @@ export function define(command: Command): void {
 
 async function ls(names: string[], options: LsOptions): Promise<void> {
   const deployed = await withEngine(options, (engine) => engine.list());
-  const absent = names.filter((name) => !deployed.some((stack) => stack.name === name));
+  const absent = names.filter((name) => !deployed.some((stack) => pathMatcher([name])(stack.name)));
   if (absent.length > 0) throw new LxdcdkError(absent.map((name) => ({ message: `No stack "${name}" is deployed.` })));
-  const stacks = deployed.filter((stack) => names.length === 0 || names.includes(stack.name));
+  const stacks = deployed.filter((stack) => names.length === 0 || pathMatcher(names)(stack.name));
   if (options.json) stdout.write(renderJson(stacks));
   else stdout.print(renderStackList(stacks));
 }

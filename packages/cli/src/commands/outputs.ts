@@ -45,7 +45,10 @@ function outputs(names: string[], options: OutputsOptions): Promise<void> {
       const inventory = ansibleInventory(deployed);
       return stdout.write(options.json ? renderJson(inventory) : renderYaml(inventory));
     }
-    const values = await withSources(app, engine.outputs(app.manifest, names.length > 0 ? names : undefined));
+    const values = await withSources(
+      app,
+      engine.outputs(app.manifest, names.length > 0 ? stacks.map(({ name }) => name) : undefined),
+    );
     if (options.raw !== undefined) printRaw(values, options.raw, options);
     else if (options.json) printJson(values, options);
     else if (values.length === 0) stderr.print([["There are no outputs."]]);

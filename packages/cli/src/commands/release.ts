@@ -11,7 +11,7 @@ export function define(command: Command): void {
 
 function release(names: string[], options: RemovalOptions): Promise<void> {
   return withEngine(options, async (engine) => {
-    const { stacks, manifest } = await locateStacks(names, options);
+    const { stacks, manifest } = await locateStacks(engine, names, options);
     const deployment = await engine.planRelease(stacks, { manifest, ...waiting(options) });
     await confirmAndApply({ deployment, plan: deployment.plan }, options);
   });

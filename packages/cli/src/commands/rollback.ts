@@ -1,10 +1,9 @@
-import type { StackSelector } from "@lxdcdk/lxd";
 import type { Command } from "commander";
 import { assetOf } from "../app/load.js";
 import { addConsentOptions, addWriteOptions, positiveInteger } from "../options.js";
 import { type ApplyFlags, confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
-import { addProjectOption, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+import { addProjectOption, locateStack, type RemovalOptions } from "../workflow/removal.js";
 
 interface RollbackOptions extends RemovalOptions, ApplyFlags {
   readonly to?: number;
@@ -20,16 +19,16 @@ export function define(command: Command): void {
       "an entry of the history (default: the last successful one before the newest)",
       positiveInteger,
     )
-    .option("--data", "also restore the snapshots that the first deploy after it took")
+    .option("--data", "also restore the snapshots that the deploys after it took")
     .action((stack: string) => rollback(stack, command.optsWithGlobals()));
 }
 
 function rollback(name: string, options: RollbackOptions): Promise<void> {
   return withEngine(options, async (engine) => {
-    const { stacks, manifest, app } = await locateStacks([name], options);
+    const { stack, manifest, app } = await locateStack(engine, name, options);
     const { to, data } = options;
     const assets = app && ((sha256: string): string => assetOf(app, sha256));
-    const deployment = await engine.planRollback(stacks[0] as StackSelector, {
+    const deployment = await engine.planRollback(stack, {
       to,
       data,
       manifest,

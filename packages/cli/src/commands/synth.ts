@@ -9,6 +9,7 @@ import { stdout } from "../terminal.js";
 interface SynthOptions extends GlobalOptions {
   readonly json?: boolean;
   readonly quiet?: boolean;
+  readonly strict?: boolean;
 }
 
 export function define(command: Command): void {
@@ -16,6 +17,7 @@ export function define(command: Command): void {
     .description("write lxdcdk.out/ and print the manifest; needs no server")
     .argument("[stacks...]", "the stacks to print (default: all of the app's)")
     .option("--json", "print JSON instead of YAML")
+    .option("--strict", "fail on a warning")
     .option("-q, --quiet", "print nothing")
     .action((stacks: string[]) => synth(stacks, command.optsWithGlobals()));
 }

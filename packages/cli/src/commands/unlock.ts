@@ -13,11 +13,12 @@ export function define(command: Command): void {
 }
 
 async function unlock(names: string[], options: RemovalOptions): Promise<void> {
-  const broken = await withEngine(options, async (engine) =>
-    engine.unlock((await locateStacks(names, options)).stacks),
-  );
+  const [stacks, broken] = await withEngine(options, async (engine) => {
+    const { stacks } = await locateStacks(engine, names, options);
+    return [stacks, await engine.unlock(stacks)] as const;
+  });
   if (options.json) return stdout.write(renderJson(broken));
-  const free = names.filter((name) => !broken.some(({ stack }) => stack === name));
+  const free = stacks.map(({ name }) => name).filter((name) => !broken.some(({ stack }) => stack === name));
   stdout.print([
     ...broken.map(({ stack, holder }) => [`Broke the lease of stack "${stack}", which was held by ${holder}.`]),
     ...free.map((name) => [`Nobody holds the lease of stack "${name}".`]),

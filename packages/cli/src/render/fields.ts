@@ -1,4 +1,5 @@
 import type { Change, FieldChange } from "@lxdcdk/lxd";
+import { entryPropertiesOf, renderEntries } from "./entries.js";
 import { renderLineDiff } from "./line-diff.js";
 import { groupBy, indent, type Line, linesOf, type Span, table, toned } from "./text.js";
 import { blockValue, inlineValue, needsSeveralLines } from "./value.js";
@@ -35,18 +36,26 @@ export function renderNote(note: string): Line[] {
 
 function fieldRow(change: Change, field: FieldChange, name: string, depth: number): Row {
   const sign = signOf(change, field);
-  const asBlock = !field.secret && !field.deferred && [field.before, field.after].some(needsSeveralLines);
+  const { cell, block } = valuesOf(change, field);
   // The heading of something new has said it for all its fields.
   const impact = change.action === "create" && field.impact === change.impact ? "" : impactTag(field.impact);
   const drift = field.cause === "drift" ? [impact && " ", toned("magenta", "[drift]")] : [];
-  const below = [
-    ...(asBlock ? renderLineDiff(blockValue(field.before), blockValue(field.after)) : []),
-    ...(field.note ? renderNote(field.note) : []),
-  ];
+  const below = [...block, ...(field.note ? renderNote(field.note) : [])];
   return {
-    cells: [[" ".repeat(depth), signSpan(sign), name], asBlock ? [] : values(field), [impact, ...drift]],
+    cells: [[" ".repeat(depth), signSpan(sign), name], cell, [impact, ...drift]],
     below: indent(below, depth + 2),
   };
+}
+
+/** A field's values stand beside its name if they fit on a line, and otherwise below it. */
+function valuesOf({ kind }: Change, field: FieldChange): { cell: Line; block: Line[] } {
+  const shown = field.preview ? { ...field, ...field.preview, secret: undefined, deferred: undefined } : field;
+  const { before, after, secret, deferred } = shown;
+  const entries = entryPropertiesOf(kind, field.path);
+  if (secret || deferred || !(entries || [before, after].some(needsSeveralLines)))
+    return { cell: values(shown), block: [] };
+  const block = entries ? renderEntries(entries, before, after) : renderLineDiff(blockValue(before), blockValue(after));
+  return { cell: field.secret ? [toned("dim", "(secret)")] : [], block };
 }
 
 function signOf(change: Change, { before, after, secret, deferred }: FieldChange): Sign {

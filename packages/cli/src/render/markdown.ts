@@ -1,21 +1,35 @@
+import type { Problem } from "@lxdcdk/core/manifest";
 import type { Change, Plan } from "@lxdcdk/lxd";
 import { renderPlanHeader } from "./history.js";
 import { renderLiftedProtections, renderPlanSummary, renderRemarks, renderStacks } from "./plan.js";
+import { renderProblems } from "./problems.js";
 import { type Line, paint, paintLine, paragraphs, printable } from "./text.js";
 import { CONSENT_FLAGS, qualifiedName } from "./vocabulary.js";
 
+interface Review {
+  /** Those of synthesis. */
+  readonly warnings?: readonly Problem[];
+  /** The consent that a deploy needs. */
+  readonly flags?: string;
+}
+
+export function renderMarkdownFailure(problems: readonly Problem[]): string {
+  return `### The plan failed\n\n${fenced("text", paint(renderProblems("error", problems)))}\n`;
+}
+
 /** The plan as a comment on a pull request. All text from the app or the server stands in code spans or fences. */
-export function renderMarkdown(plan: Plan): string {
+export function renderMarkdown(plan: Plan, { warnings = [], flags = "" }: Review = {}): string {
   const blocks = [`### ${paintLine(renderPlanSummary(plan))}`];
   const lifted = renderLiftedProtections(plan);
   if (lifted.length > 0) blocks.push(fenced("text", paint(lifted)));
+  if (flags) blocks.push("**A deploy will need:**", fenced("sh", paint([[flags]])));
   if (plan.changes.length > 0) {
     const header = ["| Action | Resource | Path | Impact | Needs |", "|---|---|---|---|---|"];
-    const details = asDiff(paragraphs(renderStacks(plan.changes)));
+    const details = asDiff(paragraphs(renderStacks(plan)));
     blocks.push([...header, ...plan.changes.map(tableRow)].join("\n"));
     blocks.push("<details open>\n<summary>Details</summary>", fenced("diff", details), "</details>");
   }
-  const remarks = paragraphs([renderPlanHeader(plan), ...renderRemarks(plan)]);
+  const remarks = paragraphs([renderPlanHeader(plan), renderProblems("warning", warnings), ...renderRemarks(plan)]);
   if (remarks.length > 0) blocks.push(fenced("text", paint(remarks)));
   return `${blocks.join("\n\n")}\n`;
 }

@@ -10,7 +10,7 @@ export function renderPlan(plan: Plan): Line[] {
   return paragraphs([
     renderPlanHeader(plan),
     renderLiftedProtections(plan),
-    ...renderStacks(plan.changes),
+    ...renderStacks(plan),
     ...renderRemarks(plan),
     [renderPlanSummary(plan)],
   ]);
@@ -24,11 +24,16 @@ export function renderLiftedProtections({ changes }: Plan): Line[] {
 }
 
 /** A block for each stack, with its changes in the order in which they could be applied. */
-export function renderStacks(changes: readonly Change[]): Line[][] {
+export function renderStacks({ changes, homes }: Plan): Line[][] {
   const stacks = groupBy(changes, ({ remote, stack }) => JSON.stringify([remote, stack]));
   return [...stacks.values()].map((group) => {
     const [{ stack, remote }] = group;
-    const heading = [toned("bold", `Stack ${stack}`), toned("dim", ` on ${remote}`)];
+    const home = homes?.find((each) => each.stack === stack && each.remote === remote)?.project;
+    const heading = [
+      toned("bold", `Stack ${stack}`),
+      toned("dim", ` on ${remote}`),
+      home ? toned("bold", `, in project ${home}`) : "",
+    ];
     const blocks = group.map(renderChange);
     // Changes of one line stand together, so that a long list of deletes reads as a list.
     const spaced = blocks.flatMap((block, index) =>
@@ -45,6 +50,7 @@ export function renderRemarks(plan: Plan): Line[][] {
     section("Snapshots to be taken first", (plan.snapshots ?? []).map(subjectOf)),
     renderMasked(plan.masked ?? []),
     renderPendingRestarts(plan.pendingRestarts),
+    renderProblems("warning", plan.warnings ?? []),
     renderProblems("notice", plan.notices),
     renderLegend(plan.changes),
   ];

@@ -1,6 +1,6 @@
 import { inspect, types } from "node:util";
-import { LxdcdkError, type ResourceManifest, sortKeys } from "@lxdcdk/core/manifest";
-import { didYouMean, parseText } from "@lxdcdk/core/synth";
+import { didYouMean, LxdcdkError, type ResourceManifest, sortKeys } from "@lxdcdk/core/manifest";
+import { parseText } from "@lxdcdk/core/synth";
 
 /**
  * What a value must be. An object names only the keys that matter, a list has every item in order, and `undefined`

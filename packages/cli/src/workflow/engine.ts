@@ -1,5 +1,6 @@
 import type { Engine } from "@lxdcdk/lxd";
 import type { GlobalOptions } from "../options.js";
+import { readSettings } from "../settings.js";
 
 /** The engine is imported here and not above, so that help and commands that need no server start without it. */
 export async function withEngine<Result>(
@@ -7,7 +8,7 @@ export async function withEngine<Result>(
   work: (engine: Engine) => Promise<Result>,
 ): Promise<Result> {
   const { Engine } = await import("@lxdcdk/lxd");
-  const engine = new Engine({ remote });
+  const engine = new Engine({ remote: remote ?? readSettings().remote });
   try {
     return await work(engine);
   } finally {

@@ -28,10 +28,20 @@ export async function planApp(
   wait: WaitOptions = {},
 ): Promise<PlannedApp> {
   await Promise.race([engine.prefetch(), setTimeout(HEAD_START_MS)]);
-  const app = await loadApp(options);
-  const { only, replace, restart, showMasked, onDrift, snapshot, restoreFrom, rollbackOnFailure } = options;
-  selectStacks(app.manifest, stacks);
-  const selection = { stacks: stacks.length > 0 ? stacks : undefined, only, replace, restart, showMasked, onDrift };
+  const app = await loadApp({ ...options, isPlanned: true });
+  const { only, replace, restart, showMasked, onDrift, strict, snapshot, restoreFrom, rollbackOnFailure } = options;
+  const names = selectStacks(app.manifest, stacks).map(({ name }) => name);
+  const noticeOtherStacks = stacks.length === 0 && only === undefined;
+  const selection = {
+    stacks: stacks.length > 0 ? names : undefined,
+    only,
+    replace,
+    restart,
+    showMasked,
+    onDrift,
+    strict,
+    noticeOtherStacks,
+  };
   const assets = (sha256: string): string => assetOf(app, sha256);
   const checkout = folderOfApp(options);
   const deployment = await withSources(
@@ -39,5 +49,6 @@ export async function planApp(
     engine.plan(app.manifest, { ...selection, ...wait, assets, snapshot, restoreFrom, rollbackOnFailure, checkout }),
   );
   const notices = deployment.plan.notices.map((notice) => withSource(app, notice));
-  return { app, deployment, plan: { ...deployment.plan, notices } };
+  const warnings = deployment.plan.warnings?.map((warning) => withSource(app, warning));
+  return { app, deployment, plan: { ...deployment.plan, notices, ...(warnings && { warnings }) } };
 }

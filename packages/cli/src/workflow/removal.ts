@@ -1,10 +1,13 @@
 import { existsSync } from "node:fs";
-import { LxdcdkError, type Manifest } from "@lxdcdk/core/manifest";
-import type { StackSelector } from "@lxdcdk/lxd";
+import { LxdcdkError, type Manifest, pathMatcher } from "@lxdcdk/core/manifest";
+import type { Engine, StackSelector } from "@lxdcdk/lxd";
 import type { Command } from "commander";
-import { DEFAULT_APP, type LoadedApp, loadApp } from "../app/load.js";
+import { ContextError } from "../app/context-keys.js";
+import { fileOfApp, type LoadedApp, loadApp } from "../app/load.js";
+import { isGlob } from "../app/stacks.js";
 import { addWriteOptions, type GlobalOptions, type WriteOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
+import { readSettings } from "../settings.js";
 import { stderr } from "../terminal.js";
 
 /** The flags that destroy and release share. */
@@ -15,7 +18,7 @@ export interface RemovalOptions extends GlobalOptions, WriteOptions {
 
 export function addRemovalOptions(command: Command): Command {
   addWriteOptions(command)
-    .argument("[stacks...]", "the names of the stacks")
+    .argument("[stacks...]", "the stacks, by name or glob")
     .option("--all", "all of the app's stacks");
   return addProjectOption(command);
 }
@@ -29,6 +32,7 @@ export function addProjectOption(command: Command): Command {
 
 /** Where the stacks live: as the app says if it can, and otherwise wherever the remote has them. */
 export async function locateStacks(
+  engine: Engine,
   names: readonly string[],
   options: RemovalOptions,
 ): Promise<{ stacks: StackSelector[]; manifest?: Manifest; app?: LoadedApp }> {
@@ -38,7 +42,8 @@ export async function locateStacks(
   const app = await (options.all ? loadApp(options) : loadAnyApp(options));
   const manifest = app?.manifest;
   const declared = manifest?.stacks ?? [];
-  const stacks = [...new Set(options.all ? declared.map((stack) => stack.name) : names)].map((name) => {
+  const named = options.all ? declared.map((stack) => stack.name) : await withGlobsExpanded(engine, names, manifest);
+  const stacks = [...new Set(named)].map((name) => {
     const stack = declared.find((candidate) => candidate.name === name);
     if (stack?.remote !== undefined && options.remote !== undefined && stack.remote !== options.remote) {
       throw new LxdcdkError({
@@ -52,13 +57,39 @@ export async function locateStacks(
   return { stacks, manifest, app };
 }
 
+/** For a command that works on one stack. */
+export async function locateStack(
+  engine: Engine,
+  name: string,
+  options: RemovalOptions,
+): Promise<{ stack: StackSelector; manifest?: Manifest; app?: LoadedApp }> {
+  const {
+    stacks: [stack, ...others],
+    ...rest
+  } = await locateStacks(engine, [name], options);
+  if (stack && others.length === 0) return { stack, ...rest };
+  throw new LxdcdkError({ message: `"${name}" matches more than one stack.`, mend: "Name one of them." });
+}
+
+/** With an app, a glob matches only its stacks, so that it cannot take in another app's. */
+async function withGlobsExpanded(engine: Engine, names: readonly string[], manifest?: Manifest): Promise<string[]> {
+  if (!names.some(isGlob)) return [...names];
+  const known = (manifest?.stacks ?? (await engine.list())).map(({ name }) => name);
+  return names.flatMap((name) => {
+    const matches = isGlob(name) ? known.filter(pathMatcher([name])) : [name];
+    if (matches.length > 0) return matches;
+    throw new LxdcdkError(`"${name}" matches no stack ${manifest ? "of the app" : "on the server"}.`);
+  });
+}
+
 async function loadAnyApp(options: GlobalOptions): Promise<LoadedApp | undefined> {
-  if (options.app === undefined && !existsSync(DEFAULT_APP)) return undefined;
+  const file = fileOfApp(options);
+  if (options.app === undefined && readSettings().app === undefined && !existsSync(file)) return undefined;
   try {
     return await loadApp(options);
   } catch (error) {
-    // A mistyped --app must not send the command to another server.
-    if (!LxdcdkError.is(error) || !existsSync(options.app ?? DEFAULT_APP)) throw error;
+    // A mistyped --app or --context must not send the command to another server.
+    if (!LxdcdkError.is(error) || error instanceof ContextError || !existsSync(file)) throw error;
     const where = options.remote === undefined ? "the default remote" : `the remote "${options.remote}"`;
     const message = `The app did not load, so the stacks are looked for on ${where}.`;
     const mend = "Only the protections that are recorded on the server hold.";

@@ -29,7 +29,8 @@ export async function savePlan(file: string, { app, deployment }: PlannedApp): P
 export async function openPlan(
   engine: Engine,
   file: string,
-  options: WaitOptions & Pick<PlanOptions, "onDrift" | "snapshot"> & { readonly rollbackOnFailure?: boolean },
+  options: WaitOptions &
+    Pick<PlanOptions, "onDrift" | "snapshot" | "strict"> & { readonly rollbackOnFailure?: boolean },
 ): Promise<Planned> {
   const { parseSavedPlan } = await import("@lxdcdk/lxd");
   const saved = parseSavedPlan(await readUsersFile(file, "Save a plan with `lxdcdk diff --out FILE`."));

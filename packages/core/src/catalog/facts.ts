@@ -35,10 +35,16 @@ export interface KindFacts<Field extends string = string> {
   readonly names?: NameRule;
   /** The config keys that lxdcdk knows, and checks the values of. */
   readonly keys?: readonly KeyLists[];
+  /** The family of its config keys in the servers' metadata. Absent: it has no config, or only `user.*` keys. */
+  readonly keyFamily?: string;
   /** The construct's typed properties, each with the key or field that it sets. */
   readonly properties?: Properties;
   /** Its top-level fields, besides description, config and devices. */
   readonly fields?: readonly Field[];
+  /** Further fields of its API, which only an override sets, and which the server reports. */
+  readonly otherFields?: readonly string[];
+  /** The fields of its API that are part of a request, and are not stored. */
+  readonly requestFields?: readonly string[];
   /** The API extensions of which a server needs one. */
   readonly extensions?: readonly string[];
   /** The API extension with which one request lists it in every project. */

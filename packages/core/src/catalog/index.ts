@@ -13,5 +13,7 @@ export {
 } from "./kinds/networking.js";
 export { PERMISSION } from "./kinds/server.js";
 export * from "./known-keys.js";
+export * from "./metadata.js";
 export * from "./names.js";
 export * from "./properties.js";
+export * from "./values.js";

@@ -1,6 +1,6 @@
 import type * as z from "zod/mini";
 import { isToken, type Problem, type Text, type Value } from "../manifest/index.js";
-import { didYouMean } from "../synth/suggest.js";
+import { didYouMean } from "../manifest/suggest.js";
 import { type Findings, fieldAt, isMapping, type Mapping, mapLeaves, piecesOf } from "./document.js";
 import { ANY_TEXT, cloudConfigSchema, KNOWN_MODULES, KNOWN_NETWORK_SECTIONS, networkConfigSchema } from "./schemas.js";
 

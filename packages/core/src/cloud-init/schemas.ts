@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { didYouMean } from "../synth/suggest.js";
+import { didYouMean } from "../manifest/suggest.js";
 import { FILE_ENCODINGS } from "./cloud-config.js";
 import { SUBNET_TYPES } from "./network-config.js";
 

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { isToken } from "../manifest/index.js";
-import { didYouMean } from "../synth/suggest.js";
+import { didYouMean } from "../manifest/suggest.js";
 import { isPlainObject } from "../synth/values.js";
 import type { ResourceBuilder } from "./builder.js";
 import type { Shape } from "./props.js";
@@ -18,14 +18,20 @@ export const apiCondition = satisfying(
 );
 
 /** Reports what overrides have put in a spec's lists that the server would drop or misread. */
-export function checkEntries(builder: ResourceBuilder, spec: Readonly<Record<string, unknown>>, lists: ApiLists): void {
+export function checkEntries(
+  builder: ResourceBuilder,
+  spec: Readonly<Record<string, unknown>>,
+  lists: ApiLists,
+  unchecked: ReadonlySet<unknown>,
+): void {
   for (const [list, shape] of Object.entries(lists)) {
     // The servers take `null` as absent.
     const nullable = Object.fromEntries(Object.entries(shape).map(([key, schema]) => [key, z.nullable(schema)]));
     const entries = spec[list];
     const problems = checkProps(objectOf({ [list]: z.array(objectOf(nullable)) }), { [list]: entries });
     for (const { field, message, mend, unusable } of problems) {
-      builder.error(field, unusable === undefined ? DROPPED : message, mend);
+      if (unusable !== undefined || !unchecked.has(list))
+        builder.error(field, unusable === undefined ? DROPPED : message, mend);
     }
     for (const [index, entry] of Array.isArray(entries) ? entries.entries() : []) {
       for (const [key, value] of isPlainObject(entry) ? Object.entries(entry) : []) {
@@ -39,20 +45,38 @@ export function checkEntries(builder: ResourceBuilder, spec: Readonly<Record<str
 
 const DROPPED = "The server has no such field, and would drop it without an error.";
 
-/**
- * Reports a top-level field that no server has: a misspelt one, a config key, or one of the construct's own properties.
- * Any other may be newer than lxdcdk.
- */
-export function checkField(
-  builder: ResourceBuilder,
-  field: string,
-  lists: ApiLists,
-  properties: readonly string[],
-): void {
-  const known = ["description", "config", "devices", ...Object.keys(lists), ...Object.keys(builder.spec)];
+const UNCHECKED = "If the field is newer than lxdcdk, give addOverride `{ unchecked: true }`.";
+
+/** Reports a top-level field that an override has set, and that the kind's API does not have. */
+export function checkField(builder: ResourceBuilder, field: string, properties: readonly string[]): void {
+  const {
+    fields = [],
+    otherFields = [],
+    requestFields = [],
+    nameField = "name",
+    properties: typed = {},
+  } = builder.facts;
+  const ofProperties = Object.values(typed).flatMap((property) => ("field" in property ? property.field : []));
+  const known = [
+    "description",
+    "config",
+    nameField,
+    ...fields,
+    ...otherFields,
+    ...requestFields,
+    ...ofProperties,
+    ...Object.keys(builder.spec),
+  ];
   if (known.includes(field)) return;
-  const mend = field.includes(".")
-    ? `For a config key, the path is ["config", ${JSON.stringify(field)}].`
-    : (didYouMean(field, known) ?? (properties.includes(field) ? `Use the property \`${field}\`.` : undefined));
-  if (mend !== undefined || /[A-Z]/.test(field)) builder.error(field, DROPPED, mend);
+  builder.error(field, DROPPED, mendOfField(field, known, properties));
+}
+
+function mendOfField(field: string, known: readonly string[], properties: readonly string[]): string {
+  if (field.includes(".")) return `For a config key, the path is ["config", ${JSON.stringify(field)}].`;
+  if (field === "lifecycle") return "Use the properties `protect`, `removalPolicy` and `ignoreChanges`.";
+  const closest = didYouMean(field, known);
+  if (closest) return closest;
+  if (properties.includes(field))
+    return `Use the property \`${field}\`, or override what it sets in "config" or "devices".`;
+  return UNCHECKED;
 }

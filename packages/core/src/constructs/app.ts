@@ -10,6 +10,7 @@ import { synthesize } from "../synth/synthesize.js";
 import { isPlainObject } from "../synth/values.js";
 import { writeSynthesis } from "../synth/write.js";
 import { brand, hasBrand } from "./component.js";
+import { watchContext } from "./context.js";
 import { checkProps, fixedText, objectOf, satisfying } from "./props.js";
 
 export interface AppProps {
@@ -20,7 +21,7 @@ export interface AppProps {
    */
   readonly name?: string;
   /**
-   * Values for `node.tryGetContext`. `--context key=value` takes precedence.
+   * Values for `Context` and `node.tryGetContext`. Those in lxdcdk.json, and then `--context`, take precedence.
    * @default none
    */
   readonly context?: Readonly<Record<string, unknown>>;
@@ -54,6 +55,7 @@ export class App extends Construct {
   private readonly outdir: string;
   /** Keeps the settings of the run that made this app, for a `synth()` after that run is over. */
   readonly #origin = currentHandoff();
+  readonly #contextKeys = watchContext(this);
 
   constructor(props: AppProps = {}) {
     super(undefined as never, "");
@@ -78,7 +80,7 @@ export class App extends Construct {
     const file = (handoff ?? this.#origin)?.settings.inMemory ? undefined : writeSynthesis(synthesis, this.outdir);
     const receipt = issueReceipt(this, file);
     if (file && !handoff) watchDirectRun(file, receipt);
-    handoff?.results.set(this, synthesis);
+    handoff?.results.set(this, { ...synthesis, contextKeys: this.#contextKeys() });
     handoff?.latecomers.delete(this);
     return synthesis.manifest;
   }

@@ -121,6 +121,13 @@ export class ResourceBuilder {
     this.reporter.warn(this.author, { field, message, mend });
   }
 
+  /** A warning from lxdcdk's table of keys. In a plan, the server's own keys decide in its place. */
+  warnOfKey(field: string, message: string, mend?: string): void {
+    this.reporter.warnOfKey?.(this.author, { field, message, mend });
+    // Tests of an app may assert its warnings, so those that it has had stay among them.
+    if (mend !== undefined) this.warn(field, message, mend);
+  }
+
   /** A string, number or boolean as LXD stores it, with its tokens made explicit. */
   text(value: unknown, field: string): Text {
     return resolveText(value, (message, mend) => this.error(field, message, mend));

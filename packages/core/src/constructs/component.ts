@@ -86,3 +86,7 @@ export function classTest<Type>(matches: (value: unknown) => boolean): (value: u
     return matches(value) && (!isInherited || value instanceof this);
   };
 }
+
+export function misplaced(construct: IConstruct, message: string, mend: string): LxdcdkError {
+  return new LxdcdkError({ path: construct.node.path, source: sourceOf(construct), message, mend });
+}

@@ -3,6 +3,7 @@ import type { KeyLists } from "../catalog/index.js";
 import {
   DEVICE_NAME,
   DISK_KEYS,
+  deviceFamily,
   GPU_KEYS,
   INFINIBAND_KEYS,
   NIC_KEYS,
@@ -12,7 +13,7 @@ import {
   UNIX_KEYS,
   USB_KEYS,
 } from "../catalog/index.js";
-import { didYouMean } from "../synth/suggest.js";
+import { didYouMean } from "../manifest/suggest.js";
 import type { ResourceBuilder } from "./builder.js";
 import { Keys } from "./builder.js";
 import type { ConfigOf, ConfigValue } from "./key-table.js";
@@ -37,7 +38,7 @@ const KEYS_BY_TYPE = {
 type DeviceType = keyof typeof KEYS_BY_TYPE;
 
 /** The keys of one type of device, as LXD spells them. */
-export type DeviceConfig<Type extends DeviceType> = ConfigOf<(typeof KEYS_BY_TYPE)[Type]>;
+export type DeviceConfig<Type extends DeviceType> = ConfigOf<(typeof KEYS_BY_TYPE)[Type], Type>;
 
 /** A device as LXD spells it. Types and keys that lxdcdk does not know are passed on. */
 export type Device =
@@ -55,7 +56,7 @@ export const DEVICES_SCHEMA = recordOf(
 );
 
 const TABLES = new Map(
-  Object.entries(KEYS_BY_TYPE).map(([type, lists]) => [type, keyTable({ text: ["type"] }, lists)]),
+  Object.entries(KEYS_BY_TYPE).map(([type, lists]) => [type, keyTable(deviceFamily(type), { text: ["type"] }, lists)]),
 );
 
 /** The keys of a device, which is added unless another property has already done so. */

@@ -14,7 +14,7 @@ import { givenEntries, keyValues, recordOf } from "./props.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
 
 /** The config keys of instances and profiles. */
-export type InstanceConfig = ConfigOf<typeof INSTANCE_KEYS>;
+export type InstanceConfig = ConfigOf<typeof INSTANCE_KEYS, "instance">;
 
 export interface Limits {
   /**

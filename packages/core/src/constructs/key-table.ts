@@ -1,6 +1,5 @@
-import type { KeyLists, KeyType } from "../catalog/index.js";
+import { grammarOf, KEY_PATTERNS, type KeyLists, type KeyType, lookUpKey, suggestKey } from "../catalog/index.js";
 import type { Text } from "../manifest/index.js";
-import { didYouMean } from "../synth/suggest.js";
 import { describeValue } from "../synth/values.js";
 import { isAddressList, isGatewayCidr } from "./addresses.js";
 
@@ -46,26 +45,36 @@ interface ValueTypes {
   text: ConfigValue;
 }
 
-/** An object whose known keys editors complete, and which takes any other key too. */
-export type ConfigOf<Lists extends KeyLists> = {
-  readonly [Type in keyof Lists & KeyType as NonNullable<Lists[Type]>[number]]?: ValueTypes[Type];
-} & { readonly [key: string]: ConfigValue | undefined };
+declare global {
+  /** The keys of the user's own server by family, once the file that `lxdcdk types` writes is part of the program. */
+  interface LxdcdkServerKeys {}
+}
 
-export type KeyTable = ReadonlyMap<string, KeyType>;
+/** An object whose known keys editors complete. It takes any other key too, unless the server's own keys are declared. */
+export type ConfigOf<Lists extends KeyLists, Family extends string> = Family extends keyof LxdcdkServerKeys
+  ? LxdcdkServerKeys[Family]
+  : {
+      readonly [Type in keyof Lists & KeyType as NonNullable<Lists[Type]>[number]]?: ValueTypes[Type];
+    } & { readonly [key: string]: ConfigValue | undefined };
 
-export function keyTable(...lists: readonly KeyLists[]): KeyTable {
+export interface KeyTable {
+  /** As in `instance` or `nic`. */
+  readonly family: string;
+  readonly types: ReadonlyMap<string, KeyType>;
+}
+
+export function keyTable(family: string, ...lists: readonly KeyLists[]): KeyTable {
   const entries = lists.flatMap((list) => Object.entries(list) as [KeyType, readonly string[]][]);
-  return new Map(entries.flatMap(([type, keys]) => keys.map((key) => [key, type] as const)));
+  return { family, types: new Map(entries.flatMap(([type, keys]) => keys.map((key) => [key, type] as const))) };
 }
 
 export interface Finding {
-  readonly level: "error" | "warn";
+  readonly level: "error" | "warn" | "warnOfKey";
   readonly message: string;
   readonly mend?: string;
 }
 
-/** Families of keys whose names are free. */
-const OPEN_FAMILY = /^(user|environment|image|volatile|linux\.sysctl|limits\.kernel)\./;
+const PATTERNS = new Map(KEY_PATTERNS.map((pattern) => [pattern, true]));
 
 /** A byte count too small for any memory or disk. The server accepts it, and then fails to start the instance without saying why. */
 const FEW_BYTES = /^[1-9]\d{0,5}$/;
@@ -77,15 +86,19 @@ const WORDS = new Map([
 ]);
 
 /** A known key's value must fit its type. An unknown key may just be newer than the table. */
-export function checkKey(table: KeyTable, key: string, value: Text): Finding | undefined {
-  const type = table.get(key);
-  if (type === undefined) {
-    const mend = OPEN_FAMILY.test(key) ? undefined : didYouMean(key, table.keys());
-    return mend
-      ? { level: "warn", message: `"${key}" is not a known key, and is passed on as it is.`, mend }
-      : undefined;
+export function checkKey({ family, types }: KeyTable, key: string, value: Text): Finding | undefined {
+  if (key.startsWith("user.")) return undefined;
+  const type = types.get(key);
+  if (type === undefined && !lookUpKey(PATTERNS, key.replace(/^volume\./, ""))) {
+    const message = `"${key}" is not a known key, and is passed on as it is.`;
+    return { level: "warnOfKey", message, mend: suggestKey(key, [...types.keys()]) };
   }
-  if (type === "text" || typeof value !== "string" || value === "") return undefined;
+  if (typeof value !== "string" || value === "") return undefined;
+  if (type === undefined || type === "text") {
+    const grammar = grammarOf(family, key);
+    if (!grammar || grammar.test(value)) return undefined;
+    return { level: "warnOfKey", message: `Expected ${grammar.expected}, but got ${describeValue(value)}.` };
+  }
   if ((type === "memory" || (type === "size" && key === "size")) && FEW_BYTES.test(value)) {
     return { level: "warn", message: `With no unit, this is ${value} bytes.`, mend: `Add one, as in "${value}MiB".` };
   }

@@ -33,7 +33,7 @@ export interface INetwork extends Named<"network"> {
   configValue(key: string): string;
 }
 
-type NetworkConfig = ConfigOf<typeof NETWORK_KEYS>;
+type NetworkConfig = ConfigOf<typeof NETWORK_KEYS, "network">;
 
 export interface NetworkProps
   extends ResourceProps<NetworkConfig>,

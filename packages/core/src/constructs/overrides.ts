@@ -13,6 +13,7 @@ import { checkProps, fixedText, objectOf } from "./props.js";
 export interface Override {
   readonly path: readonly (string | number)[];
   readonly value: unknown;
+  readonly unchecked?: boolean;
 }
 
 type Fields = Record<string, unknown>;
@@ -40,8 +41,11 @@ export function finishSpec(
   if (overrides.length > 0) {
     for (const override of overrides) spec = applyOverride(spec, override, builder);
     spec = { ...spec, ...normalizeKeys(spec, builder, builder.facts.name === "instance") };
-    for (const field of Object.keys(spec)) checkField(builder, field, lists, properties);
-    checkEntries(builder, spec, lists);
+    const unchecked = new Set(overrides.flatMap((it) => (it.unchecked ? (it.path?.[0] ?? []) : [])));
+    const isSet = (field: string): boolean => field !== "devices" || Object.keys(spec.devices ?? {}).length > 0;
+    for (const field of Object.keys(spec))
+      if (isSet(field) && !unchecked.has(field)) checkField(builder, field, properties);
+    checkEntries(builder, spec, lists, unchecked);
     const problems = checkProps(KNOWN_FIELDS, { description: spec.description, profiles: spec.profiles });
     for (const { field, message, unusable = "" } of problems) {
       builder.error(field, message);

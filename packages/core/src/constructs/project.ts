@@ -82,7 +82,7 @@ export interface ProjectLimits {
   readonly processes?: number;
 }
 
-export interface ProjectProps extends ResourceProps<ConfigOf<typeof PROJECT_KEYS>> {
+export interface ProjectProps extends ResourceProps<ConfigOf<typeof PROJECT_KEYS, "project">> {
   /**
    * What it has of its own.
    * @default images, profiles, volumes and buckets

@@ -1,7 +1,7 @@
 import { Construct } from "constructs";
 import * as z from "zod/mini";
 import type { Problem } from "../manifest/index.js";
-import { didYouMean } from "../synth/suggest.js";
+import { didYouMean } from "../manifest/suggest.js";
 import { hasToken } from "../synth/tokens.js";
 import { describeValue, isPlainObject } from "../synth/values.js";
 

@@ -16,6 +16,7 @@ import type { LifecycleProps } from "./lifecycle.js";
 import { checkIgnored, LIFECYCLE_PROPS, lowerLifecycle } from "./lifecycle.js";
 import type { Override } from "./overrides.js";
 import { finishSpec } from "./overrides.js";
+import { projectOfScope } from "./project-scope.js";
 import type { Shapes } from "./properties.js";
 import { apiListsOf, renderPlace, renderProperties, shapesOf } from "./properties.js";
 import type { PropsProblem, Shape } from "./props.js";
@@ -94,7 +95,7 @@ export function defineKind(facts: KindFacts, options: DefinitionOptions = {}): D
     optional,
     required,
     schema: objectOf({ ...common, ...optional }, required),
-    keys: facts.keys && keyTable(...facts.keys),
+    keys: facts.keys && keyTable(facts.keyFamily ?? facts.name, ...facts.keys),
     lists: apiListsOf(facts, untypedEntryFields),
     removalPolicy,
   };
@@ -136,7 +137,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   protected constructor(scope: Construct, id: string, props: Props, definition: Definition) {
     super(scope, id);
     this.#definition = definition;
-    this.#props = snapshot(inProjectOfParent(definition.facts, props ?? ({} as Props)));
+    this.#props = snapshot(withInheritedProject(scope, definition.facts, props ?? ({} as Props)));
     this.kind = definition.facts.name;
     this.name = typeof this.#props.name === "string" ? this.#props.name : defaultName(this);
     this.stack = Stack.of(this);
@@ -146,11 +147,11 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
 
   /**
    * Sets any field of the resource as the server's API spells it, and leaves its siblings alone.
-   * `null` removes one.
+   * `null` removes one. `unchecked` lets through a field that is newer than lxdcdk.
    * @example profile.addOverride(["devices", "eth0", "limits.ingress"], "100Mbit")
    */
-  addOverride(path: readonly (string | number)[], value: Json): void {
-    this.#overrides.push(snapshot({ path, value }));
+  addOverride(path: readonly (string | number)[], value: Json, options: { readonly unchecked?: boolean } = {}): void {
+    this.#overrides.push(snapshot({ path, value, unchecked: options?.unchecked }));
     this.#preview = undefined;
     noteIfLate(this, this.addOverride);
   }
@@ -265,10 +266,14 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   }
 }
 
-/** A resource whose parent is a construct is in that construct's project, unless it names another. */
-function inProjectOfParent<Props extends CommonProps>({ parentProperty }: KindFacts, props: Props): Props {
-  const parent = parentProperty && props[parentProperty as keyof Props];
-  return Resource.is(parent) ? { ...props, project: props.project ?? parent.project } : props;
+/** Unless it names a project, a resource is in that of its parent construct, or else of the nearest `ProjectScope`. */
+function withInheritedProject<Props extends CommonProps>(scope: IConstruct, facts: KindFacts, props: Props): Props {
+  const parent = facts.parentProperty && props[facts.parentProperty as keyof Props];
+  if (Resource.is(parent)) return { ...props, project: props.project ?? parent.project };
+  // What lives in a guest has been given the project of its instance.
+  const isInGuest = facts.parentKind !== undefined && facts.parentProperty === undefined;
+  const project = facts.scope === "server" || isInGuest ? undefined : projectOfScope(scope);
+  return project === undefined ? props : { ...props, project: props.project ?? project };
 }
 
 function checkName(builder: ResourceBuilder, { pattern, must }: NameRule): void {

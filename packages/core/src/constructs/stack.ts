@@ -1,34 +1,16 @@
 import type { Construct, IConstruct } from "constructs";
 import { STACK_NAME } from "../catalog/index.js";
-import { LxdcdkError } from "../manifest/index.js";
 import type { Session } from "../synth/protocol.js";
 import { SYNTHESIZE } from "../synth/protocol.js";
 import { sourceOf } from "../synth/source.js";
 import { App } from "./app.js";
-import { brand, Component, hasBrand } from "./component.js";
-import { checkProps, fixedText, flag, objectOf, reference } from "./props.js";
-import type { Ref } from "./reference.js";
+import { brand, Component, hasBrand, misplaced } from "./component.js";
+import { checkProps } from "./props.js";
 import { nameOf } from "./reference.js";
+import { PLACE_PROPS, Stage, type StageProps } from "./stage.js";
 
-export interface StackProps {
-  /**
-   * The remote to deploy to, as the `lxc` or `incus` client knows it.
-   * @default the default remote
-   */
-  readonly remote?: string;
-  /**
-   * The project of every resource that names none.
-   * @default the remote's default project
-   */
-  readonly project?: Ref<"project">;
-  /**
-   * Refuse `lxdcdk destroy`. It is recorded on the server, so it also holds without the code.
-   * @default false
-   */
-  readonly protect?: boolean;
-}
-
-const PROPS = objectOf({ remote: fixedText, project: reference("project"), protect: flag });
+/** In a stage, each defaults to the stage's. */
+export interface StackProps extends StageProps {}
 
 /** Resources that are deployed and destroyed together, on one server. */
 export class Stack extends Component {
@@ -49,7 +31,7 @@ export class Stack extends Component {
     throw misplaced(construct, "This must be inside a Stack.", 'Pass it a `new Stack(app, "name")` as its scope.');
   }
 
-  /** The name that marks the stack's resources on the server, which is its id. */
+  /** The name that marks the stack's resources on the server: its id, after that of its stage. */
   readonly name: string;
   /** The remote, unless it is the default one. */
   readonly remote: string | undefined;
@@ -58,9 +40,17 @@ export class Stack extends Component {
   private readonly props: StackProps;
 
   constructor(scope: Construct, id: string, props: StackProps = {}) {
-    super(scope, id);
-    if (!App.is(scope)) throw misplaced(this, "A Stack must be directly inside an App.", "Pass the app as its scope.");
-    this.props = { ...props };
+    const stage = Stage.is(scope) ? scope : undefined;
+    super(scope, stage && typeof id === "string" && id !== "" ? `${stage.name}-${id}` : id);
+    if (!stage && !App.is(scope))
+      throw misplaced(this, "A Stack must be directly inside an App.", "Pass the app or a Stage as its scope.");
+    const { remote, project, protect } = stage?.defaults ?? {};
+    this.props = {
+      ...props,
+      remote: props?.remote ?? remote,
+      project: props?.project ?? project,
+      protect: props?.protect ?? protect,
+    };
     this.name = this.node.id;
     this.remote = typeof this.props.remote === "string" ? this.props.remote : undefined;
     this.project = nameOf(this.props.project);
@@ -70,9 +60,15 @@ export class Stack extends Component {
   [SYNTHESIZE](session: Session): void {
     const { name, remote, project } = this;
     session.addStack({ name, remote, project, protect: this.props.protect === true || undefined });
-    for (const problem of checkProps(PROPS, this.props)) session.error(this, problem);
+    for (const problem of checkProps(PLACE_PROPS, this.props)) session.error(this, problem);
     if (!STACK_NAME.pattern.test(this.name)) {
       session.error(this, { message: `The id of a stack is its name, and must ${STACK_NAME.must}.` });
+    }
+    const stacks = this.node.root.node.children.flatMap((child) => (Stage.is(child) ? child.node.children : child));
+    const namesake = stacks.find((other) => Stack.is(other) && other.name === name);
+    if (namesake && namesake !== this) {
+      const message = `Another stack has the name "${name}" (${sourceOf(namesake)}).`;
+      session.error(this, { message, mend: "Give one of them, or its stage, another id." });
     }
     const projectStack = (this.props.project as { stack?: unknown } | undefined)?.stack;
     if (Stack.is(projectStack) && projectStack.remote !== this.remote) {
@@ -80,8 +76,4 @@ export class Stack extends Component {
       session.error(this, { field: "project", message, mend: "Declare one on each remote." });
     }
   }
-}
-
-function misplaced(construct: IConstruct, message: string, mend: string): LxdcdkError {
-  return new LxdcdkError({ path: construct.node.path, source: sourceOf(construct), message, mend });
 }

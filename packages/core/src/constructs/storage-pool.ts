@@ -7,7 +7,7 @@ import { MEMBER_CONFIG_SCHEMA, renderMemberConfig } from "./member-config.js";
 import type { ResourceProps } from "./resource.js";
 import { defineKind, kindTest, Resource } from "./resource.js";
 
-type PoolConfig = ConfigOf<typeof POOL_KEYS> & ConfigOf<typeof VOLUME_DEFAULTS>;
+type PoolConfig = ConfigOf<typeof POOL_KEYS, "pool"> & ConfigOf<typeof VOLUME_DEFAULTS, "pool">;
 
 export interface StoragePoolProps extends ResourceProps<PoolConfig>, MemberConfigProps<PoolConfig> {
   /** The storage driver. */

@@ -24,7 +24,7 @@ export interface VolumeCopyOf extends CopyOf<IVolume> {
   readonly pool?: Ref<"storage-pool">;
 }
 
-export interface VolumeProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS>>, ProjectScopedProps {
+export interface VolumeProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS, "volume">>, ProjectScopedProps {
   /** The pool that holds it. */
   readonly pool: Ref<"storage-pool">;
   /**

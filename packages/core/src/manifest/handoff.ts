@@ -5,15 +5,20 @@ import type { Manifest } from "./schema.js";
 export interface Synthesis {
   readonly manifest: Manifest;
   readonly warnings: Problem[];
+  /** What lxdcdk's table of keys finds wrong. Some are among `warnings` too. Absent from an older copy of lxdcdk. */
+  readonly keyWarnings?: readonly Problem[];
+  /** The context keys that the app has asked for. Absent: that is not known. */
+  readonly contextKeys?: ReadonlySet<string>;
   /** The file that holds each asset, by its SHA-256. */
   readonly assets: ReadonlyMap<string, string>;
   /** The line of the user's code that made a construct, as `main.ts:12`. */
   sourceOf(path: string): string | undefined;
+  callerOf?(path: string): string | undefined;
 }
 
 /** What the command line tells the app that it loads. */
 export interface SynthesisSettings {
-  readonly context: Record<string, string>;
+  readonly context: Readonly<Record<string, unknown>>;
   readonly outdir?: string;
   /** Write nothing. */
   readonly inMemory?: boolean;

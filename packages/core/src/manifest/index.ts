@@ -8,4 +8,5 @@ export * from "./references.js";
 export * from "./rollouts.js";
 export * from "./schema.js";
 export * from "./serialize.js";
+export * from "./suggest.js";
 export * from "./value.js";

@@ -7,6 +7,8 @@ export interface Problem {
   readonly field?: string;
   /** The line of the user's code, as `main.ts:12`. */
   readonly source?: string;
+  /** The line that called the function that `source` is in. */
+  readonly caller?: string;
   readonly mend?: string;
 }
 

@@ -5,7 +5,7 @@ import type { IConstruct } from "constructs";
 import type { Manifest, OutputManifest, Problem, ResourceManifest, RolloutManifest } from "../manifest/index.js";
 import { MANIFEST_VERSION } from "../manifest/index.js";
 import type { Declared, DeclaredStack, Session, StackPlace } from "./protocol.js";
-import { sourceOf } from "./source.js";
+import { callerOf, sourceOf } from "./source.js";
 import { hideTokens } from "./tokens.js";
 
 interface CollectedStack extends DeclaredStack {
@@ -21,6 +21,7 @@ export class Collector implements Session {
   // Problems are keyed by their text, so that each is reported once.
   readonly errors = new Map<string, Problem>();
   readonly warnings = new Map<string, Problem>();
+  readonly keyWarnings = new Map<string, Problem>();
   private readonly hashes = new Map<string, string>();
 
   error(construct: IConstruct, problem: Problem): void {
@@ -29,6 +30,10 @@ export class Collector implements Session {
 
   warn(construct: IConstruct, problem: Problem): void {
     report(this.warnings, construct, problem);
+  }
+
+  warnOfKey(construct: IConstruct, problem: Problem): void {
+    report(this.keyWarnings, construct, problem);
   }
 
   addAsset(file: string): string {
@@ -83,6 +88,7 @@ function report(problems: Map<string, Problem>, construct: IConstruct, problem: 
     path: construct.node.path,
     field: problem.field,
     source: problem.source ?? sourceOf(construct),
+    caller: problem.source === undefined ? callerOf(construct) : undefined,
     message: problem.message,
     mend: problem.mend,
   };

@@ -17,6 +17,8 @@ export function isSynthesizable(construct: IConstruct): construct is Synthesizab
 export interface Reporter {
   error(construct: IConstruct, problem: Problem): void;
   warn(construct: IConstruct, problem: Problem): void;
+  /** Absent where an older copy of lxdcdk synthesizes. */
+  warnOfKey?(construct: IConstruct, problem: Problem): void;
   /** Returns the SHA-256 of a file, which is then copied beside the manifest. Throws if it cannot be read. */
   addAsset(file: string): string;
 }

@@ -19,17 +19,27 @@ export function captureTrace(callee: object): Trace {
 const OWN_FOLDER = dirname(fileURLToPath(import.meta.url)).replace(/[\\/]synth$/, "") + sep;
 const FRAME = /^\s+at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm;
 
-/** The innermost line of the user's own code, as `main.ts:12`. */
-export function sourceLine(trace: Trace | undefined): string | undefined {
+/** The lines of the user's own code, innermost first, as `main.ts:12`. */
+function* sourceLines(trace: Trace | undefined): Iterable<string> {
   for (const [, location = "", line] of trace?.stack?.matchAll(FRAME) ?? []) {
     const file = location.startsWith("file:") ? fileURLToPath(location) : location;
     if (!isAbsolute(file) || file.startsWith(OWN_FOLDER) || /[\\/]node_modules[\\/]/.test(file)) continue;
-    return `${relative(process.cwd(), file)}:${line}`;
+    yield `${relative(process.cwd(), file)}:${line}`;
   }
-  return undefined;
+}
+
+export function sourceLine(trace: Trace | undefined): string | undefined {
+  const [innermost] = sourceLines(trace);
+  return innermost;
 }
 
 /** The line of the user's code that made a construct. */
 export function sourceOf(construct: IConstruct): string | undefined {
   return sourceLine((construct as { [TRACE]?: Trace })[TRACE]);
+}
+
+/** The line that called the function in which a construct was made. */
+export function callerOf(construct: IConstruct): string | undefined {
+  const [, caller] = new Set(sourceLines((construct as { [TRACE]?: Trace })[TRACE]));
+  return caller;
 }

@@ -14,7 +14,7 @@ import { checkLinks } from "./links.js";
 import { checkMembers } from "./members.js";
 import { NameIndex } from "./name-index.js";
 import { isSynthesizable, METADATA, SYNTHESIZE } from "./protocol.js";
-import { sourceOf } from "./source.js";
+import { callerOf, sourceOf } from "./source.js";
 
 /** Turns an app into its manifest, in memory. Throws one `LxdcdkError` with everything that is wrong. */
 export function synthesize(app: IConstruct): Synthesis {
@@ -34,18 +34,21 @@ export function synthesize(app: IConstruct): Synthesis {
 
   const name = app.node.metadata.find(({ type }) => type === METADATA.appName)?.data as string | undefined;
   const manifest = canonicalManifest({ ...collector.toManifest(dependencies), name });
-  const at = (path: string) =>
-    path.split("/").reduce<IConstruct | undefined>((it, id) => it?.node?.tryFindChild(id), app);
-  if (collector.errors.size === 0) checkSchema(manifest, (path, problem) => collector.error(at(path) ?? app, problem));
+  let byPath: ReadonlyMap<string, IConstruct> | undefined;
+  const at = (path: string): IConstruct => {
+    // A stage has the app's empty path, so the first construct with a path counts.
+    byPath ??= new Map(constructs.toReversed().map((construct) => [construct.node.path, construct]));
+    return byPath.get(path) ?? app;
+  };
+  if (collector.errors.size === 0) checkSchema(manifest, (path, problem) => collector.error(at(path), problem));
   if (collector.errors.size > 0) throw new LxdcdkError([...collector.errors.values()]);
   return {
     manifest,
     warnings: [...collector.warnings.values()],
+    keyWarnings: [...collector.keyWarnings.values()],
     assets: collector.assets,
-    sourceOf(path) {
-      const construct = at(path);
-      return construct && sourceOf(construct);
-    },
+    sourceOf: (path) => sourceOf(at(path)),
+    callerOf: (path) => callerOf(at(path)),
   };
 }
 

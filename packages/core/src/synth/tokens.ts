@@ -20,6 +20,14 @@ export function hasToken(text: string): boolean {
   return TRACE.test(text);
 }
 
+/**
+ * Whether a value is text that is known only during the deploy, wholly or in part, such as an address or a secret.
+ * Such text can be put inside other text, but not parsed or compared.
+ */
+export function isDeployTimeValue(value: unknown): boolean {
+  return typeof value === "string" && hasToken(value);
+}
+
 /** Reads the tokens in a string. Gives `undefined` if one of them was cut or changed. */
 export function parseText(text: string): Text | undefined {
   if (!hasToken(text)) return text;

@@ -46,7 +46,8 @@ describe("reading a manifest", () => {
 });
 
 test("the deepest value that synthesis takes can be read again, and a deeper or endless one is refused", () => {
-  const override = (value: any) => (s: Stack) => new Container(s, "it").addOverride([..."abcdefgh"], value);
+  const override = (value: any) => (s: Stack) =>
+    new Container(s, "it").addOverride([..."abcdefgh"], value, { unchecked: true });
   const deepest = manifestOf(override(nested(84)));
   expect(parseManifest(serializeManifest(deepest))).toEqual(deepest);
   for (const depth of [85, 100_000]) {

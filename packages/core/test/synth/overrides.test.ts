@@ -2,14 +2,14 @@ import { expect, test } from "vitest";
 import { Container, Profile, type Stack } from "../../src/index.js";
 import { errorsOf, resourceOf } from "./support.js";
 
-type Override = [path: any, value: any];
+type Override = [path: any, value: any, options?: any];
 const PROPS = { limits: { cpu: 1, memory: "1GiB" }, nics: { eth0: { network: "br0", hwaddr: "00:16:3e:00:00:01" } } };
 
 const overriding =
   (Type: typeof Profile | typeof Container, ...overrides: Override[]) =>
   (s: Stack) => {
     const resource = new Type(s, "it", PROPS);
-    for (const [path, value] of overrides) resource.addOverride(path, value);
+    for (const override of overrides) resource.addOverride(...override);
   };
 
 test("an override sets, adds and removes keys, and leaves their siblings alone", () => {
@@ -36,7 +36,7 @@ test("it reaches lists, unknown fields and values that the key's type would refu
   const define = overriding(
     Container,
     [["profiles", 1], "extra"],
-    [["future", "deep"], { count: 1 }],
+    [["future", "deep"], { count: 1 }, { unchecked: true }],
     [["config", "limits.memory"], "new syntax"],
   );
   expect(resourceOf(define).spec).toMatchObject({
@@ -59,12 +59,12 @@ test("on an instance, an edit to a device that it lacks is one to its profile's"
 });
 
 test("a path through __proto__ changes only the resource", () => {
-  const { spec } = resourceOf(overriding(Profile, [["__proto__", "polluted"], 1]));
+  const { spec } = resourceOf(overriding(Profile, [["__proto__", "polluted"], 1, { unchecked: true }]));
   expect(JSON.stringify(spec)).toContain('"__proto__":{"polluted":1}');
   expect("polluted" in {}).toBe(false);
 });
 
-test.each<[...Override, string]>([
+test.each<[any, any, string]>([
   ["config.limits.cpu", 1, "Expected a list of keys as the path"],
   [[], 1, "Expected a list of keys as the path"],
   [["config", "limits.cpu", "deeper"], 1, "cannot reach"],
@@ -78,4 +78,19 @@ test.each<[...Override, string]>([
   expect(errorsOf(overriding(Profile, [path, value]))).toMatchObject([
     { path: "s/it", message: expect.stringContaining(message) },
   ]);
+});
+
+test.each<[string[], string]>([
+  [["mounts", "data"], "Use the property `mounts`"],
+  [["limits", "memory"], "Use the property `limits`"],
+  [["lifecycle", "protect"], "Use the properties `protect`"],
+  [["future"], "{ unchecked: true }"],
+])("a field that the API does not have is refused: %j", (path, mend) => {
+  expect(errorsOf(overriding(Container, [path, true]))).toMatchObject([
+    { field: path[0], mend: expect.stringContaining(mend) },
+  ]);
+});
+
+test("a field of the API that no property sets needs no option", () => {
+  expect(resourceOf(overriding(Container, [["instance_type"], "c1-m1"])).spec.instance_type).toBe("c1-m1");
 });

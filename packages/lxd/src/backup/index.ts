@@ -1,6 +1,7 @@
 import type { Manifest, ResourceManifest } from "@lxdcdk/core/manifest";
 import { type Deployment, planDeployment, type WaitOptions } from "../apply/deployment.js";
 import { type Prepared, planOf } from "../apply/prepared.js";
+import { manifestToBackUp } from "../history/deployed.js";
 import { assetIfAny } from "../model/live.js";
 import { BackupWriter } from "./folder.js";
 import { withExports } from "./plan.js";
@@ -10,7 +11,7 @@ export { readBackup } from "./folder.js";
 /** Plans the exports. Applying the plan writes the folder, which is a backup only if all of them succeed. */
 export async function planBackup(
   prepared: Prepared,
-  manifest: Manifest,
+  app: Manifest,
   folder: string,
   wait: WaitOptions,
 ): Promise<Deployment> {
@@ -19,6 +20,8 @@ export async function planBackup(
   const plan = async (each: Prepared) => withExports(await planOf(each), writer);
   const deployment = await planDeployment({ ...prepared, exports: true }, { plan, isUnrecorded: true }, wait);
 
+  const selected = prepared.stacks.filter((stack) => stack.selected);
+  const { manifest, notices } = manifestToBackUp(selected, app);
   const { state } = prepared.stacks[0] ?? {};
   const wanted = new Set(manifest.stacks.flatMap(({ resources }) => resources.flatMap(assetsOf)));
   const assets = new Map(
@@ -30,12 +33,12 @@ export async function planBackup(
   const lacking = {
     message: "The app's source files are not at hand, so a restore needs the code for any that it must write again.",
   };
-  const stacks = prepared.stacks.flatMap(({ selected, manifest: { name } }) => (selected ? name : []));
+  const stacks = selected.map((stack) => stack.manifest.name);
   return {
-    plan:
-      assets.size < wanted.size
-        ? { ...deployment.plan, notices: [...deployment.plan.notices, lacking] }
-        : deployment.plan,
+    plan: {
+      ...deployment.plan,
+      notices: [...deployment.plan.notices, ...notices, ...(assets.size < wanted.size ? [lacking] : [])],
+    },
     save: deployment.save,
     async apply(options = {}) {
       const result = await deployment.apply(options);

@@ -13,6 +13,8 @@ export interface ServerInfo {
   readonly member: string;
   /** The instance drivers: `lxc`, and `qemu` where virtual machines can run. */
   readonly drivers: readonly string[];
+  /** The storage drivers whose tools it has found. Absent: it does not say. */
+  readonly storageDrivers?: readonly string[];
   /** The client may use only some projects. */
   readonly isRestricted: boolean;
   /** Empty for a client that may not read it. */
@@ -33,6 +35,7 @@ export interface ServerReply {
     readonly certificate?: string;
     readonly addresses?: readonly string[] | null;
     readonly driver?: string;
+    readonly storage_supported_drivers?: readonly { readonly Name: string }[] | null;
   };
 }
 
@@ -57,6 +60,7 @@ export function describeServer(reply: ServerReply, isAdminSocket = false): Serve
     clustered: environment.server_clustered ?? false,
     member: environment.server_name ?? "",
     drivers: environment.driver?.match(/[^\s|]+/g) ?? [],
+    storageDrivers: environment.storage_supported_drivers?.map(({ Name }) => Name).sort(),
     // The server hides its own address from a restricted client.
     isRestricted: !isAdminSocket && config?.["core.https_address"] === undefined,
     // LXD reports a hidden value as the boolean `true`.

@@ -15,7 +15,7 @@ import { manifestFor } from "./manifests.js";
 export interface RollbackChoice {
   /** The number of the entry to go back to. @default the newest successful deploy before the last */
   readonly to?: number;
-  /** Also restore the snapshots that the earliest of the undone deploys took. @default false */
+  /** Also restore the snapshots that the undone deploys took first. @default false */
   readonly data?: boolean;
 }
 
@@ -44,7 +44,7 @@ export function chooseRollback(stack: string, { entries }: History, choice: Roll
       message: `Entry ${record.to} did not succeed, so the stack never was as it says.`,
       mend: `Choose one that did: ${mend}`,
     });
-  return { ...rollbackTo(record, entries), snapshot: record.data ? snapshotAfter(entries, record) : undefined };
+  return { ...rollbackTo(record, entries), ...(record.data && snapshotsAfter(entries, record)) };
 }
 
 export function rollbackTo(record: RollbackRecord, entries: readonly StoredEntry[]): Rollback {
@@ -65,9 +65,14 @@ function entryBefore(stack: string, entries: readonly StoredEntry[], entry: Stor
   });
 }
 
-function snapshotAfter(entries: readonly StoredEntry[], { to, from }: RollbackRecord): string {
-  const earliest = to < from ? entries.find(({ number }) => number === to + 1) : undefined;
-  if (earliest?.snapshot !== undefined) return earliest.snapshot;
+function snapshotsAfter(
+  entries: readonly StoredEntry[],
+  { to, from }: RollbackRecord,
+): Pick<Rollback, "snapshots" | "uncovered"> {
+  const undone = entries.filter(({ number }) => number > to && number <= from);
+  const uncovered = undone.find(({ snapshot }) => snapshot === undefined)?.number;
+  const snapshots = undone.flatMap(({ number, snapshot = [] }) => (number < (uncovered ?? Infinity) ? snapshot : []));
+  if (snapshots.length > 0 && undone[0]?.number === to + 1) return { snapshots, uncovered };
   throw new LxdcdkError({
     message: `No snapshots were taken by the first deploy after entry ${to}, so there is no data to go back to.`,
     mend: "Roll back without --data, or restore a backup. A deploy takes snapshots with --snapshot.",

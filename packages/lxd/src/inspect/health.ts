@@ -1,4 +1,4 @@
-import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { LxdcdkError, pathMatcher } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import type { Marker } from "../model/marker.js";
 import { contentsOf, type Graph, instanceBehind, isKept, isRunning, type Resource } from "../provider/resource.js";
@@ -55,7 +55,7 @@ export interface UnfinishedWork {
 }
 
 export interface StatusOptions {
-  /** The names of the stacks. @default all on the server */
+  /** The names of the stacks, or globs. @default all on the server */
   readonly stacks?: readonly string[];
   /** @default the default remote */
   readonly remote?: string;
@@ -64,10 +64,9 @@ export interface StatusOptions {
 }
 
 export function healthOf(graph: Graph, { stacks: names, project }: StatusOptions): StackHealth[] {
-  const stacks = byStack(graph).filter(
-    ({ name, home }) => (names?.includes(name) ?? true) && (project ?? home) === home,
-  );
-  const absent = names?.filter((name) => !stacks.some((stack) => stack.name === name)) ?? [];
+  const isNamed = pathMatcher(names ?? ["*"]);
+  const stacks = byStack(graph).filter(({ name, home }) => isNamed(name) && (project ?? home) === home);
+  const absent = names?.filter((glob) => !stacks.map(({ name }) => name).some(pathMatcher([glob]))) ?? [];
   if (absent.length > 0) throw new LxdcdkError(absent.map((name) => ({ message: `No stack "${name}" is deployed.` })));
   // The server shows nothing but the name of such an instance, so it may be any stack's.
   const unreadable = graph.resources.flatMap(({ live }) =>

@@ -82,7 +82,7 @@ function statusOf(resource: Resource, marker: Marker): ResourceStatus {
 /** What a deploy began and did not end, in words. */
 export function unfinishedIn({ unfinished, turn }: Marker): string | null {
   if (!unfinished && !turn) return null;
-  const { create, movingTo, boot, propagate, run, trial, quiesced } = unfinished ?? {};
+  const { create, movingTo, boot, propagate, run, trial, quiesced, restore } = unfinished ?? {};
   const parts = [
     create && "being made",
     movingTo && `being renamed or moved to "${movingTo.name}"`,
@@ -90,6 +90,7 @@ export function unfinishedIn({ unfinished, turn }: Marker): string | null {
     propagate && "not yet taken by every instance",
     run && "a run is owed",
     quiesced && "quiesced for a backup",
+    restore && "half restored by a rollback",
     trial && "left over from a trial",
     turn && (turn === "new" ? "not yet in service" : "in its turn"),
   ];

@@ -22,6 +22,7 @@ import { bucket, bucketKey } from "./storage/bucket.js";
 import { storagePool } from "./storage/pool.js";
 import { instanceSnapshot, volumeSnapshot } from "./storage/snapshot.js";
 import { volume } from "./storage/volume.js";
+import { withValidation } from "./validation/index.js";
 
 const PARTICULAR = new Map(
   [
@@ -34,5 +35,7 @@ const PARTICULAR = new Map(
 
 /** Every kind of the catalog. One that is not listed above is an ordinary resource of the REST API. */
 export const KINDS = new Registry(
-  Object.values(CATALOG).map((facts) => withReleaseRules(withQuotaRule(PARTICULAR.get(facts.name) ?? restKind(facts)))),
+  Object.values(CATALOG).map((facts) =>
+    withValidation(withReleaseRules(withQuotaRule(PARTICULAR.get(facts.name) ?? restKind(facts)))),
+  ),
 );

@@ -70,6 +70,8 @@ export interface Kept {
   readonly from: string;
   /** The time of the history's newest entry before it was taken out of service. */
   readonly after?: string;
+  /** A rollback took it out of service, to put an older one back. */
+  readonly inRollback?: true;
   /** The values that it had in the fields that were stripped. `null` is unset. */
   readonly fields: Readonly<Record<string, Json>>;
 }
@@ -103,6 +105,8 @@ export interface Unfinished {
   readonly rollback?: string;
   /** The hook before a backup has run, and the one after it has not. */
   readonly quiesced?: true;
+  /** A rollback has begun to restore the instance or its volumes, and has not restored its root disk. */
+  readonly restore?: true;
 }
 
 /** A marker with no unfinished work has no such record at all. */
@@ -159,10 +163,11 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
       identity: values,
       rollback: optionalText,
       quiesced: flag,
+      restore: flag,
     }),
   ),
   turn: z.optional(z.enum(["new", "open", "drained"])),
-  kept: z.optional(z.object({ as: text, from: text, after: optionalText, fields: fieldValues })),
+  kept: z.optional(z.object({ as: text, from: text, after: optionalText, inRollback: flag, fields: fieldValues })),
   rollback: optionalText,
 });
 

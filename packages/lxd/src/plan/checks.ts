@@ -1,9 +1,11 @@
+import { inputsOf, type Value } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { groupBy } from "../model/collections.js";
 import { idOf, labelOf } from "../model/fields.js";
 import { MARKER_LIMIT, newerMarkersIn } from "../model/marker.js";
 import { isBuiltIn, isImplicit } from "../provider/kind.js";
-import { isMarkerOnly, isWiped, titleOf, titlesOf } from "../provider/resource.js";
+import type { Diagnostic } from "../provider/proposal.js";
+import { isKept, isMarkerOnly, isWiped, titleOf, titlesOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, runRules } from "./draft.js";
 import { isAncestorReference } from "./graph.js";
@@ -68,8 +70,9 @@ function refuseIfInUse(draft: Draft): void {
       foreign.length > 0
         ? `The ${titleOf(draft)} cannot be ${verb}: that would take or break ${titlesOf(foreign)}, which this plan does not own.`
         : `The ${titleOf(draft)} cannot be ${verb} while it is used by ${titlesOf(users)}.`,
-    mend:
-      action === "delete"
+    mend: users.every(isKept)
+      ? "A rebuild kept that as a way back. If it is no longer needed, delete it with the server's client."
+      : action === "delete"
         ? 'Detach or remove those first, or keep it with removalPolicy: "retain".'
         : "Detach it first.",
   });
@@ -179,4 +182,24 @@ export function refuseNewerMarkers(context: PlanContext): void {
 function refuseVersion(context: PlanContext, subject: string, version: number, draft?: Draft): void {
   const message = `${subject} by a newer lxdcdk, whose markers have version ${version}.`;
   context.problems.push({ path: draft?.desired?.manifest.path, message, mend: "Upgrade lxdcdk." });
+}
+
+/** A value that is read from something that the plan does not make would fail the deploy half-way. */
+export function checkAttributes(context: PlanContext): void {
+  if (context.request.offline || context.request.restarts) return;
+  const mistakesIn = (value: Value | undefined): Diagnostic[] =>
+    inputsOf(value).flatMap((input) => {
+      if (input.$token !== "attribute") return [];
+      const source = context.sourceOf(input);
+      return (source?.selected && source.after && source.kind.attributes?.lacks?.(input, source)) || [];
+    });
+  for (const draft of context.desired.values()) {
+    const spec = draft.selected && draft.action && !isMarkerOnly(draft) ? draft.desired?.manifest.spec : undefined;
+    for (const mistake of mistakesIn(spec)) draft.graph.refuse(draft, mistake);
+  }
+  for (const { manifest } of context.request.stacks.filter(({ selected }) => selected)) {
+    for (const [name, { value }] of Object.entries(manifest.outputs))
+      for (const mistake of mistakesIn(value))
+        context.warn({ path: manifest.name, field: `output ${name}`, ...mistake });
+  }
 }

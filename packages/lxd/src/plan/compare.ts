@@ -68,7 +68,7 @@ export function compareField(draft: Draft, id: FieldId, wanted: Value, checksums
     return edit && isDrift ? { ...edit, cause: "drift" } : edit;
   }
   if (!resolution.later && actual !== undefined && (!codeChanged || (resolution.secret && draft.desired?.adopts))) {
-    graph.notice(draft, { field: labelOf(id), message: `It is not compared. ${resolution.missing}` });
+    graph.noteUncompared(draft, { field: labelOf(id), message: `It is not compared. ${resolution.missing}` });
     return undefined;
   }
   return codeEdit(draft, id, wanted);

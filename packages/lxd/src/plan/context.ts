@@ -61,6 +61,8 @@ export interface PlannedStack {
   readonly selected: boolean;
   /** In a removal: the stack as the app declares it, if the app is at hand. */
   readonly inCode?: StackManifest;
+  /** Reads the stack as its last deploy left it, if the history has that. */
+  readonly lastDeployed?: () => StackManifest | undefined;
   /** The manifest is that of an earlier deploy, which the plan goes back to. */
   readonly rollback?: Rollback;
 }
@@ -70,8 +72,10 @@ export interface Rollback extends RollbackRecord {
   readonly id: string;
   /** The entry that it goes back to. Absent: there was none, and the stack was empty. */
   readonly target?: StoredEntry;
-  /** The name of the snapshots to restore. */
-  readonly snapshot?: string;
+  /** The names of the snapshots that the undone deploys took, oldest first. A resource gets the first that it has. */
+  readonly snapshots?: readonly string[];
+  /** The number of the first undone entry that took none. Later snapshots hold what it did, and so are of no use. */
+  readonly uncovered?: number;
 }
 
 /** Returns a test for whether a stack is among the named ones. Without names, every stack is. */
@@ -98,6 +102,7 @@ export interface PlanValues {
 export class PlanContext implements PlanValues {
   readonly problems: Problem[] = [];
   readonly notices: Problem[] = [];
+  readonly warnings: Problem[] = [];
   /** The desired resources, by construct path. */
   readonly desired = new Map<string, Draft>();
   readonly secrets = new KnownSecrets();
@@ -112,6 +117,11 @@ export class PlanContext implements PlanValues {
     const graph = this.#graphs.get(state) ?? new ResourceGraph(state, this);
     this.#graphs.set(state, graph);
     return graph;
+  }
+
+  /** Records what the server may refuse. It fails a strict plan. */
+  warn(problem: Problem): void {
+    (this.request.options.strict ? this.problems : this.warnings).push(problem);
   }
 
   get graphs(): ResourceGraph[] {

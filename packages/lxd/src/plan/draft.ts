@@ -69,6 +69,8 @@ function accept(draft: Draft, proposal: Proposal, reviewed: Resource): void {
   requireAction(draft, action);
   if (refusal) graph.refuse(draft, refusal);
   if (notice) graph.notice(draft, notice);
+  if (proposal.warning) graph.warn(draft, proposal.warning);
+  if (proposal.uncompared) graph.noteUncompared(draft, proposal.uncompared);
   if (note !== undefined) draft.notes.push(note);
   if (impact && isWorse(impact, draft.impact)) draft.impact = impact;
   if (desired) draft.desired &&= { ...draft.desired, ...desired };

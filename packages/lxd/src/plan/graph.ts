@@ -180,6 +180,15 @@ export class ResourceGraph implements Graph {
     this.context.notices.push({ path: constructPathOf(draft), ...diagnostic });
   }
 
+  warn(draft: Draft, diagnostic: Diagnostic): void {
+    this.context.warn({ path: constructPathOf(draft), ...diagnostic });
+  }
+
+  noteUncompared(draft: Draft, diagnostic: Diagnostic): void {
+    if (this.context.request.options.strict) this.refuse(draft, diagnostic);
+    else this.notice(draft, diagnostic);
+  }
+
   #link(draft: Draft, address: Address, spec: Spec, when: "before" | "after"): DraftLink[] {
     const { kind, desired, live } = draft;
     const references: Reference[] = [

@@ -1,6 +1,8 @@
+import { inputsOf } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { groupBy } from "../model/collections.js";
 import { damagedMarkersIn, MARKER_KEY, type Marker, parseMarker, sameOwner } from "../model/marker.js";
+import { describeSecret } from "../model/secret.js";
 import { constructPathOf, isKept, titleOf } from "../provider/resource.js";
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
@@ -109,6 +111,47 @@ export function noticeDamagedMarkers(context: PlanContext): void {
         mend: isOwn
           ? "Declare it and deploy with --adopt, or unset the key."
           : "Unset the key, and declare that resource if it is to stay.",
+      });
+    }
+  }
+}
+
+/** No checksum of a secret is kept, so a plan cannot tell that one has changed where only a command gets it. */
+export function noticeUnwatchedSecrets(context: PlanContext): void {
+  if (context.request.restarts) return;
+  const secretsOf = ({ desired }: Draft): string[] =>
+    inputsOf(desired?.manifest.spec).flatMap((input) => (input.$token === "secret" ? describeSecret(input) : []));
+  const drafts = [...context.desired.values()];
+  const commands = drafts.filter(({ kind, selected, action }) => kind.name === "guest-command" && selected && !action);
+  if (!commands.some((command) => secretsOf(command).length > 0)) return;
+  const compared = new Set(drafts.filter(({ kind }) => kind.name !== "guest-command").flatMap(secretsOf));
+  for (const command of commands.filter(({ desired }) => desired?.rollback === undefined)) {
+    for (const secret of secretsOf(command).filter((each) => !compared.has(each))) {
+      command.graph.notice(command, {
+        message: `A new value of the secret in ${secret} does not run this command again.`,
+        mend: `After you rotate it, deploy with --replace ${constructPathOf(command)}. Or put it in a GuestFile that is among the command's triggers.`,
+      });
+    }
+  }
+}
+
+/** A stack that leaves the app stays on the server. Without an app name, it is looked for only in the app's projects. */
+export function noticeOtherStacks(context: PlanContext): void {
+  const { stacks, app } = context.request;
+  for (const { resources, state } of context.graphs) {
+    const own = stacks.filter((stack) => stack.state === state);
+    const markers = resources.flatMap(({ live }) => (live?.marker && !live.marker.retained ? live.marker : []));
+    const others = markers.filter(
+      ({ stack, home, app: owner }) =>
+        owner === app &&
+        !stacks.some(({ manifest }) => manifest.name === stack) &&
+        (app !== undefined || own.some((each) => each.home === home)),
+    );
+    for (const [home, group] of groupBy(others, (marker) => marker.home)) {
+      const names = [...new Set(group.map(({ stack }) => `"${stack}"`))].sort().join(", ");
+      context.notices.push({
+        message: `Project "${home}" on ${state.remote} has stacks that are not in this app, and that stay as they are: ${names}.`,
+        mend: `Remove one that has left the app with \`lxdcdk destroy\` or \`lxdcdk release\`.${app === undefined ? " If they are another app's, give each App a `name`." : ""}`,
       });
     }
   }

@@ -1,11 +1,13 @@
 import { dependencyOrder, LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
+import { DEFAULT_PROJECT } from "../model/address.js";
 import { append } from "../model/collections.js";
 import type { Unfinished } from "../model/marker.js";
 import { afterInterimStates } from "../provider/interim.js";
 import { commit, recordIntent, runSteps, type Step, type Steps, withParentDisk } from "../provider/job.js";
 import { type Desired, isDesired, isMarkerOnly, isNew, type Resource } from "../provider/resource.js";
+import { confirmStored } from "../provider/stored.js";
 import { beginTurn, endTurn } from "../provider/turn.js";
-import { checkAppName, checkChanges, refuseNewerMarkers } from "./checks.js";
+import { checkAppName, checkAttributes, checkChanges, refuseNewerMarkers } from "./checks.js";
 import { PlanContext, type PlanRequest, type PlanValues } from "./context.js";
 import { resolveCycles } from "./cycles.js";
 import { awaitFreed } from "./deletes.js";
@@ -16,7 +18,14 @@ import { planExports } from "./exports.js";
 import { planHandovers } from "./handovers.js";
 import { planKept, successorsOfKept } from "./kept.js";
 import { carryRenameToUsers, matchDesired } from "./match.js";
-import { hintAtManualRenames, hintAtMoves, hintAtPredecessors, noticeDamagedMarkers } from "./notices.js";
+import {
+  hintAtManualRenames,
+  hintAtMoves,
+  hintAtPredecessors,
+  noticeDamagedMarkers,
+  noticeOtherStacks,
+  noticeUnwatchedSecrets,
+} from "./notices.js";
 import { type Order, orderChanges, type Position } from "./order.js";
 import { foldIntoParents, planOrphans } from "./orphans.js";
 import { changeOf, hideSecretValues, maskedFieldsOf, pendingRestartOf, snapshottedOf } from "./present.js";
@@ -86,6 +95,7 @@ export function draftAll(request: PlanRequest): Drafted {
 
   checkAppName(context);
   checkChanges(context, needs);
+  checkAttributes(context);
   for (const check of [refuseEmptyBesideTwin, refuseHalfMoved]) context.graphs.forEach(check);
   if (request.options.onDrift === "fail") refuseDrift(context);
   awaitFreed(context);
@@ -95,6 +105,8 @@ export function draftAll(request: PlanRequest): Drafted {
   if (request.options.snapshot) reviewSnapshots(context);
   for (const hint of [hintAtMoves, hintAtManualRenames, hintAtPredecessors]) context.graphs.forEach(hint);
   noticeDamagedMarkers(context);
+  noticeUnwatchedSecrets(context);
+  if (request.options.noticeOtherStacks) noticeOtherStacks(context);
   hideSecretValues(context);
   return { context, needs, order };
 }
@@ -131,11 +143,16 @@ export function conclude({ context, order }: Drafted): Program {
     return { change: changeOf(context, draft, draft.action), steps, snapshotsOf, ...position };
   });
   const pendingRestarts = (progress: Progress): PendingRestart[] => pendingRestartsOf(context, progress);
+  const homes = request.stacks.flatMap(({ selected, manifest, state, home }) =>
+    selected && home !== DEFAULT_PROJECT ? { stack: manifest.name, remote: state.remote, project: home } : [],
+  );
   const plan: Plan = {
     version: PLAN_VERSION,
     changes: tasks.flatMap(({ change }) => change ?? []),
     pendingRestarts: pendingRestarts({ isWritten: () => true, isSkipped: () => false }),
     notices: distinct(context.notices),
+    ...(homes.length > 0 && { homes }),
+    ...(context.warnings.length > 0 && { warnings: distinct(context.warnings) }),
     ...(request.options.showMasked && { masked: resources.filter(({ desired }) => desired).flatMap(maskedFieldsOf) }),
     ...(request.options.snapshot && {
       snapshots: [...new Set(tasks.flatMap((it) => it.snapshotsOf ?? []))].map(snapshottedOf),
@@ -210,7 +227,11 @@ function stepsOf(resource: Draft, intents: readonly Intent[] = []): Steps {
     return [...first, ...kind.delete(resource), kind.facts.markerHost && ((job) => job.writeHostedMarker(undefined))];
   const isMade = (action === "create" || action === "replace") && isDesired(resource);
   const own = isMade ? kind[action](resource) : kind.update(resource);
-  return [...first, ...(resource.goesBefore ? [afterInterimStates(resource.goesBefore, own)] : own)];
+  return [
+    ...first,
+    ...(resource.goesBefore ? [afterInterimStates(resource.goesBefore, own)] : own),
+    confirmStored(resource),
+  ];
 }
 
 /** The intents that each change causes. Unselected resources get theirs too, so that a later deploy does the work. */
@@ -230,6 +251,9 @@ function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
       if (cause.restoration || (parent?.restoration && draft.graph.parentOf(cause as Draft) !== parent)) continue;
       append(intents, cause, { draft, unfinished: { run: true, rollback } });
     }
+    const volumes = draft.restoration?.snapshot ? (draft.kind.snapshots?.mounted?.(draft) ?? []) : [];
+    for (const cause of volumes.filter(({ restoration }) => restoration?.snapshot))
+      append(intents, cause, { draft, unfinished: { restore: true } });
     for (const cause of draft.kind.review?.displacedBy?.(draft) ?? []) {
       append(intents, cause, { draft, unfinished: { create: true } });
     }

@@ -16,6 +16,7 @@ import {
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 import { liftsServerProtection } from "./masking.js";
+import { previewOf } from "./preview.js";
 import type {
   Change,
   ConsentKind,
@@ -39,7 +40,10 @@ export function changeOf(context: PlanContext, draft: Draft, action: Action): Ch
     noun: kind.noun(draft.after ?? draft.live?.fields),
     action,
     impact: worstOf([draft, ...edits, ...reaches]),
-    fields: [...relocationFields(draft), ...[...edits, ...keptPins(draft)].map(fieldChangeOf)],
+    fields: [
+      ...relocationFields(draft),
+      ...[...edits, ...keptPins(draft)].map((edit) => fieldChangeOf(edit, previewOf(context, draft, edit))),
+    ],
     reaches: reaches.map((reached) => reachOf(context, reached)),
     markerOnly: isMarkerOnly(draft) && !draft.pinned && !draft.marker?.turn,
     notes: [...notes, ...lifecycleNotes(draft), ...(inCode ? [`It needs no flag, because of ${inCode}: true.`] : [])],
@@ -135,7 +139,10 @@ function keptPins(draft: Draft): Edit[] {
     }));
 }
 
-function fieldChangeOf({ id, before = null, after = null, cause, impact, note, secret }: Edit): FieldChange {
+function fieldChangeOf(
+  { id, before = null, after = null, cause, impact, note, secret }: Edit,
+  preview: FieldChange["preview"],
+): FieldChange {
   const deferred = inputsOf(after).length > 0;
   return {
     path: pathOf(id),
@@ -144,6 +151,7 @@ function fieldChangeOf({ id, before = null, after = null, cause, impact, note, s
     cause,
     impact,
     ...(secret ? { secret } : deferred && { deferred }),
+    ...(preview && { preview }),
     ...(note !== undefined && { note }),
   };
 }
@@ -180,7 +188,7 @@ export function maskedFieldsOf(draft: Draft): MaskedField[] {
 }
 
 /** Hides each edit, note and message that holds the value of a secret, under whichever key it turns up. */
-export function hideSecretValues({ resources, secrets, problems, notices }: PlanContext): void {
+export function hideSecretValues({ resources, secrets, problems, notices, warnings }: PlanContext): void {
   // The value that a secret field has now is most likely an earlier secret.
   const edits = resources.flatMap((draft) => draft.edits);
   secrets.add(edits.flatMap(({ secret, before }) => (secret && typeof before === "string" ? before : [])));
@@ -195,7 +203,8 @@ export function hideSecretValues({ resources, secrets, problems, notices }: Plan
     message: hide(message),
     ...(mend !== undefined && { mend: hide(mend) }),
   });
-  for (const list of [problems, notices]) for (const [index, each] of list.entries()) list[index] = hideIn(each);
+  for (const list of [problems, notices, warnings])
+    for (const [index, each] of list.entries()) list[index] = hideIn(each);
 }
 
 /** The sides of an edit that a plan shows, which are those without tokens. */

@@ -38,9 +38,9 @@ function inRollback(draft: Draft, desired: Desired, rollback: Rollback): Restora
   if (!source) return undefined;
   // A stop deletes an ephemeral instance.
   const isDue =
-    rollback.snapshot !== undefined && !source.body.ephemeral && (kept || source.marker?.rollback !== rollback.id);
+    rollback.snapshots !== undefined && !source.body.ephemeral && (kept || source.marker?.rollback !== rollback.id);
   const snapshots = (isDue && graph.query(snapshotsOf(kind, source.address))) || [];
-  const index = snapshots.findIndex(({ name }) => name === rollback.snapshot);
+  const index = snapshots.findIndex(({ name }) => rollback.snapshots?.includes(name));
   const found = snapshots[index];
   if (!found) return kept && { kept, former: source };
   const snapshot = { name: found.name, newer: snapshots.slice(index + 1).map(({ name }) => name) };
@@ -121,19 +121,24 @@ export function noticeLosses(context: PlanContext): void {
       draft.graph.notice(draft, { message: "It exists, so it is not restored from the backup." });
   }
 
-  for (const { manifest, rollback } of stacks.filter((stack) => stack.rollback?.snapshot !== undefined)) {
+  for (const { manifest, rollback } of stacks.filter((stack) => stack.rollback?.snapshots)) {
+    const [first] = rollback?.snapshots ?? [];
     const own = drafts.filter(({ desired }) => desired?.stack === manifest.name);
     const isRestored = ({ restoration, live }: Pick<Draft, "restoration" | "live">): boolean =>
       restoration?.snapshot !== undefined || live?.marker?.rollback === rollback?.id;
     if (!own.some(isRestored)) {
-      const message = `None of the snapshots "${rollback?.snapshot}" is left, so there is no data to go back to.`;
+      const message = `None of the snapshots "${first}" is left, so there is no data to go back to.`;
       context.problems.push({ path: manifest.name, message, mend: "Roll back without --data, or restore a backup." });
       continue;
     }
     const mounted = own.flatMap((draft) => (draft.restoration && draft.kind.snapshots?.mounted?.(draft)) || []);
     for (const volume of new Set(mounted.filter((each) => each.before && !isRestored(each)))) {
-      const message = `The ${titleOf(volume)} keeps its data as it is: it is not this stack's, or has no snapshot "${rollback?.snapshot}".`;
-      context.notices.push({ path: manifest.name, message });
+      const message = `The ${titleOf(volume)} keeps its data as it is: it is not this stack's, or has no snapshot "${first}".`;
+      const mend = "If it has that snapshot, stop what mounts it, and restore it with the server's client.";
+      context.notices.push({ path: manifest.name, message, mend });
     }
+    if (rollback?.uncovered === undefined || own.every(isRestored)) continue;
+    const message = `Entry ${rollback.uncovered} took no snapshots. What it and later deploys did to data that is not restored here stays.`;
+    context.notices.push({ path: manifest.name, message });
   }
 }

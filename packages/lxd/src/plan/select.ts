@@ -1,5 +1,6 @@
 import {
   type AttributeToken,
+  closestTo,
   enclosingPaths,
   inputsOf,
   type Matcher,
@@ -143,7 +144,12 @@ function unmatched(
   return globs
     .filter((glob) => !paths.some(matcherOf([glob])))
     .map((glob) => {
-      const example = paths.find((path) => path.endsWith(`/${glob}`)) ?? paths[0];
+      const enclosing = [...new Set(paths.flatMap((path) => enclosingPaths(path)))].filter(
+        (path) => matcherOf === withDescendants || paths.includes(path),
+      );
+      const endOf = (path: string): string => path.split("/").slice(-glob.split("/").length).join("/");
+      const meant = closestTo(glob, enclosing.map(endOf));
+      const example = enclosing.find((path) => endOf(path) === meant) ?? paths[0];
       return {
         message: `${flag} ${glob} matches no ${noun}.`,
         mend: `Give a construct path, which starts with the stack's name${example ? `, such as ${example}` : ""}.`,

@@ -1,4 +1,4 @@
-import { isMarkerOnly, isNew, type Resource, titleOf } from "../provider/resource.js";
+import { isKept, isMarkerOnly, isNew, isWiped, type Resource, titleOf } from "../provider/resource.js";
 import { requireAllowed } from "../provider/snapshots.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, runRules } from "./draft.js";
@@ -23,6 +23,11 @@ export function snapshotSubjectsOf(draft: Draft): Resource[] {
 }
 
 export function reviewSnapshots(context: PlanContext): void {
+  for (const draft of context.resources.filter((it) => it.kind.snapshots && isWiped(it) && !it.keepsOld && !isKept(it)))
+    draft.graph.notice(draft, {
+      message: "--snapshot does not cover it, since its snapshots go with it.",
+      mend: "Take a backup first.",
+    });
   for (const subject of new Set(context.resources.flatMap(exposedBy)) as Set<Draft>) {
     if (subject.desired) runRules(subject, [(resource) => requireAllowed(resource, "snapshots")]);
     else

@@ -1,7 +1,9 @@
 import { groupBy } from "../model/collections.js";
 import { MARKER_KEY, parseMarker, sameOwner } from "../model/marker.js";
 import { constructPathOf, type Resource, startsEmpty, titleOf } from "../provider/resource.js";
+import type { Draft } from "./draft.js";
 import type { ResourceGraph } from "./graph.js";
+import { keptFor } from "./restoration.js";
 
 // Refuses to go on where a resource's data may be in another one that carries its marker.
 
@@ -16,6 +18,7 @@ export function refuseEmptyBesideTwin(graph: ResourceGraph): void {
     (draft) => draft.kind.snapshots && !draft.before && startsEmpty(draft) && !draft.desired?.mustReplace,
   );
   if (coming.length === 0) return;
+  coming.forEach(refuseAmidReturn);
   const byPath = groupBy(coming, constructPathOf);
   for (const twin of graph.resources.filter(({ live, desired, kind }) => live && !desired && kind.snapshots)) {
     const stored = parseMarker(twin.live?.body.config?.[MARKER_KEY]);
@@ -35,6 +38,17 @@ export function refuseEmptyBesideTwin(graph: ResourceGraph): void {
       });
     }
   }
+}
+
+/** A rollback sets the present instance aside before it renames the kept one, and may be killed in between. */
+function refuseAmidReturn(draft: Draft): void {
+  const { desired, graph } = draft;
+  const [newest] = desired && desired.rollback === undefined ? keptFor(draft, desired) : [];
+  if (!newest?.live?.marker?.kept?.inRollback) return;
+  graph.refuse(draft, {
+    message: `It would be made anew and empty, while a rollback has kept the ${titleOf(newest)} and put none in its place.`,
+    mend: `Run \`lxdcdk rollback ${desired?.stack}\` again. To start empty, add --replace ${constructPathOf(draft)}.`,
+  });
 }
 
 /** The server moves by a copy and a delete. If it is stopped in between, only a person can tell which one is whole. */

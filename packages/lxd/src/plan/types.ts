@@ -12,6 +12,10 @@ export interface Plan {
   /** Running instances that will still be waiting for a restart after this plan. */
   readonly pendingRestarts: readonly PendingRestart[];
   readonly notices: readonly Problem[];
+  /** What the server may refuse. Absent: there is nothing. */
+  readonly warnings?: readonly Problem[];
+  /** The home project of each stack that is not in `default`. Absent: there is none. */
+  readonly homes?: readonly { readonly stack: string; readonly remote: string; readonly project: string }[];
   /** Live keys that are not changes, and why. Present when `showMasked` was asked for. */
   readonly masked?: readonly MaskedField[];
   /** The rollouts in which a member takes a turn. Absent: there is none. */
@@ -94,6 +98,8 @@ export interface FieldChange {
   readonly secret?: true;
   /** The new value is known only during the deploy. */
   readonly deferred?: true;
+  /** Both sides with a placeholder for each secret and each unknown value. Absent: only `before` and `after` are known. */
+  readonly preview?: { readonly before: Json; readonly after: Json };
   readonly note?: string;
 }
 
@@ -143,6 +149,10 @@ export interface PlanOptions {
   readonly showMasked?: boolean;
   /** `"fail"` refuses a plan that would overwrite an edit made by hand. @default "revert" */
   readonly onDrift?: "revert" | "fail";
+  /** Refuse a plan that has a warning, or a field that could not be compared. @default false */
+  readonly strict?: boolean;
+  /** Give a notice for each stack on the servers that may have left the app. @default false */
+  readonly noticeOtherStacks?: boolean;
   /** Snapshot the data that the plan can alter, and keep each instance that it rebuilds. @default false */
   readonly snapshot?: boolean;
 }

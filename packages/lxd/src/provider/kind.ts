@@ -15,7 +15,7 @@ import type { Command } from "../model/command.js";
 import type { FieldId, Fields } from "../model/fields.js";
 import type { Live, Query, RunQuery } from "../model/live.js";
 import type { Job, Step, Steps } from "./job.js";
-import type { Rule } from "./proposal.js";
+import type { Diagnostic, Rule } from "./proposal.js";
 import type { Desired, DesiredResource, Resource } from "./resource.js";
 
 /** All that is particular to one kind of resource. `restKind` supplies it for an ordinary resource of the REST API. */
@@ -120,6 +120,8 @@ export interface Attributes {
   read(token: AttributeToken, live: Live, query: RunQuery): Attribute;
   /** Whether the planned change may give the attribute another value. */
   mayChange(token: AttributeToken, resource: Resource): boolean;
+  /** Why the resource will not have the attribute after the plan. */
+  lacks?(token: AttributeToken, resource: Resource): Diagnostic | undefined;
   /** How long a deploy waits for a value that may still come. */
   waitSeconds?(resource: Resource): number;
   /** Whether the deploy leaves it running, so that it is stopped only while its guest reboots. */

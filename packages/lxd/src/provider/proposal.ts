@@ -32,6 +32,10 @@ export interface Proposal extends Partial<Pick<Resource, Setting>> {
   /** Fails the plan. */
   readonly refusal?: Diagnostic;
   readonly notice?: Diagnostic;
+  /** The server may refuse the change. It fails a strict plan. */
+  readonly warning?: Diagnostic;
+  /** A notice that a field could not be compared. It fails a strict plan. */
+  readonly uncompared?: Diagnostic;
   /** A sentence that explains the change. */
   readonly note?: string;
   /** The change needs at least this action. The planner takes the strongest that anything needs. */

@@ -34,7 +34,9 @@ export async function settle(
   const wanted = flatten(await job.bodyOf(desired.fields, resource.marker));
   await rewriteAt(job, at, ({ fields, body }) => {
     const former = parseMarker(body.config?.[MARKER_KEY]);
-    const restored = withWrites(fields, isKeptAt(at, former) ? writesOf(former?.kept?.fields) : []);
+    // A restricted project refuses some of the server's own keys, so those are put back by a write of their own.
+    const stripped = isKeptAt(at, former) ? writesOf(former?.kept?.fields).filter(({ id }) => !isServerKey(id)) : [];
+    const restored = withWrites(fields, stripped);
     const ids = new Set([
       ...desired.fields.keys(),
       ...idsIn(former?.declared),

@@ -91,6 +91,7 @@ const INSTANCE_SETTINGS: Properties = {
 export const BASE_KINDS = [
   {
     name: "project",
+    requestFields: ["network", "storage"],
     noun: "project",
     construct: "Project",
     scope: "server",
@@ -98,6 +99,7 @@ export const BASE_KINDS = [
     movable: ["name"],
     names: PROJECT_NAME,
     keys: [PROJECT_KEYS],
+    keyFamily: "project",
     properties: PROJECT,
   },
   {
@@ -110,6 +112,7 @@ export const BASE_KINDS = [
     holdsData: true,
     names: SINGLE_WORD,
     keys: [POOL_KEYS, VOLUME_DEFAULTS],
+    keyFamily: "pool",
     properties: {
       driver: { field: "driver", type: "fixedText", required: true },
       source: { key: "source" },
@@ -127,11 +130,14 @@ export const BASE_KINDS = [
     movable: ["name"],
     names: SINGLE_WORD,
     keys: [NETWORK_KEYS],
+    keyFamily: "network",
     properties: NETWORK,
   },
   {
     ...IN_VOLUMES,
     name: "volume",
+    otherFields: ["type"],
+    requestFields: ["source", "restore"],
     noun: "volume",
     construct: "Volume",
     perMember: true,
@@ -141,6 +147,7 @@ export const BASE_KINDS = [
     movable: ["name", "pool", "project"],
     holdsData: true,
     keys: [VOLUME_KEYS],
+    keyFamily: "volume",
     properties: {
       size: { key: "size", type: "size" },
       contentType: { field: "content_type", oneOf: ["filesystem", "block"], serverDefault: "filesystem" },
@@ -148,6 +155,7 @@ export const BASE_KINDS = [
   },
   {
     name: "profile",
+    otherFields: ["devices"],
     noun: "profile",
     construct: "Profile",
     scope: "project",
@@ -157,10 +165,21 @@ export const BASE_KINDS = [
     movable: ["name"],
     storesAsGiven: true,
     keys: [INSTANCE_KEYS],
+    keyFamily: "instance",
     properties: INSTANCE_SETTINGS,
   },
   {
     name: "instance",
+    otherFields: ["devices", "architecture"],
+    requestFields: [
+      "instance_type",
+      "source",
+      "start",
+      "stateful",
+      "restore",
+      "restore_disk_volumes_mode",
+      "disk_only",
+    ],
     noun: "container",
     construct: "Container",
     scope: "project",
@@ -171,6 +190,7 @@ export const BASE_KINDS = [
     holdsData: true,
     names: HOST_NAME,
     keys: [INSTANCE_KEYS],
+    keyFamily: "instance",
     properties: {
       profiles: { field: "profiles", refersTo: "profile", list: true },
       ephemeral: { field: "ephemeral", type: "flag" },

@@ -118,6 +118,7 @@ export const NETWORKING_KINDS = [
     storesAsGiven: true,
     names: SINGLE_WORD,
     keys: [INTEGRATION_KEYS],
+    keyFamily: "integration",
     properties: { type: { field: "type", type: "fixedText", default: "ovn" }, ...INTEGRATION },
   },
   {
@@ -132,6 +133,7 @@ export const NETWORKING_KINDS = [
     perMember: true,
     nameProperty: "listenAddress",
     keys: [FORWARD_KEYS],
+    keyFamily: "forward",
     properties: { targetAddress: { key: "target_address" }, ports: { field: "ports", entries: FORWARD_PORT } },
   },
   {
@@ -145,6 +147,7 @@ export const NETWORKING_KINDS = [
     extensions: ["network_load_balancer"],
     nameProperty: "listenAddress",
     keys: [LOAD_BALANCER_KEYS],
+    keyFamily: "load-balancer",
     properties: {
       backends: { field: "backends", entries: BACKEND },
       ports: { field: "ports", entries: LOAD_BALANCER_PORT },
@@ -172,6 +175,7 @@ export const NETWORKING_KINDS = [
     allProjectsExtension: "network_zones_all_projects",
     names: SINGLE_WORD,
     keys: [ZONE_KEYS],
+    keyFamily: "zone",
     properties: {
       nameservers: { key: "dns.nameservers", list: true },
       nat: { key: "network.nat", type: "flag" },

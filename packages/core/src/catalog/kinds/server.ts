@@ -22,6 +22,8 @@ export const SERVER_KINDS = [
   { name: "server-config", noun: "server config", construct: "ServerConfig", scope: "server", markerHost: "ledger" },
   {
     name: "certificate",
+    otherFields: ["certificate"],
+    requestFields: ["password", "token", "trust_token"],
     noun: "trusted certificate",
     construct: "TrustedCertificate",
     scope: "server",

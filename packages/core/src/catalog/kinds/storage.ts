@@ -17,11 +17,15 @@ const SNAPSHOT = {
   holdsData: true,
   movable: ["name"],
   names: SNAPSHOT_NAME,
+  otherFields: ["expires_at"],
+  requestFields: ["stateful", "disk_volumes_mode"],
 } as const;
 
 export const STORAGE_KINDS = [
   {
     name: "image",
+    otherFields: ["expires_at", "filename", "profiles", "properties"],
+    requestFields: ["compression_algorithm", "format", "source"],
     noun: "image",
     construct: "Image",
     scope: "project",
@@ -65,6 +69,7 @@ export const STORAGE_KINDS = [
     perMember: true,
     names: BUCKET_NAME,
     keys: [VOLUME_KEYS],
+    keyFamily: "volume",
     properties: { size: { key: "size", type: "size" } },
   },
   {

@@ -26,7 +26,7 @@ export interface ForwardPort extends ListenerPort {
   readonly snat?: boolean;
 }
 
-export interface NetworkForwardProps extends ListenerProps<ConfigOf<typeof FORWARD_KEYS>> {
+export interface NetworkForwardProps extends ListenerProps<ConfigOf<typeof FORWARD_KEYS, "forward">> {
   /**
    * Where traffic goes that none of `ports` takes.
    * @default nowhere

@@ -4,7 +4,7 @@ import type { ConfigOf } from "../key-table.js";
 import type { ResourceProps } from "../resource.js";
 import { defineKind, kindTest, Resource } from "../resource.js";
 
-export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<typeof INTEGRATION_KEYS>> {
+export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<typeof INTEGRATION_KEYS, "integration">> {
   /**
    * The type of integration.
    * @default "ovn"

@@ -1,6 +1,6 @@
 import type { Construct } from "constructs";
 import { BACKEND, CATALOG, type LOAD_BALANCER_KEYS, LOAD_BALANCER_PORT } from "../../catalog/index.js";
-import { didYouMean } from "../../synth/suggest.js";
+import { didYouMean } from "../../manifest/suggest.js";
 import { describeValue } from "../../synth/values.js";
 import { canonicalAddress } from "../addresses.js";
 import { apiText } from "../api-fields.js";
@@ -40,7 +40,7 @@ export interface LoadBalancerPort extends ListenerPort {
   readonly targetBackend?: readonly string[];
 }
 
-export interface NetworkLoadBalancerProps extends ListenerProps<ConfigOf<typeof LOAD_BALANCER_KEYS>> {
+export interface NetworkLoadBalancerProps extends ListenerProps<ConfigOf<typeof LOAD_BALANCER_KEYS, "load-balancer">> {
   /**
    * The targets that share the traffic.
    * @default none

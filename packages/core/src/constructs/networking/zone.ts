@@ -20,7 +20,7 @@ export interface ZonePeer {
   readonly key?: string;
 }
 
-export interface NetworkZoneProps extends ResourceProps<ConfigOf<typeof ZONE_KEYS>>, ProjectScopedProps {
+export interface NetworkZoneProps extends ResourceProps<ConfigOf<typeof ZONE_KEYS, "zone">>, ProjectScopedProps {
   /**
    * The names in the zone's NS records.
    * @default none

@@ -1,7 +1,7 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import type { ConfigValue } from "../key-table.js";
+import type { ConfigOf } from "../key-table.js";
 import type { LifecycleProps } from "../lifecycle.js";
 import { fixedText, keyValues } from "../props.js";
 import { defineKind, kindTest, Resource } from "../resource.js";
@@ -13,7 +13,7 @@ export interface ServerConfigProps extends Omit<LifecycleProps, "drift"> {
    */
   readonly name?: string;
   /** The server's own keys. `""` means that the key must be unset. */
-  readonly config: Readonly<Record<string, ConfigValue | undefined>>;
+  readonly config: ConfigOf<Record<never, never>, "server">;
   /**
    * The cluster member whose own keys, such as `core.dns_address`, these are.
    * @default none

@@ -12,7 +12,7 @@ export interface IStorageBucket extends Named<"storage-bucket"> {
   readonly pool: string;
 }
 
-export interface StorageBucketProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS>>, ProjectScopedProps {
+export interface StorageBucketProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS, "volume">>, ProjectScopedProps {
   /** The pool that holds it. */
   readonly pool: Ref<"storage-pool">;
   /**

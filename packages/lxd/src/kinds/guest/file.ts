@@ -3,7 +3,7 @@ import { asText, inputsOf } from "@lxdcdk/core/manifest";
 import type { FieldId } from "../../model/fields.js";
 import { assetIfAny } from "../../model/live.js";
 import { SECRET } from "../../model/marker.js";
-import { notice, type Proposal, type Proposals, requireAsset } from "../../provider/proposal.js";
+import { type Proposal, type Proposals, requireAsset } from "../../provider/proposal.js";
 import { type Desired, type DesiredResource, type Edit, isNew, type Resource } from "../../provider/resource.js";
 import {
   contentReadOptions,
@@ -68,7 +68,7 @@ function* reviewFile(resource: DesiredResource): Proposals {
     "value" in resolution ? contentOf(asText(resolution.value)) : resolution.later ? "later" : "unknown";
   if (typeof asset === "string") wanted = { size: Number(size), sha256: asset };
   if ("missing" in resolution && !resolution.later && !changesInCode(resource)) {
-    yield notice({ field: "content", message: `It is not compared. ${resolution.missing}` });
+    yield { uncompared: { field: "content", message: `It is not compared. ${resolution.missing}` } };
   }
   const known = typeof wanted === "string" ? undefined : wanted;
   yield* reviewPlace(resource, {

@@ -4,7 +4,7 @@ import { type Entry, ServerError, type Sftp, withSftp } from "../../client/index
 import { type Device, expand, expandedFieldsOf } from "../../model/devices.js";
 import type { Marker } from "../../model/marker.js";
 import type { Job } from "../../provider/job.js";
-import { notice, type Proposal, type Proposals, refuse } from "../../provider/proposal.js";
+import { type Proposal, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
 import {
   type Desired,
@@ -131,7 +131,7 @@ export function* reviewPlace(resource: DesiredResource, review: PlaceReview): Pr
     };
   }
   if (!isNew(resource) && obstacle && !isRestored)
-    yield notice({ message: `${path} is not compared with the guest: ${obstacle}.` });
+    yield { uncompared: { message: `${path} is not compared with the guest: ${obstacle}.` } };
 
   const content = review.compareContent?.(place) ?? {};
   const permissions = permissionEdits(resource, desired, found ?? (record && !isNew(resource) ? undefined : {}));

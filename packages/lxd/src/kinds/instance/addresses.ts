@@ -1,4 +1,4 @@
-import { type AttributeToken, splitList } from "@lxdcdk/core/manifest";
+import { type AttributeToken, didYouMean, splitList } from "@lxdcdk/core/manifest";
 import { apiPath, unlessCode } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
 import type { Expanded } from "../../model/devices.js";
@@ -6,7 +6,8 @@ import { sameValue, textAt } from "../../model/fields.js";
 import type { Live, Query, RunQuery } from "../../model/live.js";
 import { isMarkerKey } from "../../model/marker.js";
 import type { Attribute, Attributes } from "../../provider/kind.js";
-import { isNew, type Resource } from "../../provider/resource.js";
+import type { Diagnostic } from "../../provider/proposal.js";
+import { isNew, type Resource, titleOf } from "../../provider/resource.js";
 import { expandOver, isUp, waitSecondsOf, willRun } from "./state.js";
 
 export type Family = "ipv4" | "ipv6";
@@ -99,6 +100,7 @@ export function describeMissingAddress({ name, keys }: Nic, family: Family): str
 export const INSTANCE_ATTRIBUTES: Attributes = {
   read: readAttribute,
   mayChange: mayChangeAttribute,
+  lacks: lacksNic,
   locators: locatorsOf,
   waitSeconds: waitSecondsOf,
   mayBeRebooting: (instance) => instance.selected && instance.action !== undefined && willRun(instance),
@@ -117,6 +119,18 @@ function readAttribute({ attribute, key }: AttributeToken, live: Live, query: Ru
   if (!isUp(live)) return { missing: "is stopped, so it has no address", needsRunning: true };
   const leased = leasedAddress(nic, family, query(stateOf(live.address)));
   return leased ? { value: leased } : { missing: describeMissingAddress(nic, family), mayCome: true };
+}
+
+function lacksNic({ attribute, key }: AttributeToken, instance: Resource): Diagnostic | undefined {
+  if (attribute === "config") return undefined;
+  const { devices } = expandOver(instance, instance.after, "after");
+  const nics = [...devices].flatMap(([name, device]) => (device.get("type") === "nic" ? name : []));
+  if (key === undefined ? nics.length > 0 : nics.includes(key)) return undefined;
+  const message = `This reads an address of the ${titleOf(instance)}, which has no NIC${key === undefined ? "" : ` "${key}"`}.`;
+  return {
+    message,
+    mend: didYouMean(key ?? "", nics) ?? (nics.length > 0 ? `Its NICs are ${nics.join(", ")}.` : "Give it one."),
+  };
 }
 
 function mergedConfig({ body }: Live, key: string | undefined): Attribute {

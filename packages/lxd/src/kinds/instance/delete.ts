@@ -65,7 +65,7 @@ export function canRebuildInPlace(resource: Resource): boolean {
   );
 }
 
-const isPath = ({ kind }: Resource): boolean => kind.name === "guest-file" || kind.name === "guest-directory";
+export const isPath = ({ kind }: Resource): boolean => kind.name === "guest-file" || kind.name === "guest-directory";
 
 export function deleteInstance(): Steps {
   const prepare = async (job: Job, live: Live): Promise<void> => {

@@ -38,6 +38,7 @@ export const CONTAINER_KEYS: ImpactTable = [
 
 /** The server refuses to store most keys while a virtual machine runs. `rateHotplug` has the exceptions. */
 export const VIRTUAL_MACHINE_KEYS: ImpactTable = [
+  ["restart", ["initial.*"]],
   ["next-boot", ["security.secureboot", "security.csm", "boot.mode", "boot.debug_edk2"]],
   ...EVERY_INSTANCE,
   ["live", ["security.agent.metrics", "limits.memory.oom_priority"]],

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import type { Json } from "@lxdcdk/core/manifest";
 import type { Address } from "../../model/address.js";
 import { expand, expandedFieldsOf, isRootDisk } from "../../model/devices.js";
@@ -7,8 +8,9 @@ import { historyOf } from "../../model/history.js";
 import type { Live } from "../../model/live.js";
 import { MARKER_KEY, type Marker } from "../../model/marker.js";
 import type { Job, Steps } from "../../provider/job.js";
-import type { Resource } from "../../provider/resource.js";
+import { contentsOf, type Resource } from "../../provider/resource.js";
 import { markerWrite, rewriteAt } from "../../provider/writes.js";
+import { isPath } from "./delete.js";
 import { identityIn } from "./identity.js";
 import { stopOrKill } from "./power.js";
 import { isUp, PROTECTION } from "./state.js";
@@ -17,6 +19,14 @@ import { isUp, PROTECTION } from "./state.js";
 
 /** Leaves room for the suffix in a host name of 63 characters. */
 const LONGEST_STEM = 50;
+
+/** The server's file helper ends after 10 seconds without a request. */
+const FILE_HELPER_IDLE_MS = 12_000;
+
+/** LXD 5.0 leaves the file helper of a stopped instance running in a rename, which breaks the next one of that name. */
+function keepsFileHelper({ client: { server }, resource }: Job): boolean {
+  return server.flavor === "lxd" && server.version.startsWith("5.0.") && contentsOf(resource).some(isPath);
+}
 
 /** Stops the job's instance, and keeps it. Its rename is the moment from which it counts as kept. */
 export async function setAside(job: Job, boot: "first" | "again" | undefined): Promise<void> {
@@ -33,12 +43,14 @@ export async function setAside(job: Job, boot: "first" | "again" | undefined): P
         as: at.name,
         from: address.name,
         after,
+        inRollback: job.resource.restoration && true,
         fields: { ...identityIn(fields), ...marker.unfinished?.identity },
       },
       unfinished: { ...marker.unfinished, boot, movingTo: at },
     },
   }));
   if (isUp(live)) await stopOrKill(job);
+  else if (keepsFileHelper(job)) await setTimeout(FILE_HELPER_IDLE_MS);
   job.progress(`keeping the old one as ${at.name}`);
   await job.client.write("POST", job.api.url(address), { name: at.name });
   await strip(job, at, job.resource.marker?.path);

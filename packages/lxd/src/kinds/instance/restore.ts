@@ -26,6 +26,10 @@ import { bootOf, stopAndRelocate } from "./update.js";
 
 export function* reviewRestoration(resource: DesiredResource): Proposals {
   const { restoration, before, desired, live } = resource;
+  if (live?.marker?.unfinished?.restore && desired.rollback === undefined) {
+    const note = `A rollback with --data was interrupted, so its root disk may not fit its volumes. Finish that first with \`lxdcdk rollback ${desired.stack}\`.`;
+    yield { impact: "data-loss", note };
+  }
   if (!restoration) return;
   const { archive, kept, former } = restoration;
   if (isRunning(resource)) yield { rolling: true };
@@ -113,7 +117,10 @@ export function restoreInstance(resource: DesiredResource): Steps {
     archive && ((job) => importInstance(job, archive, from)),
     live && ((job) => (resource.keepsOld ? setAside(job, boot) : runSteps(job, deleteInstance()))),
     // A rollback counts it as restored only once it has its snapshot back too.
-    settleAt(from, { rollback: undefined, unfinished: { boot, movingTo: address, identity: identityOf(resource) } }),
+    settleAt(from, {
+      rollback: undefined,
+      unfinished: { boot, movingTo: address, identity: identityOf(resource), restore: snapshot && true },
+    }),
     async (job) => {
       await job.client.write("POST", job.api.url(from), { name: address.name });
       job.useNewAddress();
