@@ -36,7 +36,9 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     proxy.hook = async ({ method, url, body, isWrite }) => {
       const path = url.split("?")[0];
       if (!statuses && isWrite && path === `/1.0/instances/${name}/state` && matches(body)) {
-        if ((await instanceOn(server, name)).status !== "Stopped") await kill(name);
+        // The daemon can report its own kill as failed, when the guest is gone before it looks again.
+        if ((await instanceOn(server, name)).status !== "Stopped")
+          await kill(name).catch(({ message }) => expect(message).toContain("not running"));
         statuses = ["Running", "Stopped", "Running", "Error", "Running"];
         return refusal(400, reason);
       }

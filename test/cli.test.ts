@@ -83,7 +83,10 @@ describeOneServer("incus", "the command line", (server) => {
     const folder = folderWith(app("bad", `new cdk.Container(stack, "lost", { profiles: ["nowhere"] });`));
     expect(await folder.run("diff")).toMatchObject({ code: 1, stderr: expect.stringMatching(/bad\/lost.*main\.ts:4/) });
 
-    folder.write("main.ts", app("bad", `new cdk.Profile(stack, "odd", { config: { "no.such.key": "1" } });`));
+    folder.write(
+      "main.ts",
+      app("bad", `new cdk.Profile(stack, "odd", { config: { "cloud-init.network-config": "nonsense" } });`),
+    );
     const failed = await folder.run("deploy", "--yes");
     expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Failed\n.*bad\/odd.*main\.ts:4/) });
   });

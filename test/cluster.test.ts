@@ -168,10 +168,10 @@ usually("lxd").describeFlavors("pools and networks on a cluster", (flavor) => {
     expect(refused.outcomes[0]?.reason).toMatch(/rsync.bwlimit.*member-specific/);
     await expect(get("storage-pools/odd")).rejects.toMatchObject({ status: 404 });
 
-    const withMode = (mode: string) => (stack: Stack) =>
-      new Network(stack, "odd", BRIDGE).addOverride(["config", "dns.mode"], mode);
-    expect((await typo.attempt(withMode("sideways"))).outcomes[0]?.reason).toContain("sideways");
-    await typo.deploy(withMode("none"));
+    // Only a physical network has this key, which the plan merely warns of.
+    const odd = (config: Record<string, string>) => (stack: Stack) => new Network(stack, "odd", { ...BRIDGE, config });
+    expect((await typo.attempt(odd({ "ipv4.gateway": "192.0.2.1/24" }))).outcomes[0]?.reason).toContain("ipv4.gateway");
+    await typo.deploy(odd({}));
     await typo.destroy();
   });
 

@@ -95,7 +95,7 @@ describeServers("conformance of a server's own kinds", (server) => {
       const hidden = server.flavor === "lxd" && { "core.trust_password": "open sesame" };
       await set({ "core.https_address": "127.0.0.1:8443", ...hidden });
       const before = await settings();
-      expect((await deployerOf().attempt(keys({ "no.such.key": 1 }))).ok).toBe(false);
+      expect((await deployerOf().attempt(keys({ "backups.compression_algorithm": "nonsense" }))).ok).toBe(false);
       await deployerOf().deploy(keys({ "user.fine": 1 }));
       expect(await settings()).toEqual({ ...before, "user.fine": "1" });
     });

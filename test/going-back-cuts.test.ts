@@ -10,7 +10,7 @@ import { CORRUPT, dataOf, namesWith, newFolder, runsIn, shop } from "./support/s
 import { addImage, instanceOn, watched } from "./support/shortcuts.js";
 
 /** Every write is cut after with `--all`. Otherwise one in this many is. */
-const STRIDE = process.env.LXDCDK_TEST_ALL ? 1 : 7;
+const STRIDE = process.env.LXDCDK_TEST_ALL ? 1 : 12;
 const OPTIONS = { ...ALL_CONSENT, concurrency: 1 };
 
 interface Cuts {

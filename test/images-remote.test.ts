@@ -118,7 +118,7 @@ usually("incus").describeServers("images from a remote", (server) => {
         new Container(stack, "a", { image, running: false, config });
         new Container(stack, "b", { image, running: false });
       };
-    const { outcomes } = await deployer.attempt(app({ "no.such.key": "1" }));
+    const { outcomes } = await deployer.attempt(app({ "cloud-init.network-config": "nonsense" }));
     expect(Object.fromEntries(outcomes.map(({ change, status }) => [change.name, status]))).toEqual({
       a: "failed",
       b: "done",

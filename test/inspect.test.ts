@@ -99,6 +99,10 @@ usually("lxd").describeServers("looking at a server", (server) => {
       expect([volume?.pool, volume?.owner, others]).toEqual(["tank", { stack: "shop", path: "shop/data" }, []]);
       expect(volume?.spec.config).toEqual({ "snapshots.expiry": "1d", "snapshots.pattern": "own%d" });
       expect(await engine.lookUp("volume", { project: "absent" })).toEqual([]);
+      expect(await engine.lookUp("server")).toMatchObject([
+        { spec: { server: server.flavor, api_extensions: expect.arrayContaining(["projects"]) } },
+      ]);
+      expect(await engine.lookUp("cluster-member")).toEqual([]);
       await expect(engine.lookUp("container")).rejects.toThrow('"container"');
     }));
 

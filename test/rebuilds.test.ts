@@ -225,8 +225,8 @@ usually("lxd").describeServers("renames and rebuilds", (server) => {
   });
 
   it.concurrent.each([
-    ["taken", { devices: { twice: { type: "disk", source: "/tmp", path: "/data" } } }, /same path|more than one/i],
-    ["unknown", { config: { "limits.nonsense": "1" } }, /limits.nonsense/],
+    ["missing", { devices: { gone: { type: "disk", source: "/no/such/folder", path: "/gone" } } }, /missing source/i],
+    ["unknown", { config: { "cloud-init.network-config": "nonsense" } }, /nonsense/],
   ])("neither stops nor wipes a container whose successor the server refuses (%s)", async (name, props, reason) => {
     const define = (more: ContainerProps) => (stack: Stack) => {
       const volume = new Volume(stack, `${name}-data`, { pool: "default" });
@@ -261,7 +261,7 @@ usually("lxd").describeServers("renames and rebuilds", (server) => {
     const app = deployer("precious");
     await app.deploy(define({}));
     const options = { replace: ["precious/precious"], ...ALL_CONSENT };
-    const { outcomes } = await app.attempt(define({ nonsense: "1" }), options);
+    const { outcomes } = await app.attempt(define({ "zfs.use_refquota": true }), options);
     expect(outcomes).toMatchObject([{ status: "failed", reason: expect.stringContaining("left as it is") }]);
     expect((await app.plan(define({}))).changes).toEqual([]);
   });

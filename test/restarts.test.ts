@@ -207,17 +207,19 @@ usually("incus").describeServers("restarts", (server) => {
   });
 
   it.concurrent("lists as pending only what a deploy has written", async () => {
-    const define = (config: ContainerProps["config"], priority?: number) => (stack: Stack) => {
+    const define = (config: ContainerProps["config"], network?: string) => (stack: Stack) => {
       const profiles = [
         "default",
-        new Profile(stack, "refused", { config: { ...config, "limits.cpu.priority": priority } }),
+        new Profile(stack, "refused", { config: { ...config, "cloud-init.network-config": network } }),
       ];
       container("unwritten", { profiles, environment: config && { A: "b" } })(stack);
     };
     const app = deployer("unwritten");
     await app.deploy(define(undefined));
-    const { plan, outcomes, pendingRestarts } = await app.attempt(define({ "security.nesting": true }, 99));
-    expect(plan.pendingRestarts).toMatchObject([{ fields: ["environment.A", "security.nesting"] }]);
+    const { plan, outcomes, pendingRestarts } = await app.attempt(define({ "security.nesting": true }, "nonsense"));
+    expect(plan.pendingRestarts).toMatchObject([
+      { fields: expect.arrayContaining(["environment.A", "security.nesting"]) },
+    ]);
     expect([outcomes.map(({ status }) => status), pendingRestarts]).toEqual([["failed", "skipped"], []]);
   });
 

@@ -83,7 +83,10 @@ describeServers("the plan's checks", (server) => {
         () => undefined,
         (error: Error) => error.message,
       );
-    await server.api("PUT", url, original);
+    const volatile = Object.entries((await server.api("GET", url)).config).filter(([key]) =>
+      key.startsWith("volatile."),
+    );
+    await server.api("PUT", url, { ...original, config: { ...original.config, ...Object.fromEntries(volatile) } });
     return refusal;
   }
 
@@ -98,8 +101,8 @@ describeServers("the plan's checks", (server) => {
     timeout: 1_800_000,
   }, async () => {
     const app = new Deployer({ env: server.sandbox.env }, "check");
-    const refusalOf = (each: Case, strict: boolean): Promise<string | undefined> =>
-      (async () => void (await app.plan(estate(each), { strict })))().catch((error: unknown) => {
+    const refusalOf = (each: Case, strict: boolean, replace?: string[]): Promise<string | undefined> =>
+      (async () => void (await app.plan(estate(each), { strict, replace })))().catch((error: unknown) => {
         if (!LxdcdkError.is(error)) throw error;
         return error.message;
       });
@@ -110,7 +113,10 @@ describeServers("the plan's checks", (server) => {
     for (const each of fc.sample(CASES, { seed: SEED, numRuns: RUNS, unbiased: true })) {
       const theirs = await ask(each);
       const whenStrict = await refusalOf(each, true);
-      const ours = theirs === undefined && whenStrict !== undefined ? await refusalOf(each, false) : whenStrict;
+      // The server takes and ignores a new value for a key that counts only at creation, so that is planned as one.
+      const replace = whenStrict?.includes("can be set only when") ? [`check/${each.subject}`] : undefined;
+      const ours =
+        theirs === undefined && whenStrict !== undefined ? await refusalOf(each, false, replace) : whenStrict;
       if (whenStrict !== undefined && ours === undefined) doubted!.push(`${JSON.stringify(each)} ${whenStrict}`);
       if (theirs !== undefined) refused++;
       if (theirs === undefined && ours !== undefined && (await canStartWith(each)))

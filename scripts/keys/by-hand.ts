@@ -77,13 +77,17 @@ export const TYPES: Readonly<Record<string, Readonly<Partial<Record<KeyType, rea
 
 /** Keys that the metadata calls a flag or a number, and that take other values. */
 export const UNTYPED =
-  /^(wwn|(initial\.)?mode|vlan\.tagged|nvidia\.clique|security\.delegate_bpf\..+|limits\.memory\.swap)$/;
+  /^(wwn|(initial\.)?mode|vlan\.tagged|nvidia\.clique|security\.delegate_bpf\..+|limits\.memory\.swap|security\.(mac|ipv4|ipv6)_filtering)$/;
 
-/** The extensions that brought some keys, where the servers' list of extensions does not spell those out. */
+/** The extensions that brought some keys, where the servers' list of extensions does not spell those out. `""`: the key is older than the extension that first names it. */
 export const EXTENSIONS: Readonly<
   Record<"lxd" | "incus", readonly (readonly [groupAndKey: RegExp, extension: string])[]>
 > = {
   lxd: [
+    [
+      /:(ceph\.osd\.pool_name|cephfs\.path|cluster\.offline_threshold|linux\.kernel_modules|lvm\.vg\.force_reuse|mig\.uuid)$|bridge:ipv4\.dhcp\.ranges$/,
+      "",
+    ],
     [/:security\.delegate_bpf/, "container_bpf_delegation"],
     [/:cloud-init\.ssh-keys\./, "cloud_init_ssh_keys"],
     [/:limits\.networks\.uplink_ips\./, "projects_limits_uplink_ips"],

@@ -12,7 +12,7 @@ import { driftIn } from "./inspect/drift.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
 import { healthOf, type StackHealth, type StatusOptions, withDrift } from "./inspect/health.js";
 import { keysOfServer, type ServerKeys } from "./inspect/keys.js";
-import { type LiveResource, type LookUpOptions, lookUp } from "./inspect/look-up.js";
+import { FACT_KINDS, type LiveResource, type LookUpOptions, lookUp, lookUpFacts } from "./inspect/look-up.js";
 import { type StackStatus, stacksOn } from "./inspect/stacks.js";
 import { KINDS } from "./kinds/index.js";
 import { describeHolder } from "./lease/holder.js";
@@ -245,8 +245,10 @@ export class Engine {
     return explain(survey(await this.#servers.observe(options.remote), this.#kinds), name, options);
   }
 
-  /** The live resources of a kind, such as `"instance"` or `"network"`. */
+  /** The live resources of a kind, such as `"instance"`, or the facts of the `"server"` or of each `"cluster-member"`. */
   async lookUp(kind: string, options: LookUpOptions = {}): Promise<LiveResource[]> {
+    if (FACT_KINDS.includes(kind))
+      return lookUpFacts(await this.#servers.remotes.connect(options.remote), kind, options);
     return lookUp(await this.#servers.observe(options.remote), this.#kinds.get(kind), options);
   }
 

@@ -94,9 +94,8 @@ export const INFINIBAND_KEYS = {
 export const NIC_KEYS = {
   boolean: [
     "attached", "connected", "gvrp", "ipv4.neighbor_probe", "ipv6.neighbor_probe",
-    "security.acls.default.egress.logged", "security.acls.default.ingress.logged", "security.ipv4_filtering",
-    "security.ipv6_filtering", "security.mac_filtering", "security.port_isolation", "security.promiscuous",
-    "security.trusted",
+    "security.acls.default.egress.logged", "security.acls.default.ingress.logged", "security.port_isolation",
+    "security.promiscuous", "security.trusted",
   ],
   integer: [
     "boot.priority", "ipv4.host_table", "ipv6.host_table", "limits.priority", "mtu", "queue.tx.length", "vlan",
@@ -117,7 +116,8 @@ export const NIC_KEYS = {
     "limits.egress.bucket", "limits.egress.burst", "limits.ingress.bucket", "limits.ingress.burst",
     "limits.max.bucket", "limits.max.burst", "maas.subnet.ipv4", "maas.subnet.ipv6", "mode", "name", "nested",
     "network", "nictype", "parent", "pci", "productid", "queue.discipline", "queue.discipline.attach", "security.acls",
-    "security.acls.default.egress.action", "security.acls.default.ingress.action", "vendorid", "vlan.tagged", "vrf",
+    "security.acls.default.egress.action", "security.acls.default.ingress.action", "security.ipv4_filtering",
+    "security.ipv6_filtering", "security.mac_filtering", "vendorid", "vlan.tagged", "vrf",
   ],
 } as const;
 

@@ -227,6 +227,7 @@ const GRAMMARS: Readonly<Record<string, Rows>> = {
     ["nictype", oneOf("bridged", "macvlan", "ipvlan", "ovn", "p2p", "physical", "routed", "sriov")],
     ["name", INTERFACE],
     ["hwaddr", MAC],
+    ["security.{mac,ipv4,ipv6}_filtering", usually(BOOLEAN)],
     ["host_name", usually(INTERFACE)],
     ["queue.discipline", usually(oneOf("codel", "fq", "fq_codel", "pfifo", "pfifo_fast", "sfq"))],
     ["mtu", MTU],

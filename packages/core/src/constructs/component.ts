@@ -1,4 +1,6 @@
+import { createHash } from "node:crypto";
 import { Construct, type IConstruct } from "constructs";
+import { type NameRule, PATH_SEGMENT } from "../catalog/index.js";
 import { currentHandoff, LxdcdkError, MANIFEST_LIMITS, receiptOf } from "../manifest/index.js";
 import type { Trace } from "../synth/source.js";
 import { captureTrace, sourceLine, sourceOf, TRACE } from "../synth/source.js";
@@ -56,6 +58,19 @@ function makeRoom(scope: Construct, id: string, trace: Trace): void {
 /** The ids below the stack, joined by hyphens. */
 export function defaultName({ node }: IConstruct): string {
   return node.path.slice(node.path.indexOf("/") + 1).replaceAll("/", "-");
+}
+
+/** The lengths at which the servers limit names. */
+const NAME_LENGTHS = [255, 64, 63, 15];
+
+/** Shortens a name that a rule refuses for its length. A hash of the whole keeps it apart from its siblings. */
+export function fitted(name: string, { pattern }: NameRule = PATH_SEGMENT): string {
+  if (pattern.test(name)) return name;
+  const hash = createHash("sha256").update(name).digest("hex").slice(0, 6);
+  const shortened = NAME_LENGTHS.filter((length) => length < name.length).map(
+    (length) => `${name.slice(0, length - hash.length - 1).replace(/-+$/, "")}-${hash}`,
+  );
+  return shortened.find((each) => pattern.test(each)) ?? name;
 }
 
 /** A copy of the plain data in properties, so that a caller may go on to reuse its objects. */

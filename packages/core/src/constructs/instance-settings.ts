@@ -11,7 +11,7 @@ import { NIC_SCHEMA, renderNic } from "./nic.js";
 import { objectSchema } from "./properties.js";
 import type { Shape } from "./props.js";
 import { givenEntries, keyValues, recordOf } from "./props.js";
-import type { ProjectScopedProps, ResourceProps } from "./resource.js";
+import { type ProjectScopedProps, Resource, type ResourceProps } from "./resource.js";
 
 /** The config keys of instances and profiles. */
 export type InstanceConfig = ConfigOf<typeof INSTANCE_KEYS, "instance">;
@@ -101,6 +101,29 @@ export interface InstanceSettings extends ResourceProps<InstanceConfig>, Project
    * @default none
    */
   readonly devices?: ByName<Device | MoreDeviceKeys>;
+}
+
+/** What an instance and a profile have in common. Each method is the same as one more item in the property of its name. */
+export abstract class InstanceOrProfile<Props extends InstanceSettings> extends Resource<Props> {
+  /** Mounts a volume or a folder of the host, as the device of this name. */
+  addMount(name: string, mount: Mount): void {
+    this.insertInto("mounts", name, mount);
+  }
+
+  /** Adds a network interface, as the device of this name. */
+  addNic(name: string, nic: Nic): void {
+    this.insertInto("nics", name, nic);
+  }
+
+  /** Adds a proxy device of this name. */
+  addProxy(name: string, proxy: ProxyDevice): void {
+    this.insertInto("proxies", name, proxy);
+  }
+
+  /** Sets an environment variable. */
+  addEnvironment(name: string, value: ConfigValue): void {
+    this.insertInto("environment", name, value);
+  }
 }
 
 export const DEVICE_PROPS: Shape = {

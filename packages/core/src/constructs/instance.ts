@@ -7,14 +7,15 @@ import type { ResourceBuilder } from "./builder.js";
 import { brand, classTest, hasBrand } from "./component.js";
 import type { CopyOf } from "./copy-of.js";
 import { copyOfSchema, renderCopyOf } from "./copy-of.js";
+import { existing, type FromNameOptions, type IResource } from "./existing.js";
 import type { InstanceSettings } from "./instance-settings.js";
-import { DEVICE_PROPS, renderDevices } from "./instance-settings.js";
-import { Profile } from "./profile.js";
+import { DEVICE_PROPS, InstanceOrProfile, renderDevices } from "./instance-settings.js";
+import { Profile, profilesIn } from "./profile.js";
 import { fixedCommand, fixedText, flag, objectOf, reference, seconds } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 import type { Definition } from "./resource.js";
-import { defineKind, Resource } from "./resource.js";
+import { defineKind, type Resource } from "./resource.js";
 import type { WaitFor } from "./wait-for.js";
 import { lowerWaitFor, WAIT_FOR_SCHEMA } from "./wait-for.js";
 
@@ -110,7 +111,7 @@ export function defineInstanceKind(without: readonly string[] = []): Definition 
 }
 
 /** What containers and virtual machines have in common. */
-export abstract class Instance<Props extends InstanceProps = InstanceProps> extends Resource<Props> {
+export abstract class Instance<Props extends InstanceProps = InstanceProps> extends InstanceOrProfile<Props> {
   static {
     brand(Instance, "Instance");
   }
@@ -118,8 +119,13 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
   /** Whether a value is a container or a virtual machine, from this copy of lxdcdk or another. */
   static override readonly is = classTest<Instance>((value) => hasBrand(value, "Instance"));
 
+  /** An instance that the app does not declare. */
+  static fromName(scope: Construct, name: string, options?: FromNameOptions): IResource<"instance"> {
+    return existing(scope, "instance", name, options);
+  }
+
   declare readonly kind: "instance";
-  private readonly profiles: readonly Ref<"profile">[];
+  private readonly profiles: Ref<"profile">[];
 
   protected constructor(scope: Construct, id: string, props: Props, definition: Definition) {
     super(scope, id, props, definition);
@@ -154,6 +160,23 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
   /** The MAC address of the NIC with this device name. */
   hwaddrOf(nic: string): string {
     return this.declared((resource) => deviceKey(resource, nic, "hwaddr")) ?? this.attribute("hwaddr", nic);
+  }
+
+  /** Applies one more profile, after the others. */
+  addProfile(profile: Ref<"profile">): void {
+    this.appendTo("profiles", profile, ["default"]);
+    this.profiles.push(profile);
+  }
+
+  protected override inheritsConfig(key: string): boolean {
+    const names = this.profiles.map((profile) => nameOf(profile));
+    const isNear = ({ stack, project }: Profile): boolean =>
+      stack.remote === this.stack.remote && project === this.project;
+    return profilesIn(this).some(
+      (profile) =>
+        (this.profiles.includes(profile) || (names.includes(profile.name) && isNear(profile))) &&
+        profile.declaredConfig(key),
+    );
   }
 
   protected override render(builder: ResourceBuilder, props: Props): void {

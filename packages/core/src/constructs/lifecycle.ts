@@ -1,10 +1,13 @@
+import type { IConstruct } from "constructs";
 import * as z from "zod/mini";
-import type { Lifecycle } from "../manifest/index.js";
-import { keyMatcher } from "../manifest/index.js";
+import type { Lifecycle as LifecycleManifest } from "../manifest/index.js";
+import { keyMatcher, LxdcdkError } from "../manifest/index.js";
+import { captureTrace, sourceLine } from "../synth/source.js";
 import { hasToken } from "../synth/tokens.js";
 import type { ResourceBuilder } from "./builder.js";
+import { noteIfLate } from "./component.js";
 import type { Shape } from "./props.js";
-import { fixedText, flag, satisfying } from "./props.js";
+import { checkProps, fixedText, flag, objectOf, satisfying } from "./props.js";
 
 export interface LifecycleProps {
   /**
@@ -45,7 +48,10 @@ export const LIFECYCLE_PROPS: Shape = {
   ),
 };
 
-export function lowerLifecycle(props: LifecycleProps, defaultPolicy: LifecycleProps["removalPolicy"]): Lifecycle {
+export function lowerLifecycle(
+  props: LifecycleProps,
+  defaultPolicy: LifecycleProps["removalPolicy"],
+): LifecycleManifest {
   return {
     removalPolicy: (props.removalPolicy ?? defaultPolicy) === "retain" ? "retain" : undefined,
     protect: props.protect || undefined,
@@ -80,4 +86,87 @@ export function checkIgnored(builder: ResourceBuilder, globs: readonly string[] 
       `Write ${labels.map((label) => `"${label}"`).join(", ")}.`,
     );
   }
+}
+
+const SETTINGS = Symbol.for("lxdcdk.lifecycle");
+type Scope = IConstruct & { [SETTINGS]?: LifecycleProps };
+
+const SCOPE_PROPS = objectOf({
+  ...LIFECYCLE_PROPS,
+  movedFrom: satisfying(
+    'the path of a construct or the name of a stack, such as "shop/api"',
+    (path) => typeof path === "string" && /^[^/]+(\/[^/]+)*$/.test(path) && !hasToken(path),
+  ),
+});
+
+/**
+ * Sets the lifecycle of a resource, or of every resource under a construct. It takes precedence over their properties,
+ * and the nearest construct's setting over those further out.
+ * @example Lifecycle.of(database).protect()
+ */
+export class Lifecycle {
+  /** The settings for a construct and all under it. */
+  static of(scope: IConstruct): Lifecycle {
+    return new Lifecycle(scope);
+  }
+
+  private constructor(private readonly scope: Scope) {}
+
+  /** Refuses to delete or rebuild them, whatever the flags. */
+  protect(protect = true): this {
+    return this.set({ protect });
+  }
+
+  /** Whether they stay on the server when they leave the code. */
+  removalPolicy(removalPolicy: "delete" | "retain"): this {
+    return this.set({ removalPolicy });
+  }
+
+  /** Leaves these keys and fields alone after creation, besides those that are ignored already. */
+  ignoreChanges(...globs: string[]): this {
+    return this.set({ ignoreChanges: [...(this.scope[SETTINGS]?.ignoreChanges ?? []), ...globs] });
+  }
+
+  /** Whether what was added by hand is undone. */
+  drift(drift: "revert" | "keep"): this {
+    return this.set({ drift });
+  }
+
+  /** The former path of the construct, or name of the stack. Each resource under it has moved from the same place under that. */
+  movedFrom(movedFrom: string): this {
+    return this.set({ movedFrom });
+  }
+
+  private set(settings: LifecycleProps): this {
+    const problems = checkProps(SCOPE_PROPS, settings);
+    if (settings.movedFrom !== undefined && this.scope.node.path === "")
+      problems.push({ field: "movedFrom", message: "An app or a stage has no path.", mend: "Set this on each stack." });
+    if (problems.length > 0) {
+      const place = { path: this.scope.node.path, source: sourceLine(captureTrace(this.set)) };
+      throw new LxdcdkError(problems.map(({ field, message, mend }) => ({ ...place, field, message, mend })));
+    }
+    this.scope[SETTINGS] = { ...this.scope[SETTINGS], ...settings };
+    noteIfLate(this.scope, this.set);
+    return this;
+  }
+}
+
+/** A resource's properties with what `Lifecycle.of` has set. `shape` has the properties that its class takes. */
+export function withLifecycleOfScopes<Props extends LifecycleProps>(
+  resource: IConstruct,
+  props: Props,
+  shape: object,
+): Props {
+  let result = props;
+  for (const scope of resource.node.scopes as Scope[]) {
+    if (!scope[SETTINGS]) continue;
+    const { movedFrom, ignoreChanges = [], ...others } = scope[SETTINGS];
+    const settings = {
+      ...others,
+      ignoreChanges: [...(result.ignoreChanges ?? []), ...ignoreChanges],
+      ...(movedFrom && { movedFrom: movedFrom + resource.node.path.slice(scope.node.path.length) }),
+    };
+    result = { ...result, ...Object.fromEntries(Object.entries(settings).filter(([name]) => name in shape)) };
+  }
+  return result;
 }

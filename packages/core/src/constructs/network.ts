@@ -1,8 +1,8 @@
 import type { Construct } from "constructs";
 import { CATALOG, INTERFACE_NAME, type NETWORK_KEYS } from "../catalog/index.js";
-import { tokenString } from "../synth/tokens.js";
 import { isCidr, subnetOf } from "./addresses.js";
 import type { ResourceBuilder } from "./builder.js";
+import { attributesOf } from "./existing.js";
 import type { ConfigOf } from "./key-table.js";
 import type { MemberConfigProps } from "./member-config.js";
 import { MEMBER_CONFIG_SCHEMA, renderMemberConfig } from "./member-config.js";
@@ -10,10 +10,8 @@ import type { IpSettings, Tunnel } from "./network-settings.js";
 import { checkIp, checkTunnel } from "./network-settings.js";
 import { givenEntries } from "./props.js";
 import type { Named, Ref } from "./reference.js";
-import { nameOf } from "./reference.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
 import { defineKind, kindTest, Resource } from "./resource.js";
-import { Stack } from "./stack.js";
 
 /** A network, whether or not the app declares it. What only the server knows is a deploy-time value. */
 export interface INetwork extends Named<"network"> {
@@ -86,7 +84,11 @@ export interface NetworkProps
   readonly uplink?: Ref<"network">;
 }
 
-const KIND = defineKind(CATALOG.network, { props: { memberConfig: MEMBER_CONFIG_SCHEMA } });
+const KIND = defineKind(CATALOG.network, {
+  props: { memberConfig: MEMBER_CONFIG_SCHEMA },
+  nameRuleOf: ({ type, uplink, config }: NetworkProps) =>
+    type === "bridge" || !(type || uplink || config?.network) ? INTERFACE_NAME : undefined,
+});
 
 /** A managed network. */
 export class Network extends Resource<NetworkProps> implements INetwork {
@@ -94,10 +96,7 @@ export class Network extends Resource<NetworkProps> implements INetwork {
 
   /** A network or host interface that the app does not declare, on the server of the stack that `scope` is in. */
   static fromName(scope: Construct, name: string, { project }: ProjectScopedProps = {}): INetwork {
-    const of = { kind: "network", name, project: nameOf(project) };
-    const path = Stack.of(scope).name;
-    const token = (attribute: string, key?: string): string =>
-      tokenString({ $token: "attribute", path, attribute, key, of });
+    const token = attributesOf(scope, "network", name, project);
     return {
       kind: "network",
       name,
@@ -143,13 +142,17 @@ export class Network extends Resource<NetworkProps> implements INetwork {
     return this.attribute("managed");
   }
 
+  /** Applies one more ACL to the network. */
+  addAcl(acl: Ref<"network-acl">): void {
+    this.appendTo("acls", acl);
+  }
+
   protected override render(builder: ResourceBuilder, props: NetworkProps): void {
     super.render(builder, props);
     checkIp(builder, "ipv4", props.ipv4);
     checkIp(builder, "ipv6", props.ipv6);
     for (const [name, tunnel] of givenEntries(props.tunnels)) checkTunnel(builder, name, tunnel);
     renderMemberConfig(builder, props);
-    if (props.type === "bridge" || (!props.type && !builder.config.get("network"))) builder.nameRule = INTERFACE_NAME;
   }
 
   private staticAddress(key: string): string | undefined {

@@ -1,5 +1,6 @@
 import type { Construct } from "constructs";
 import { CATALOG, type PROJECT_KEYS } from "../catalog/index.js";
+import { existing, type IResource } from "./existing.js";
 import type { ConfigOf } from "./key-table.js";
 import type { ResourceProps } from "./resource.js";
 import { defineKind, kindTest, Resource } from "./resource.js";
@@ -105,6 +106,11 @@ const KIND = defineKind(CATALOG.project);
 /** A project, which keeps instances and what they use apart from others. */
 export class Project extends Resource<ProjectProps> {
   static override readonly is = kindTest<Project>(KIND);
+
+  /** A project that the app does not declare. */
+  static fromName(scope: Construct, name: string): IResource<"project"> {
+    return existing(scope, "project", name);
+  }
 
   declare readonly kind: "project";
 

@@ -3,17 +3,19 @@ import type * as z from "zod/mini";
 import type { KindFacts, NameRule } from "../catalog/index.js";
 import { PATH_SEGMENT } from "../catalog/index.js";
 import type { Json, ResourceManifest } from "../manifest/index.js";
+import { LxdcdkError } from "../manifest/index.js";
 import type { Declared, Reporter, Session } from "../synth/protocol.js";
 import { SYNTHESIZE } from "../synth/protocol.js";
+import { captureTrace, sourceLine } from "../synth/source.js";
 import { hasToken, tokenString } from "../synth/tokens.js";
-import { describeValue } from "../synth/values.js";
+import { describeValue, isPlainObject } from "../synth/values.js";
 import type { ApiLists } from "./api-fields.js";
 import { ResourceBuilder } from "./builder.js";
-import { brand, Component, classTest, defaultName, hasBrand, noteIfLate, snapshot } from "./component.js";
+import { brand, Component, classTest, defaultName, fitted, hasBrand, noteIfLate, snapshot } from "./component.js";
 import type { ConfigValue, KeyTable } from "./key-table.js";
 import { keyTable } from "./key-table.js";
 import type { LifecycleProps } from "./lifecycle.js";
-import { checkIgnored, LIFECYCLE_PROPS, lowerLifecycle } from "./lifecycle.js";
+import { checkIgnored, LIFECYCLE_PROPS, lowerLifecycle, withLifecycleOfScopes } from "./lifecycle.js";
 import type { Override } from "./overrides.js";
 import { finishSpec } from "./overrides.js";
 import { projectOfScope } from "./project-scope.js";
@@ -28,7 +30,7 @@ import { Stack } from "./stack.js";
 export interface ResourceProps<Config = Readonly<Record<string, ConfigValue | undefined>>> extends LifecycleProps {
   /**
    * The name on the server.
-   * @default the construct ids below the stack, joined by hyphens
+   * @default the construct ids below the stack, joined by hyphens, and shortened with a hash if that is too long
    */
   readonly name?: string;
   /**
@@ -64,10 +66,12 @@ export interface DefinitionOptions {
   /** Fields of list entries that have no typed property, but that overrides may set. */
   readonly untypedEntryFields?: ApiLists;
   readonly removalPolicy?: "retain";
+  /** The rule for its name, where that depends on its properties. */
+  nameRuleOf?(props: object): NameRule | undefined;
 }
 
 /** What is the same for every resource of one class. */
-export interface Definition extends Shapes {
+export interface Definition extends Shapes, Pick<DefinitionOptions, "nameRuleOf"> {
   readonly facts: KindFacts;
   readonly schema: z.ZodMiniType;
   readonly keys?: KeyTable;
@@ -77,7 +81,7 @@ export interface Definition extends Shapes {
 }
 
 export function defineKind(facts: KindFacts, options: DefinitionOptions = {}): Definition {
-  const { without = [], untypedEntryFields, removalPolicy } = options;
+  const { without = [], untypedEntryFields, removalPolicy, nameRuleOf } = options;
   const kept = (shape: Shape): Shape =>
     Object.fromEntries(Object.entries(shape).filter(([name]) => !without.includes(name)));
   const common = kept({
@@ -98,6 +102,7 @@ export function defineKind(facts: KindFacts, options: DefinitionOptions = {}): D
     keys: facts.keys && keyTable(facts.keyFamily ?? facts.name, ...facts.keys),
     lists: apiListsOf(facts, untypedEntryFields),
     removalPolicy,
+    nameRuleOf,
   };
 }
 
@@ -127,7 +132,8 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   readonly project: string | undefined;
 
   readonly #definition: Definition;
-  readonly #props: Props;
+  #props: Props;
+  readonly #defaults = new Map<string, ConfigValue>();
   readonly #overrides: Override[] = [];
   readonly #contributions: { readonly author: IConstruct; readonly edit: (builder: ResourceBuilder) => void }[] = [];
   #preview?: ResourceManifest;
@@ -139,7 +145,10 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     this.#definition = definition;
     this.#props = snapshot(withInheritedProject(scope, definition.facts, props ?? ({} as Props)));
     this.kind = definition.facts.name;
-    this.name = typeof this.#props.name === "string" ? this.#props.name : defaultName(this);
+    this.name =
+      typeof this.#props.name === "string"
+        ? this.#props.name
+        : fitted(defaultName(this), definition.nameRuleOf?.(this.#props) ?? definition.facts.names);
     this.stack = Stack.of(this);
     this.project =
       definition.facts.scope === "server" ? undefined : (nameOf(this.#props.project) ?? this.stack.project);
@@ -159,6 +168,59 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
   /** The value that a config key has on the server, known at deploy time. An instance's includes its profiles. */
   configValue(key: string): string {
     return this.attribute("config", key);
+  }
+
+  /** The value that this construct gives a config key so far, by a property, a default or an override. */
+  declaredConfig(key: string): string | undefined {
+    const { config = {} } = this._preview().spec;
+    const value = Object.hasOwn(config, key) ? config[key] : undefined;
+    return typeof value === "object" ? tokenString(value) : value;
+  }
+
+  /**
+   * Sets a config key unless something else does: a property, an override, or one of an instance's profiles that the app
+   * declares. Of two defaults for one key, the later counts.
+   * @example instance.setDefault("limits.memory", "512MiB")
+   */
+  setDefault(key: string, value: ConfigValue): void {
+    this.#defaults.set(key, value);
+    this.#preview = undefined;
+    noteIfLate(this, this.setDefault);
+  }
+
+  /** Adds an item to the end of a property that takes a list. `initial` is what the list is when it is not given. */
+  protected appendTo(property: string, item: unknown, initial: readonly unknown[] = []): void {
+    const items: unknown = this.#props[property as keyof Props] ?? initial;
+    this.#change(property, Array.isArray(items) ? [...items, snapshot(item)] : items);
+  }
+
+  /** Adds an item to a property that takes them by name. */
+  protected insertInto(property: string, name: string, item: unknown): void {
+    const items: unknown = this.#props[property as keyof Props] ?? {};
+    if (isPlainObject(items) && Object.hasOwn(items, name) && items[name] !== undefined) {
+      const source = sourceLine(captureTrace(this.insertInto));
+      const mend = "Choose another name, or change it with addOverride.";
+      throw new LxdcdkError({
+        path: this.node.path,
+        field: `${property}.${name}`,
+        source,
+        message: "It has one of this name already.",
+        mend,
+      });
+    }
+    this.#change(property, isPlainObject(items) ? { ...items, [name]: snapshot(item) } : items);
+  }
+
+  /** A property of the wrong shape is left as it is, for synthesis to report. */
+  #change(property: string, value: unknown): void {
+    this.#props = { ...this.#props, [property]: value };
+    [this.#preview, this.#propsProblems] = [undefined, undefined];
+    noteIfLate(this, this.#change);
+  }
+
+  /** Whether the resource gets a config key from another that the app declares. */
+  protected inheritsConfig(_key: string): boolean {
+    return false;
   }
 
   /**
@@ -213,7 +275,8 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     const { name: kind, names = PATH_SEGMENT } = facts;
     const scope = facts.perMember ? "member" : facts.scope;
     const builder = new ResourceBuilder(reporter, this, this.name, facts, keys);
-    const { props, complete } = this.#usableProps(reporter);
+    const { props: given, complete } = this.#usableProps(reporter);
+    const props = withLifecycleOfScopes(this, given, (this.#definition.schema as z.ZodMiniObject).shape);
     const project = scope === "server" ? undefined : props.project;
     if (props.description !== undefined) builder.spec.description = builder.text(props.description, "description");
     builder.config.setAll(props.config, "config");
@@ -222,13 +285,18 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
       this.render(builder, props);
     }
     // A `name` of the wrong shape has been reported already.
-    if (complete && props.name === this.#props.name) checkName(builder, builder.nameRule ?? names);
+    if (complete && props.name === this.#props.name)
+      checkName(builder, builder.nameRule ?? this.#definition.nameRuleOf?.(props) ?? names);
     for (const { author, edit } of withContributions ? this.#contributions : []) {
       if (author.node.scope?.node.tryFindChild(author.node.id) !== author) continue;
       builder.author = author;
       edit(builder);
     }
     builder.author = this;
+    for (const [key, value] of this.#defaults) {
+      if (builder.config.get(key) === undefined && !this.inheritsConfig(key))
+        builder.config.set(key, value, `setDefault(${key})`);
+    }
     checkIgnored(builder, props.ignoreChanges);
 
     const projectName = project && builder.refer("project", project, "project");

@@ -1,6 +1,7 @@
 import type { Construct } from "constructs";
 import { CATALOG, type POOL_KEYS, type VOLUME_DEFAULTS } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
+import { existing, type IResource } from "./existing.js";
 import type { ConfigOf } from "./key-table.js";
 import type { MemberConfigProps } from "./member-config.js";
 import { MEMBER_CONFIG_SCHEMA, renderMemberConfig } from "./member-config.js";
@@ -29,6 +30,11 @@ const KIND = defineKind(CATALOG["storage-pool"], { props: { memberConfig: MEMBER
 /** A storage pool. Its `volume.*` keys are handed down to new volumes. */
 export class StoragePool extends Resource<StoragePoolProps> {
   static override readonly is = kindTest<StoragePool>(KIND);
+
+  /** A pool that the app does not declare. */
+  static fromName(scope: Construct, name: string): IResource<"storage-pool"> {
+    return existing(scope, "storage-pool", name);
+  }
 
   declare readonly kind: "storage-pool";
 

@@ -59,7 +59,11 @@ export class Volume extends Resource<VolumeProps> implements IVolume {
   static override readonly is = kindTest<Volume>(KIND);
 
   /** A volume that the app does not declare. */
-  static fromName(pool: Ref<"storage-pool">, name: string): IVolume {
+  static fromName(pool: Ref<"storage-pool">, name: string): IVolume;
+  /** The same, with a scope first, as every other `fromName` has. */
+  static fromName(scope: Construct, pool: Ref<"storage-pool">, name: string): IVolume;
+  static fromName(...args: [...scope: Construct[], pool: Ref<"storage-pool">, name: string]): IVolume {
+    const [pool, name] = args.slice(-2) as [Ref<"storage-pool">, string];
     return { kind: "volume", name, pool: nameOf(pool) };
   }
 

@@ -15,13 +15,13 @@ test("all errors come at once, each with its path, field and line", () => {
   const errors = errorsOf((s) => {
     new Container(s, "web", { imag: "x", limits: { memory: "2 gigs" } } as any); // first
     new Volume(new Construct(s, "db"), "data", {} as any); // second
-    new Network(s, "far-too-long-for-a-bridge"); // third
+    new Network(s, "no bridge"); // third
   });
   expect(errors.map(({ path, field, source }) => [path, field, source])).toEqual([
     ["s/web", "imag", lineMarked("first")],
     ["s/web", "limits.memory", lineMarked("first")],
     ["s/db/data", "pool", lineMarked("second")],
-    ["s/far-too-long-for-a-bridge", "name", lineMarked("third")],
+    ["s/no bridge", "name", lineMarked("third")],
   ]);
 });
 

@@ -1,4 +1,5 @@
 import type { Json } from "@lxdcdk/core/manifest";
+import type { Client } from "../client/index.js";
 import { unflatten } from "../model/fields.js";
 import type { ServerState } from "../model/live.js";
 import type { Kind } from "../provider/kind.js";
@@ -41,4 +42,21 @@ export function lookUp({ resources }: ServerState, { name: kind }: Kind, wanted:
       owner,
     };
   });
+}
+
+/** What `lookUp` gives besides the kinds of resource. */
+export const FACT_KINDS = ["server", "cluster-member"];
+
+/** The server's own description of itself, or of each member of its cluster. */
+export async function lookUpFacts(client: Client, kind: string, wanted: LookUpOptions): Promise<LiveResource[]> {
+  type Facts = LiveResource["spec"] & { readonly server_name: string };
+  const readServer = async (): Promise<Facts[]> => {
+    const { environment, api_extensions } = await client.get<{ environment: Facts; api_extensions: string[] }>("/1.0");
+    return [{ ...environment, api_extensions }];
+  };
+  const readMembers = async (): Promise<Facts[]> =>
+    client.server.clustered ? client.get("/1.0/cluster/members?recursion=1") : [];
+  return (await (kind === "server" ? readServer() : readMembers()))
+    .map((spec) => ({ kind, project: null, pool: null, parent: null, name: spec.server_name, spec, owner: null }))
+    .filter(({ name }) => name === (wanted.name ?? name));
 }

@@ -86,8 +86,11 @@ export function covers(approved: Program, next: Program, markers: MarkerChange):
     (markers === "written"
       ? leadsToSameEnd(now, then)
       : digestOf(now.resource, now.change) === digestOf(then.resource, then.change));
-  const allCovered = changesOf(next).every((now) =>
-    byPath.get(now.change.path)?.some((then) => isCoveredBy(now, then)),
+  // The server may finish a killed run's import only after the plan. What that leaves holds no data of its own.
+  const discardsTrial = ({ resource: { live }, change }: Planned): boolean =>
+    change.action === "delete" && live?.gone === true && live.marker?.unfinished?.trial === true;
+  const allCovered = changesOf(next).every(
+    (now) => discardsTrial(now) || byPath.get(now.change.path)?.some((then) => isCoveredBy(now, then)),
   );
   // A resource that was renamed by hand has dropped out of the plan, though nothing was done to it.
   const outOfPlace = new Set(next.resources.map(({ live }) => live && !live.marker && live.body.config?.[MARKER_KEY]));

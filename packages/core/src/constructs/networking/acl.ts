@@ -1,6 +1,7 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { existing, type FromNameOptions, type IResource } from "../existing.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
 import { defineKind, kindTest, Resource } from "../resource.js";
 import type { AclRule } from "./acl-rule.js";
@@ -25,10 +26,25 @@ const KIND = defineKind(CATALOG["network-acl"]);
 export class NetworkAcl extends Resource<NetworkAclProps> {
   static override readonly is = kindTest<NetworkAcl>(KIND);
 
+  /** An ACL that the app does not declare. */
+  static fromName(scope: Construct, name: string, options?: FromNameOptions): IResource<"network-acl"> {
+    return existing(scope, "network-acl", name, options);
+  }
+
   declare readonly kind: "network-acl";
 
   constructor(scope: Construct, id: string, props: NetworkAclProps = {}) {
     super(scope, id, props, KIND);
+  }
+
+  /** Adds a rule for incoming traffic. */
+  addIngress(rule: AclRule): void {
+    this.appendTo("ingress", rule);
+  }
+
+  /** Adds a rule for outgoing traffic. */
+  addEgress(rule: AclRule): void {
+    this.appendTo("egress", rule);
   }
 
   protected override render(builder: ResourceBuilder, props: NetworkAclProps): void {

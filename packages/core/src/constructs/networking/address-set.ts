@@ -3,6 +3,7 @@ import { CATALOG } from "../../catalog/index.js";
 import { describeValue } from "../../synth/values.js";
 import { isAddressOrBlock } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
+import { existing, type FromNameOptions, type IResource } from "../existing.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
 import { defineKind, kindTest, Resource } from "../resource.js";
 
@@ -19,6 +20,11 @@ const KIND = defineKind(CATALOG["network-address-set"]);
 /** Addresses under one name, for the rules of ACLs. Only newer Incus has them. */
 export class NetworkAddressSet extends Resource<NetworkAddressSetProps> {
   static override readonly is = kindTest<NetworkAddressSet>(KIND);
+
+  /** An address set that the app does not declare. */
+  static fromName(scope: Construct, name: string, options?: FromNameOptions): IResource<"network-address-set"> {
+    return existing(scope, "network-address-set", name, options);
+  }
 
   declare readonly kind: "network-address-set";
 

@@ -59,6 +59,11 @@ export class NetworkForward extends Resource<NetworkForwardProps> {
     this.name = canonicalAddress(props?.listenAddress) ?? this.name;
   }
 
+  /** Forwards more ports. */
+  addPort(port: ForwardPort): void {
+    this.appendTo("ports", port);
+  }
+
   protected override render(builder: ResourceBuilder, props: NetworkForwardProps): void {
     checkListenAddress(builder, props.listenAddress);
     const given = props.targetAddress;

@@ -1,5 +1,6 @@
 import type { Construct } from "constructs";
 import { CATALOG, type INTEGRATION_KEYS } from "../../catalog/index.js";
+import { existing, type IResource } from "../existing.js";
 import type { ConfigOf } from "../key-table.js";
 import type { ResourceProps } from "../resource.js";
 import { defineKind, kindTest, Resource } from "../resource.js";
@@ -47,6 +48,11 @@ const KIND = defineKind(CATALOG["network-integration"]);
 /** An OVN interconnection, through which peers reach the networks of other deployments. Only Incus has them. */
 export class NetworkIntegration extends Resource<NetworkIntegrationProps> {
   static override readonly is = kindTest<NetworkIntegration>(KIND);
+
+  /** An integration that the app does not declare. */
+  static fromName(scope: Construct, name: string): IResource<"network-integration"> {
+    return existing(scope, "network-integration", name);
+  }
 
   declare readonly kind: "network-integration";
 

@@ -68,6 +68,16 @@ export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
     this.name = canonicalAddress(props?.listenAddress) ?? this.name;
   }
 
+  /** Listens on more ports. */
+  addPort(port: LoadBalancerPort): void {
+    this.appendTo("ports", port);
+  }
+
+  /** Adds a backend, which also serves each port that names none. */
+  addBackend(backend: LoadBalancerBackend): void {
+    this.appendTo("backends", backend);
+  }
+
   protected override render(builder: ResourceBuilder, props: NetworkLoadBalancerProps): void {
     checkListenAddress(builder, props.listenAddress);
     const targets = renderBackends(builder, props.backends);

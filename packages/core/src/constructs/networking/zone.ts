@@ -1,6 +1,7 @@
 import type { Construct } from "constructs";
 import { CATALOG, type ZONE_KEYS } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { existing, type FromNameOptions, type IResource } from "../existing.js";
 import type { ConfigOf } from "../key-table.js";
 import { givenEntries } from "../props.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
@@ -43,6 +44,11 @@ const KIND = defineKind(CATALOG["network-zone"]);
 /** A DNS zone, whose name is its domain. The instances of the networks that use it get records in it. */
 export class NetworkZone extends Resource<NetworkZoneProps> {
   static override readonly is = kindTest<NetworkZone>(KIND);
+
+  /** A zone that the app does not declare. */
+  static fromName(scope: Construct, name: string, options?: FromNameOptions): IResource<"network-zone"> {
+    return existing(scope, "network-zone", name, options);
+  }
 
   declare readonly kind: "network-zone";
 

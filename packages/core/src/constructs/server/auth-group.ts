@@ -46,6 +46,11 @@ const KIND = defineKind(CATALOG["auth-group"], {
 export class AuthGroup extends Resource<AuthGroupProps> {
   static override readonly is = kindTest<AuthGroup>(KIND);
 
+  /** A group that the app does not declare. */
+  static fromName(_scope: Construct, name: string): Named<"auth-group"> {
+    return { kind: "auth-group", name };
+  }
+
   declare readonly kind: "auth-group";
 
   constructor(scope: Construct, id: string, props: AuthGroupProps = {}) {

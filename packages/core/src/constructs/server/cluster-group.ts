@@ -1,5 +1,6 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
+import type { Named } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
 import { defineKind, kindTest, Resource } from "../resource.js";
 
@@ -16,6 +17,11 @@ const KIND = defineKind(CATALOG["cluster-group"]);
 /** A set of cluster members that instances can be placed on. */
 export class ClusterGroup extends Resource<ClusterGroupProps> {
   static override readonly is = kindTest<ClusterGroup>(KIND);
+
+  /** A group that the app does not declare. */
+  static fromName(_scope: Construct, name: string): Named<"cluster-group"> {
+    return { kind: "cluster-group", name };
+  }
 
   declare readonly kind: "cluster-group";
 

@@ -34,7 +34,11 @@ export class StorageBucket extends Resource<StorageBucketProps> implements IStor
   static override readonly is = kindTest<StorageBucket>(KIND);
 
   /** A bucket that the app does not declare. */
-  static fromName(pool: Ref<"storage-pool">, name: string): IStorageBucket {
+  static fromName(pool: Ref<"storage-pool">, name: string): IStorageBucket;
+  /** The same, with a scope first, as every other `fromName` has. */
+  static fromName(scope: Construct, pool: Ref<"storage-pool">, name: string): IStorageBucket;
+  static fromName(...args: [...scope: Construct[], pool: Ref<"storage-pool">, name: string]): IStorageBucket {
+    const [pool, name] = args.slice(-2) as [Ref<"storage-pool">, string];
     return { kind: "storage-bucket", name, pool: nameOf(pool) };
   }
 

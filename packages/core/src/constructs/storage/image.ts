@@ -75,6 +75,11 @@ const KIND = defineKind(CATALOG.image, {
 export class Image extends Resource<ImageProps> {
   static override readonly is = kindTest<Image>(KIND);
 
+  /** An image that the app does not declare. */
+  static fromName(_scope: Construct, name: string): Named<"image"> {
+    return { kind: "image", name };
+  }
+
   declare readonly kind: "image";
   readonly #sourceCount: number;
 

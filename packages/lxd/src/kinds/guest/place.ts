@@ -3,6 +3,7 @@ import type { Json } from "@lxdcdk/core/manifest";
 import { type Entry, ServerError, type Sftp, withSftp } from "../../client/index.js";
 import { type Device, expand, expandedFieldsOf } from "../../model/devices.js";
 import type { Marker } from "../../model/marker.js";
+import { isImportName } from "../../provider/archives.js";
 import type { Job } from "../../provider/job.js";
 import { type Proposal, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
@@ -69,6 +70,8 @@ export function placeInPlan(
   if (isRestored && !isFresh) return { mount, obstacle: "its disk is yet to be restored" };
   if (isFresh || !instance.live) return { mount, found: {} };
   if (unreadable) return { mount, obstacle: unreadable };
+  // A read would leave the disk mounted under this name, and the server then fails every later import to it.
+  if (isImportName(instance.live.address.name)) return { mount, obstacle: "its restore is yet to be finished" };
   const settings = mergedSettingsOf(instance, "after");
   const resolve = mountsOf(settings).length > 0;
   const found = resource.graph.query(pathQuery(refOf(instance.live.address), path, { ...options, resolve }));

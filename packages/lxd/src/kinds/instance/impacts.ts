@@ -19,7 +19,7 @@ const SEEDED_NOTE = "its image seeds cloud-init only at creation, so this counts
 const EVERY_INSTANCE: ImpactTable = [
   ["next-boot", CLOUD_INIT_KEYS, CLOUD_INIT_NOTE],
   ["next-boot", ["environment.*"], "new commands see it at once, services after a restart"],
-  ["none", ["user.*", "image.*", "volatile.*", "boot.*", "snapshots.*", "cluster.evacuate"]],
+  ["none", ["user.*", "image.*", "volatile.*", "boot.*", "snapshots.*", "cluster.evacuate", "security.tags"]],
   ["live", ["security.devlxd", "security.guestapi"]],
 ];
 
