@@ -136,7 +136,8 @@ describeServers("checking and reviewing", (server) => {
     expect(text).toMatch(/- │ level = info\n +\+ │ level = debug\n +│ password = \(secret\)\n/);
     expect(text).toMatch(/variable TOKEN does not run this command again.*--replace hush\/hush\/login/s);
     expect(text + JSON.stringify(await app.plan(version("debug")))).not.toMatch(/-password|-token|typed-by-hand/);
-    expect(await shown(app, version("debug", "plain"))).not.toContain("level");
+    for (const other of ["plain", Secret.fromEnv("TOKEN")])
+      expect(await shown(app, version("debug", other))).not.toContain("level");
 
     await server.api("DELETE", `/1.0/profiles/${historyName("hush", "default")}`);
     expect(await shown(app, version("debug"))).not.toContain("level");

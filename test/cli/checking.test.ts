@@ -65,3 +65,12 @@ it("puts an error into the Markdown", async () => {
   const { code, stdout } = await cli.folder({ "main.ts": app('new Stack(app, "no good");') }).run("diff", "--markdown");
   expect([code, stdout]).toEqual([1, expect.stringMatching(/^### The plan failed\n\n```text\nerror: no good/)]);
 });
+
+it("does not go on without an app that fails, where --context or a glob was to pick the stacks", async () => {
+  const folder = cli.folder({ "main.ts": app('Context.of(app).oneOf("env", ["staging", "prod"]);') });
+  for (const args of [["shop", "--context", "env=stagng"], ["shop*"]])
+    expect(await folder.run("destroy", "--yes", ...args)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^error: .*must be one of/s),
+    });
+});

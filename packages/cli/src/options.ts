@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { withoutColon } from "./settings.js";
 
 export interface GlobalOptions {
   readonly app?: string;
@@ -12,11 +13,6 @@ export function addGlobalOptions(program: Command): Command {
     .option("--context <key=value>", "a value for the app to read (repeatable)", addContext)
     .option("--remote <name>", "the remote of stacks that name none", withoutColon)
     .option("--debug", "show stack traces");
-}
-
-/** The servers' own clients write a remote as `prod:`. */
-export function withoutColon(remote: string): string {
-  return remote.replace(/(?<=.):$/, "");
 }
 
 function addContext(pair: string, context: Record<string, string> = {}): Record<string, string> {

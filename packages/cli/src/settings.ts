@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
 import { didYouMean, LxdcdkError } from "@lxdcdk/core/manifest";
-import { withoutColon } from "./options.js";
 
 const FILE = "lxdcdk.json";
 
@@ -46,4 +45,9 @@ export function readSettings(): Settings {
   if (problems.length > 0) throw new LxdcdkError(problems);
   const settings: Settings = data;
   return { ...settings, remote: settings.remote && withoutColon(settings.remote) };
+}
+
+/** The servers' own clients write a remote as `prod:`. */
+export function withoutColon(remote: string): string {
+  return remote.replace(/(?<=.):$/, "");
 }

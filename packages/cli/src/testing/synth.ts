@@ -6,6 +6,7 @@ import { captureSynthesis, LxdcdkError } from "@lxdcdk/core/manifest";
 import { synthesize } from "@lxdcdk/core/synth";
 import { appFailure } from "../app/failure.js";
 import { enableTypeScript } from "../app/typescript.js";
+import { readSettings } from "../settings.js";
 import { pathOf, readManifest } from "./snapshot.js";
 import { Synthesized } from "./synthesized.js";
 
@@ -19,7 +20,7 @@ export function synth(app: App | Stack): Synthesized {
 
 export interface SynthFileOptions {
   /**
-   * What `--context` would give.
+   * What `--context` would give, over the context in lxdcdk.json.
    * @default none
    */
   readonly context?: Readonly<Record<string, string>>;
@@ -36,7 +37,7 @@ export async function synthFile(file: string | URL, { context }: SynthFileOption
     import(`${pathToFileURL(path)}?run=${++runs}`).catch((thrown) => Promise.reject(appFailure(thrown)));
   // An app finds its context on the global object, so only one can be loading.
   const run = (lastRun ?? enableTypeScript()).then(() =>
-    captureSynthesis({ context: { ...context }, inMemory: true }, load),
+    captureSynthesis({ context: { ...readSettings().context, ...context }, inMemory: true }, load),
   );
   lastRun = run.catch(() => {});
   const { manifest, warnings } = await run;

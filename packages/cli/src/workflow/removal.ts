@@ -39,7 +39,7 @@ export async function locateStacks(
   if (names.length > 0 === (options.all === true)) {
     throw new LxdcdkError({ message: "Either name the stacks, or give --all.", mend: "`lxdcdk ls` lists them." });
   }
-  const app = await (options.all ? loadApp(options) : loadAnyApp(options));
+  const app = await (options.all ? loadApp(options) : loadAnyApp(options, names.some(isGlob)));
   const manifest = app?.manifest;
   const declared = manifest?.stacks ?? [];
   const named = options.all ? declared.map((stack) => stack.name) : await withGlobsExpanded(engine, names, manifest);
@@ -82,15 +82,17 @@ async function withGlobsExpanded(engine: Engine, names: readonly string[], manif
   });
 }
 
-async function loadAnyApp(options: GlobalOptions): Promise<LoadedApp | undefined> {
+async function loadAnyApp(options: GlobalOptions, hasGlob: boolean): Promise<LoadedApp | undefined> {
   const file = fileOfApp(options);
   if (options.app === undefined && readSettings().app === undefined && !existsSync(file)) return undefined;
   try {
     return await loadApp(options);
   } catch (error) {
-    // A mistyped --app or --context must not send the command to another server.
-    if (!LxdcdkError.is(error) || error instanceof ContextError || !existsSync(file)) throw error;
-    const where = options.remote === undefined ? "the default remote" : `the remote "${options.remote}"`;
+    // Without the app, a mistyped --app or --context would lead to another server, and a glob to another app's stacks.
+    const needsApp = hasGlob || options.context !== undefined || error instanceof ContextError;
+    if (!LxdcdkError.is(error) || needsApp || !existsSync(file)) throw error;
+    const remote = options.remote ?? readSettings().remote;
+    const where = remote === undefined ? "the default remote" : `the remote "${remote}"`;
     const message = `The app did not load, so the stacks are looked for on ${where}.`;
     const mend = "Only the protections that are recorded on the server hold.";
     stderr.print(renderProblems("warning", [...error.problems.slice(0, 1), { message, mend }]));

@@ -13,6 +13,13 @@ export interface Grammar {
 
 const matching = (pattern: RegExp, expected: string): Grammar => ({ expected, test: (value) => pattern.test(value) });
 
+function eachLine(pattern: RegExp, expected: string): Grammar {
+  return {
+    expected,
+    test: (value) => value.split("\n").every((line) => line.trim() === "" || pattern.test(line.trim())),
+  };
+}
+
 const usually = (grammar: Grammar): Grammar => ({ ...grammar, isUsual: true });
 
 function oneOf(...words: string[]): Grammar {
@@ -91,18 +98,14 @@ const PATH = matching(/^\//, "an absolute path");
 const ACL_ACTION = oneOf("allow", "allow-stateless", "drop", "reject");
 const ALLOW_OR_BLOCK = oneOf("allow", "block");
 const VLAN = between(0, 4094);
-const MTU = between(1280, 16384);
+const MTU = between(68, 16384);
 
 const DURATION = matching(/^(\d+(\.\d+)?(ms|[smh]))+$/, 'a time such as "30s"');
 const DISK_RATE = listOf(matching(/^\d+(iops|B|[kMGTPE]B|[KMGTPE]iB)?$/, 'a rate such as "30MB" or "200iops"'));
 const PEM = matching(/-----BEGIN /, "a certificate in PEM");
 
-const CRON_FIELD = String.raw`[\w*?/,-]+`;
 const SCHEDULE = matching(
-  new RegExp(
-    `^(@(hourly|daily|midnight|weekly|monthly|annually|yearly|startup|never)|${CRON_FIELD}( +${CRON_FIELD}){4})(, .*)?$`,
-    "i",
-  ),
+  /^\s*((CRON_)?TZ=|@(hourly|daily|midnight|weekly|monthly|annually|yearly|startup|never|always|every\w*|\d+minutes)\b|\S+( +\S+){4})/i,
   'a cron schedule such as "0 3 * * *", or one of @hourly, @daily, @weekly, @monthly and @yearly',
 );
 
@@ -112,11 +115,13 @@ const PROXY_ADDRESS: Grammar = {
   expected: 'a protocol, an address and a port, such as "tcp:0.0.0.0:80", or "unix:" and a path',
   test(value) {
     const [, host = "", ports = ""] = /^(?:tcp|udp):(.*):([^:]*)$/.exec(value) ?? [];
-    return value.startsWith("unix:") || (isIP(host.replace(/^\[(.*)\]$/, "$1")) > 0 && PORTS.test(ports));
+    return (
+      value.startsWith("unix:") || ((host === "" || isIP(host.replace(/^\[(.*)\]$/, "$1")) > 0) && PORTS.test(ports))
+    );
   },
 };
 
-const ID_MAP = matching(/^(\s*(both|uid|gid) +\d+(-\d+)? +\d+(-\d+)? *(\n|$))*\s*$/, 'lines such as "both 1000 1000"');
+const ID_MAP = eachLine(/^(both|uid|gid) +\d+(-\d+)? +\d+(-\d+)?$/, 'lines such as "both 1000 1000"');
 
 const bothFamilies = (rows: (family: number, ip: string) => Rows): Rows => [...rows(4, "ipv4"), ...rows(6, "ipv6")];
 
@@ -173,7 +178,10 @@ const GRAMMARS: Readonly<Record<string, Rows>> = {
     ["boot.autostart", orWord(BOOLEAN, "last-state")],
     ["boot.host_shutdown_action", oneOf("stop", "force-stop", "stateful-stop")],
     ["boot.mode", oneOf("uefi-secureboot", "uefi-nosecureboot", "bios")],
-    ["cluster.evacuate", oneOf("auto", "migrate", "live-migrate", "stop", "stateful-stop", "force-stop")],
+    [
+      "cluster.evacuate",
+      oneOf("auto", "migrate", "live-migrate", "stop", "stateful-stop", "force-stop", "refresh-migrate"),
+    ],
     ["cloud-init.network-config", usually(matching(/:(\s|$)|^\s*[#{]/, "a YAML mapping"))],
     ["initial.secureboot.{pk,kek,db,dbt}", usually(PEM)],
     ["limits.cpu", CPU_SET],
@@ -185,7 +193,7 @@ const GRAMMARS: Readonly<Record<string, Rows>> = {
     ["security.selinux.{domain,type}", usually(matching(/^\w+_t$/, 'a type such as "container_init_t"'))],
     [
       "security.syscalls.{allow,deny,whitelist,blacklist}",
-      usually(matching(/^(\s*([a-z_[#].*)?(\n|$))*$/, "the name of a system call on each line")),
+      usually(eachLine(/^[a-z_[#]/, "the name of a system call on each line")),
     ],
     ["security.tags", usually(listOf(matching(/^[a-z\d][\w.-]*$/i, "a word")))],
     ["systemd.credential-binary.*", usually(matching(/^([\w+/]{4})*([\w+/]{2}(==)?|[\w+/]{3}=?)?$/, "base64"))],
@@ -207,7 +215,7 @@ const GRAMMARS: Readonly<Record<string, Rows>> = {
     ["{oci.cwd,security.bpffs.path}", PATH],
     ["oci.dns.nameservers", listOf(address(0))],
     ["raw.idmap", ID_MAP],
-    ["raw.lxc", matching(/^(\s*(#.*|[\w.-]+\s*=.*)?(\n|$))*$/, 'lines such as "lxc.cap.drop = sys_time"')],
+    ["raw.lxc", eachLine(/^(#|[\w.-]+\s*=)/, 'lines such as "lxc.cap.drop = sys_time"')],
     ["security.selinux.label_rootfs", oneOf("auto", "always", "never")],
     ["security.syscalls.blacklist_*", BOOLEAN],
     ["{nvidia.runtime,security.secureboot,security.csm}", BOOLEAN],
@@ -274,10 +282,7 @@ const GRAMMARS: Readonly<Record<string, Rows>> = {
     ["{bridge.mtu,mtu}", MTU],
     ["parent", INTERFACE],
     ["{bgp.peers,tunnel}.*.interface", usually(INTERFACE)],
-    [
-      "raw.dnsmasq",
-      usually(matching(/^(\s*(#.*|[a-z][\w-]*\s*(=.*)?)?(\n|$))*$/, 'lines such as "dhcp-option=6,10.0.0.2"')),
-    ],
+    ["raw.dnsmasq", usually(eachLine(/^(#|[a-z][\w-]*\s*(=|$))/, 'lines such as "dhcp-option=6,10.0.0.2"'))],
     ["vlan", VLAN],
     ["dns.mode", oneOf("dynamic", "managed", "none")],
     ["dns.nameservers", listOf(address(0))],
@@ -324,6 +329,7 @@ const GRAMMARS: Readonly<Record<string, Rows>> = {
   volume: VOLUME,
   bucket: VOLUME,
   pool: [
+    ["size", orWord(SIZE, "max")],
     ["{size,rsync.bwlimit,lvm.thinpool_metadata_size,lvm.metadata_size}", SIZE],
     ["zfs.clone_copy", orWord(BOOLEAN, "rebase")],
   ],

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { Construct, type IConstruct } from "constructs";
-import type { KeyProperties, KeyProperty, KindFacts, NameRule } from "../catalog/index.js";
+import type { KeyProperties, KeyProperty, KindFacts } from "../catalog/index.js";
 import type { ResourceOptions, Text, Value } from "../manifest/index.js";
 import type { Link, Reporter } from "../synth/protocol.js";
 import { describeValue, resolveText, resolveValue } from "../synth/values.js";
@@ -91,8 +91,6 @@ export class ResourceBuilder {
   pool?: string;
   parent?: string;
   target?: string;
-  /** Replaces the rule of the kind, where that depends on the properties. */
-  nameRule?: NameRule;
   /** Construct paths. */
   readonly triggers = new Set<string>();
   readonly config: Keys;

@@ -1,5 +1,6 @@
 import type { Construct } from "constructs";
 import { tokenString } from "../synth/tokens.js";
+import { projectOfScope } from "./project-scope.js";
 import { type Named, nameOf, type Ref } from "./reference.js";
 import { Stack } from "./stack.js";
 
@@ -12,7 +13,7 @@ export interface IResource<Kind extends string> extends Named<Kind> {
 export interface FromNameOptions {
   /**
    * The project in which its values are read.
-   * @default the stack's
+   * @default that of the nearest `ProjectScope`, or the stack's
    */
   readonly project?: Ref<"project">;
 }
@@ -24,7 +25,7 @@ export function attributesOf(
   name: string,
   project?: Ref<"project">,
 ): (attribute: string, key?: string) => string {
-  const [path, of] = [Stack.of(scope).name, { kind, name, project: nameOf(project) }];
+  const [path, of] = [Stack.of(scope).name, { kind, name, project: nameOf(project ?? projectOfScope(scope)) }];
   return (attribute, key) => tokenString({ $token: "attribute", path, attribute, key, of });
 }
 

@@ -102,7 +102,7 @@ export function checkKey({ family, types }: KeyTable, key: string, value: Text):
   if ((type === "memory" || (type === "size" && key === "size")) && FEW_BYTES.test(value)) {
     return { level: "warn", message: `With no unit, this is ${value} bytes.`, mend: `Add one, as in "${value}MiB".` };
   }
-  const word = WORDS.get(key);
+  const word = WORDS.get(key) ?? (family === "pool" && key === "size" && value === "max" ? value : undefined);
   if (TYPES[type].pattern.test(value) || value === word) return undefined;
   const expected = `${TYPES[type].expected}${word ? `, or "${word}"` : ""}`;
   return { level: "error", message: `Expected ${expected}, but got ${describeValue(value)}.` };

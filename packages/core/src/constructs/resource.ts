@@ -285,8 +285,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
       this.render(builder, props);
     }
     // A `name` of the wrong shape has been reported already.
-    if (complete && props.name === this.#props.name)
-      checkName(builder, builder.nameRule ?? this.#definition.nameRuleOf?.(props) ?? names);
+    if (complete && props.name === this.#props.name) checkName(builder, this.#definition.nameRuleOf?.(props) ?? names);
     for (const { author, edit } of withContributions ? this.#contributions : []) {
       if (author.node.scope?.node.tryFindChild(author.node.id) !== author) continue;
       builder.author = author;

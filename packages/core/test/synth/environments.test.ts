@@ -17,7 +17,7 @@ import {
   Volume,
 } from "../../src/index.js";
 import { synthesize } from "../../src/synth/index.js";
-import { manifestOf, problemsIn, reportOf, synthesisOf } from "./support.js";
+import { manifestOf, problemsIn, reportOf, resourceOf, synthesisOf } from "./support.js";
 
 describe("a stage", () => {
   const shop = (stack: Stack) =>
@@ -70,6 +70,14 @@ it("a project scope places all under it that names no project", () => {
     "s/acme/out/file": "other",
     "s/acme/inner/data": "inner",
   });
+});
+
+it("what is referred to by name under a project scope is read in that project", () => {
+  const { spec } = resourceOf((stack) => {
+    const scope = new ProjectScope(stack, "acme", { project: "acme" });
+    new Container(stack, "it", { description: Container.fromName(scope, "db").configValue("user.role") });
+  });
+  expect(spec.description).toMatchObject({ of: { name: "db", project: "acme" } });
 });
 
 it("context values have types and defaults, and tryGetContext gives them as they came", () => {

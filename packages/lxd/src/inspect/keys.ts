@@ -19,7 +19,7 @@ export interface ServerKey {
   readonly description: string;
 }
 
-/** Takes a family from the server's metadata, or from lxdcdk's table if the server does not publish it. */
+/** Takes each group of keys from the server's metadata, or from lxdcdk's table if the server does not publish it. */
 export async function keysOfServer(client: Client, remotes: Remotes): Promise<ServerKeys> {
   const { server } = client;
   const published = [...(await publishedKeys.run(client, remotes))];
@@ -31,10 +31,16 @@ export async function keysOfServer(client: Client, remotes: Remotes): Promise<Se
   ];
   const keysOf = (family: string): ServerKey[] => {
     const own = published.flatMap(([group, keys]) => (familyOf(group) === family ? [...keys] : []));
-    const known = own.length > 0 ? unpublishedKeys(server.flavor, family) : knownKeys(server.flavor, family);
+    const unlisted = Object.keys(table.published).filter(
+      (group) => familyOf(group) === family && !published.some(([each]) => each === group),
+    );
+    const known = [
+      unpublishedKeys(server.flavor, family),
+      ...unlisted.map((group) => knownKeys(server.flavor, group)),
+    ].flatMap((keys) => [...keys]);
     const all = [
       { key: "user.*", type: "text", description: "" },
-      ...[...known].flatMap(([key, { type = "text", extension }]) =>
+      ...known.flatMap(([key, { type = "text", extension }]) =>
         !extension || server.extensions.has(extension) ? { key, type, description: "" } : [],
       ),
       ...own.map(([key, facts]) => ({

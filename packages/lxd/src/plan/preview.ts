@@ -37,7 +37,7 @@ function templatesOf(context: PlanContext, draft: Draft, { id }: Edit): Value[] 
   const after = draft.desired?.fields.get(id);
   if (!stack || after === undefined || !context.isSecret(after)) return undefined;
   const before = flatten(deployedSpecs(stack).get(draft.live?.marker?.path ?? "") ?? {}).get(id);
-  // With another number of secrets, one side has in plain text what is a secret in the other.
-  const secretsIn = (value: Value): number => inputsOf(value).filter((input) => context.isSecret(input)).length;
-  return before !== undefined && secretsIn(before) === secretsIn(after) ? [before, after] : undefined;
+  // With other secrets, one side may have in plain text what is a secret in the other.
+  const secretsIn = (value: Value): Value => inputsOf(value).filter((input) => context.isSecret(input));
+  return before !== undefined && sameValue(secretsIn(before), secretsIn(after)) ? [before, after] : undefined;
 }

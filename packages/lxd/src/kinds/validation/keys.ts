@@ -45,7 +45,9 @@ export interface Setting {
   readonly instanceType?: string;
 }
 
-export function judge(graph: Graph, setting: Setting): Proposal {
+export function judge(graph: Graph, given: Setting): Proposal {
+  // A message cuts a long value short, after which a secret in it would not be recognised.
+  const setting = graph.secrets.areIn(given.value) ? { ...given, value: undefined } : given;
   const { group, key, field } = setting;
   const { server } = graph;
   // A pool has the keys of its volumes too, as their defaults.

@@ -51,7 +51,8 @@ function keyBlock(key: string, fields: Fields, settingOf: SettingOf): Block | un
   if (key === "security.privileged" && isSet) return unless("containers.privilege", "allow");
   if (key === "security.nesting" && isSet) return unless("containers.nesting", "allow");
   if (isLowLevel(key)) return unless("containers.lowlevel", "allow");
-  const intercepts = key.startsWith("security.syscalls.intercept.") && settingOf("containers.lowlevel") !== "allow";
+  const intercepts =
+    isSet && key.startsWith("security.syscalls.intercept.") && settingOf("containers.lowlevel") !== "allow";
   return intercepts ? unless("containers.interception", "allow", "full") : undefined;
 }
 
