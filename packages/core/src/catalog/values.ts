@@ -77,8 +77,8 @@ function range(family: number): Grammar {
 export const BOOLEAN = matching(/^(true|false|yes|no|on|off|1|0)$/i, "true or false");
 export const INTEGER = matching(/^[+-]?\d+$/, "a whole number");
 const UNSIGNED = between(0, 2 ** 32 - 1);
-const SIZE = matching(/^\d+(B| bytes|[kMGTPE]B|[KMGTPE]iB)?$/, 'a size such as "512MiB" or "2GB"');
-const CPU_SET = matching(
+export const SIZE = matching(/^\d+(B| bytes|[kMGTPE]B|[KMGTPE]iB)?$/, 'a size such as "512MiB" or "2GB"');
+export const CPU_SET = matching(
   /^(\d+(-\d+)?(,\d+(-\d+)?)*|\w+=\d+(,\w+=\d+)*)$/,
   'a count such as 2, or CPUs such as "0-3,8"',
 );

@@ -1,4 +1,16 @@
-import { grammarOf, KEY_PATTERNS, type KeyLists, type KeyType, lookUpKey, suggestKey } from "../catalog/index.js";
+import {
+  BOOLEAN,
+  CPU_SET,
+  type Grammar,
+  grammarOf,
+  INTEGER,
+  KEY_PATTERNS,
+  type KeyLists,
+  type KeyType,
+  lookUpKey,
+  SIZE,
+  suggestKey,
+} from "../catalog/index.js";
 import type { Text } from "../manifest/index.js";
 import { describeValue } from "../synth/values.js";
 import { isAddressList, isGatewayCidr } from "./addresses.js";
@@ -6,30 +18,31 @@ import { isAddressList, isGatewayCidr } from "./addresses.js";
 /** The value of one of LXD's keys. Numbers and booleans become strings. */
 export type ConfigValue = string | number | boolean;
 
-const SIZE = String.raw`\d+(B| bytes|[kMGTPE]B|[KMGTPE]iB)?`;
-
 /** What the servers accept for each type of key. */
-const TYPES = {
-  boolean: { pattern: /^(true|false|yes|no|on|off|1|0)$/i, expected: "true or false" },
-  integer: { pattern: /^[+-]?\d+$/, expected: "a whole number" },
-  size: { pattern: new RegExp(`^${SIZE}$`), expected: 'a size such as "512MiB" or "2GB"' },
-  memory: { pattern: new RegExp(`^(${SIZE}|\\d+%)$`), expected: 'a size such as "2GiB", or a share such as "50%"' },
-  cpus: {
-    pattern: /^(\d+(-\d+)?(,\d+(-\d+)?)*|\w+=\d+(,\w+=\d+)*)$/,
-    expected: 'a count such as 2, or CPUs such as "0-3,8"',
+const TYPES: Readonly<Record<Exclude<KeyType, "text">, Grammar>> = {
+  boolean: BOOLEAN,
+  integer: INTEGER,
+  size: SIZE,
+  memory: {
+    test: (value) => SIZE.test(value) || /^\d+%$/.test(value),
+    expected: 'a size such as "2GiB", or a share such as "50%"',
   },
-  rate: { pattern: /^\d+(bit|[kMGTPE]bit|[KMGTPE]ibit)?$/, expected: 'a bit rate such as "100Mbit"' },
-  ipv4: { pattern: { test: isAddressList(4) }, expected: 'an IPv4 address such as "10.0.0.2"' },
-  ipv6: { pattern: { test: isAddressList(6) }, expected: 'an IPv6 address such as "fd42::2"' },
+  cpus: CPU_SET,
+  rate: {
+    test: (value) => /^\d+(bit|[kMGTPE]bit|[KMGTPE]ibit)?$/.test(value),
+    expected: 'a bit rate such as "100Mbit"',
+  },
+  ipv4: { test: isAddressList(4), expected: 'an IPv4 address such as "10.0.0.2"' },
+  ipv6: { test: isAddressList(6), expected: 'an IPv6 address such as "fd42::2"' },
   subnet4: {
-    pattern: { test: isGatewayCidr(4) },
+    test: isGatewayCidr(4),
     expected: '"auto", "none", or a host\'s address with its prefix length such as "10.0.0.1/24"',
   },
   subnet6: {
-    pattern: { test: isGatewayCidr(6) },
+    test: isGatewayCidr(6),
     expected: '"auto", "none", or a host\'s address with its prefix length such as "fd42::1/64"',
   },
-} as const;
+};
 
 interface ValueTypes {
   boolean: boolean | string;
@@ -103,7 +116,7 @@ export function checkKey({ family, types }: KeyTable, key: string, value: Text):
     return { level: "warn", message: `With no unit, this is ${value} bytes.`, mend: `Add one, as in "${value}MiB".` };
   }
   const word = WORDS.get(key) ?? (family === "pool" && key === "size" && value === "max" ? value : undefined);
-  if (TYPES[type].pattern.test(value) || value === word) return undefined;
+  if (TYPES[type].test(value) || value === word) return undefined;
   const expected = `${TYPES[type].expected}${word ? `, or "${word}"` : ""}`;
   return { level: "error", message: `Expected ${expected}, but got ${describeValue(value)}.` };
 }
