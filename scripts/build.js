@@ -1,6 +1,6 @@
 // Builds the package into dist/: with `--out-dir DIR` into DIR/dist/, and with `--no-types` only its JavaScript.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -46,34 +46,45 @@ const builtIn = {
       path: fileURLToPath(import.meta.resolve(path)),
       sideEffects: false,
     }));
-    plugin.onEnd(() => {
-      for (const name of BUILT_IN) {
-        const folder = join(root, "node_modules", name);
-        const license = readdirSync(folder).find((file) => file.startsWith("LICENSE"));
-        cpSync(join(folder, license), join(plugin.initialOptions.outdir, `${name}.LICENSE`));
-      }
-    });
   },
 };
 
-async function buildCode(outdir) {
-  await build({
-    absWorkingDir: root,
-    entryPoints: Object.fromEntries(Object.entries(ENTRIES).filter(([, file]) => existsSync(join(root, file)))),
-    outdir,
-    bundle: true,
+/** Bundles, and puts the licence of each package that is built in beside the result. */
+async function bundle(outdir, options) {
+  const common = { absWorkingDir: root, outdir, bundle: true, platform: "node", target: "node20.19", metafile: true };
+  const { metafile } = await build({ ...common, plugins: [members, builtIn], logLevel: "warning", ...options });
+  const packages = Object.keys(metafile.inputs).map((file) => /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file));
+  for (const [name, folder] of new Map(packages.filter(Boolean).map(([path, name]) => [name, join(root, path)]))) {
+    const license = readdirSync(folder).find((file) => /^licen[sc]e/i.test(file));
+    cpSync(join(folder, license), join(outdir, `${name.replace("/", "-")}.LICENSE`));
+  }
+}
+
+function buildModules(outdir) {
+  return bundle(outdir, {
+    entryPoints: ENTRIES,
     splitting: true,
     format: "esm",
-    platform: "node",
-    target: "node20.19",
     packages: "external",
-    plugins: [members, builtIn],
     // Those of them that are CommonJS call `require`.
     banner: {
       js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
     },
-    logLevel: "warning",
   });
+}
+
+async function buildCommonJs(outdir) {
+  await bundle(outdir, {
+    entryPoints: ["packages/cli/src/commonjs.ts"],
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+    // Some of the other dependencies exist only as ES modules, and so are built in.
+    external: ["constructs", "tsx", "undici", "@peculiar/x509"],
+    define: { "import.meta.dirname": "__dirname", "import.meta.url": "ownUrl" },
+    banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
+  });
+  for (const entry of ["index", "testing"])
+    writeFileSync(join(outdir, `${entry}.cjs`), `module.exports = require("./commonjs.cjs").${entry};\n`);
 }
 
 function buildTypes(outdir) {
@@ -89,10 +100,13 @@ function buildTypes(outdir) {
       `"./${relative(dirname(file), join(outdir, memberFile(specifier))).replaceAll("\\", "/")}.js"`;
     writeFileSync(file, readFileSync(file, "utf8").replace(/"(@lxdcdk\/[\w/-]+)"/g, relativeImport));
   }
+  // Both kinds of module can import CommonJS declarations. With a set for each, every class would be two types.
+  writeFileSync(join(outdir, "package.json"), '{ "type": "commonjs" }\n');
 }
 
 const { values } = parseArgs({ options: { "out-dir": { type: "string" }, "no-types": { type: "boolean" } } });
 const outdir = resolve(values["out-dir"] ?? root, "dist");
 rmSync(outdir, { recursive: true, force: true });
-await buildCode(outdir);
+await buildModules(outdir);
+await buildCommonJs(outdir);
 if (!values["no-types"]) buildTypes(join(outdir, "types"));

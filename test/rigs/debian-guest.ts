@@ -15,6 +15,21 @@ export async function importDebianGuest(server: TestServer, alias = "debian"): P
   await server.cli("image", "import", join(await buildDebianGuest(), "image.tar"), "--alias", alias);
 }
 
+export async function buildDebianPackages(): Promise<string> {
+  return built("debian-packages.sh", await buildDebianGuest());
+}
+
+/** Gives a server the image `debian`, and the profile `apt`, with which that guest installs a few real packages. */
+export async function importDebianWithPackages(server: TestServer): Promise<void> {
+  const [folder] = await Promise.all([buildDebianPackages(), importDebianGuest(server)]);
+  const disk = (name: string, path: string) => ({ type: "disk", source: join(folder, name), path, readonly: "true" });
+  const devices = {
+    apt: disk("repository", "/mnt/repository"),
+    sources: disk("sources.list", "/etc/apt/sources.list"),
+  };
+  await server.api("POST", "/1.0/profiles", { name: "apt", devices });
+}
+
 /** Runs the real `cloud-init schema`. It lets unknown top-level keys pass. */
 export async function checkCloudConfig(text: string): Promise<{ valid: boolean; output: string }> {
   const rootfs = join(await buildDebianGuest(), "rootfs");

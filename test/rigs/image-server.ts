@@ -19,7 +19,7 @@ export interface ImageServer {
   /** The protocol's name, as the daemon that pulls spells it. */
   readonly protocol: string;
   /** Serves a new busybox image under an alias, which moves if it exists. Returns the fingerprint. */
-  publish(alias: string): Promise<string>;
+  publish(alias: string, architecture?: string): Promise<string>;
   stop(): Promise<void>;
 }
 
@@ -52,11 +52,11 @@ export async function startSimplestreams(puller: TestServer): Promise<ImageServe
     certificate: cert,
     protocol: "simplestreams",
     downloads,
-    async publish(alias) {
+    async publish(alias, architecture = machine()) {
       const { file, fingerprint } = await makeImage(puller);
       const bytes = await readFile(file);
       images.set(fingerprint, bytes);
-      products[alias] = product(alias, fingerprint, bytes.length);
+      products[`${alias} ${architecture}`] = { ...product(alias, fingerprint, bytes.length), arch: architecture };
       await forgetIndexes(puller);
       return fingerprint;
     },
@@ -117,7 +117,7 @@ function product(alias: string, sha256: string, size: number): object {
       { ftype, path: `images/${sha256}.tar.gz`, sha256, size },
     ]),
   );
-  return { aliases: alias, arch: machine(), os: "busybox", release: "1", versions: { 20240101: { items } } };
+  return { aliases: alias, os: "busybox", release: "1", versions: { 20240101: { items } } };
 }
 
 /** A daemon keeps a server's index, and would not see it change. */

@@ -31,7 +31,7 @@ export function setup({ vitest }: TestProject): (() => void) | undefined {
   try {
     for (const file of repositoryFiles()) cpSync(join(REPOSITORY, file), join(folder, file));
     symlinkSync(join(REPOSITORY, "node_modules"), join(folder, "node_modules"));
-    execFileSync("npm", ["pack", "--pack-destination", root], { cwd: folder, stdio: "pipe" });
+    execFileSync("npm", ["pack", "--pack-destination", root], { cwd: folder, stdio: "pipe", encoding: "utf8" });
   } catch (error) {
     remove();
     throw error;

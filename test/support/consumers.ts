@@ -7,7 +7,7 @@ import { type Workspace, workspaceIn } from "./package.js";
 import { REPOSITORY } from "./repository.js";
 
 /** npm links a folder, which spares it the long lists of versions that these tools have in the registry. */
-const tool = (name: string) => realpathSync(join(REPOSITORY, "node_modules", name));
+export const tool = (name: string) => realpathSync(join(REPOSITORY, "node_modules", name));
 
 export const CONSUMERS = [
   { from: "tarball", type: "module" },

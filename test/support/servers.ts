@@ -36,6 +36,12 @@ export function describeOneServer(usual: SandboxServer, title: string, define: D
   describeEach(title, withSandbox(define), false, [usual]);
 }
 
+/** For a block that takes minutes, and so runs only if `LXDCDK_TEST_ALL` is set. */
+export function describeSlow(usual: SandboxServer, title: string, define: DefineOnServer): void {
+  if (process.env.LXDCDK_TEST_ALL) describeOneServer(usual, title, define);
+  else it.skip(title);
+}
+
 /** For what only Incus has. */
 export function describeIncus(title: string, define: DefineOnServer): void {
   if (ONLY === "lxd") it.skip(title);

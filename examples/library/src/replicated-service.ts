@@ -1,6 +1,6 @@
-import { isIPv4 } from "node:net";
 import { Construct } from "constructs";
-import { Annotations, Container, type Limits, Network, Profile, type Ref, Volume } from "lxdcdk";
+import { Container, type Limits, Network, Profile, type Ref, Volume } from "lxdcdk";
+import { prefixOf, replicaAddresses } from "./subnet.js";
 
 export interface ReplicatedServiceProps {
   /** The image of every replica. Changing it rebuilds them one at a time, and keeps their data. */
@@ -41,9 +41,6 @@ export interface ReplicatedServiceProps {
   readonly networkName?: string;
 }
 
-const FIRST_HOST = 11;
-const MOST_REPLICAS = 254 - FIRST_HOST + 1;
-
 /** Containers on a network of their own, each with a fixed address and a data volume. `$PEERS` lists the addresses. */
 export class ReplicatedService extends Construct {
   /** The service's network. */
@@ -58,8 +55,8 @@ export class ReplicatedService extends Construct {
   constructor(scope: Construct, id: string, props: ReplicatedServiceProps) {
     super(scope, id);
     const { pool = "default", dataPath = "/srv/data" } = props;
-    const prefix = this.prefixOf(props.subnet);
-    this.addresses = Array.from({ length: this.countOf(props.replicas) }, (_, i) => `${prefix}.${FIRST_HOST + i}`);
+    const prefix = prefixOf(this, props.subnet);
+    this.addresses = replicaAddresses(this, prefix, props.replicas ?? 3);
 
     this.network = new Network(this, "net", {
       name: props.networkName,
@@ -81,19 +78,5 @@ export class ReplicatedService extends Construct {
         waitFor: { ipv4: true, command: props.healthCheck },
       });
     });
-  }
-
-  // A mistake is reported and replaced by a value that works, so that synthesis goes on to find the others.
-  private prefixOf(subnet: string): string {
-    const prefix = /^(.+)\.0\/24$/.exec(subnet)?.[1];
-    if (prefix && isIPv4(`${prefix}.0`)) return prefix;
-    Annotations.of(this).addError('Expected a /24 such as "10.20.0.0/24".', { field: "subnet" });
-    return "192.0.2";
-  }
-
-  private countOf(replicas = 3): number {
-    if (Number.isInteger(replicas) && replicas >= 1 && replicas <= MOST_REPLICAS) return replicas;
-    Annotations.of(this).addError(`Expected a whole number from 1 to ${MOST_REPLICAS}.`, { field: "replicas" });
-    return 1;
   }
 }

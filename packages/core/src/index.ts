@@ -37,3 +37,7 @@ export type { WaitFor } from "./constructs/wait-for.js";
 export { LxdcdkError, type Manifest, type Problem } from "./manifest/index.js";
 export type { Aspect, CheckedResource } from "./synth/protocol.js";
 export { isDeployTimeValue } from "./synth/tokens.js";
+export { GuestGroup, type GuestGroupProps, GuestUser, type GuestUserProps } from "./system/accounts.js";
+export { GuestPackage, type GuestPackageProps } from "./system/package.js";
+export type { SystemProps } from "./system/script.js";
+export { GuestService, type GuestServiceProps } from "./system/service.js";

@@ -21,7 +21,15 @@ import { type Lease, leasePrefix } from "./model/lease.js";
 import { describeSecret } from "./model/secret.js";
 import { type Observation, withQueries } from "./observe/observe.js";
 import { readSecrets } from "./observe/secrets.js";
-import { homeOnServer, Servers, type Site, type StackSelector, stacksInvolved, valuesOf } from "./observe/servers.js";
+import {
+  homeOnServer,
+  recordedValuesOf,
+  Servers,
+  type Site,
+  type StackSelector,
+  stacksInvolved,
+  valuesOf,
+} from "./observe/servers.js";
 import { type PlanRequest, selectsStack, survey } from "./plan/context.js";
 import { type DependencyGraph, dependenciesOf, planOffline } from "./plan/offline.js";
 import { conclude, type Program } from "./plan/planner.js";
@@ -298,15 +306,13 @@ export class Engine {
 
   async #prepare(manifest: Manifest, options: PlanOptions, assets?: AssetOptions["assets"]): Promise<Prepared> {
     const isSelected = selectsStack(manifest, options.stacks);
-    const [sites, secrets] = await Promise.all([
-      this.#servers.sitesOf(stacksInvolved(manifest, isSelected), assets),
-      this.#readSecrets(manifest.stacks, isSelected),
-    ]);
+    const sites = await this.#servers.sitesOf(stacksInvolved(manifest, isSelected), assets);
     const stacks = sites.map((site) => ({
       ...site,
       selected: isSelected(site.manifest),
       lastDeployed: () => lastDeployedOf(site),
     }));
+    const secrets = await this.#readSecrets(manifest.stacks, isSelected, stacks);
     return { stacks, options, app: manifest.name, kinds: this.#kinds, ...secrets };
   }
 
@@ -315,16 +321,14 @@ export class Engine {
     removal: PlanRequest["removal"],
     { manifest: app, awaitLease, only }: RemovalOptions & Pick<PlanOptions, "only">,
   ): Promise<Deployment> {
-    const [sites, secrets] = await Promise.all([
-      this.#servers.sitesOf(selectors.map(emptyStackOf)),
-      this.#readSecrets(app?.stacks ?? [], () => false),
-    ]);
+    const sites = await this.#servers.sitesOf(selectors.map(emptyStackOf));
     const stacks = sites.map((site, index) => ({
       ...site,
       home: selectors[index]?.anyProject ? homeOnServer(site) : site.home,
       selected: true,
       inCode: app?.stacks.find(({ name }) => name === site.manifest.name),
     }));
+    const secrets = await this.#readSecrets(app?.stacks ?? [], () => false, stacks);
     const prepared = { stacks, options: { only }, app: app?.name, kinds: this.#kinds, removal, ...secrets };
     return planDeployment(prepared, { plan: planOf }, { awaitLease });
   }
@@ -332,9 +336,13 @@ export class Engine {
   async #readSecrets(
     stacks: readonly StackManifest[],
     isSelected: (stack: StackManifest) => boolean,
+    sites: readonly (Site & { readonly selected: boolean })[],
   ): Promise<Pick<PlanRequest, "secrets" | "secretValues">> {
     const needed = stacks.filter(isSelected).flatMap(valuesOf);
-    const others = stacks.filter((stack) => !isSelected(stack)).flatMap(valuesOf);
+    const others = [
+      ...stacks.filter((stack) => !isSelected(stack)).flatMap(valuesOf),
+      ...sites.filter(({ selected }) => selected).flatMap(recordedValuesOf),
+    ];
     const values = await readSecrets({ needed, others }, this.#env);
     return { secrets: (token) => values.get(describeSecret(token)), secretValues: [...values.values()] };
   }

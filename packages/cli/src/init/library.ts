@@ -51,6 +51,9 @@ export const LIBRARY: Template = {
   ],
   packageJson: {
     version: "0.1.0",
+    // Jest's default mode loads only CommonJS, which an ES module can import too.
+    type: "commonjs",
+    types: "./dist/index.d.ts",
     exports: { ".": { types: "./dist/index.d.ts", default: "./dist/index.js" } },
     files: ["dist", "!dist/**/*.test.*"],
     scripts: { build: "tsc", prepack: "tsc", typecheck: "tsc --noEmit", test: "tsx --test src/*.test.ts" },

@@ -41,6 +41,8 @@ export interface KindFacts<Field extends string = string> {
   readonly properties?: Properties;
   /** Its top-level fields, besides description, config and devices. */
   readonly fields?: readonly Field[];
+  /** Its fields are whichever the code or the server gives it. */
+  readonly hasOpenFields?: true;
   /** Further fields of its API, which only an override sets, and which the server reports. */
   readonly otherFields?: readonly string[];
   /** The fields of its API that are part of a request, and are not stored. */

@@ -67,7 +67,7 @@ export function checkField(builder: ResourceBuilder, field: string, properties: 
     ...ofProperties,
     ...Object.keys(builder.spec),
   ];
-  if (known.includes(field)) return;
+  if (known.includes(field) || builder.facts.hasOpenFields) return;
   builder.error(field, DROPPED, mendOfField(field, known, properties));
 }
 

@@ -7,7 +7,7 @@ import { LxdcdkError } from "../manifest/index.js";
 import { isPlainObject } from "../synth/values.js";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, Component, snapshot } from "./component.js";
-import { hostOf } from "./guest/resource.js";
+import { hostOf } from "./guest/in-guest.js";
 import { absolutePath, localPath, reading, readText } from "./local-files.js";
 import { checkProps, flag, objectOf, satisfying } from "./props.js";
 import type { Resource } from "./resource.js";

@@ -1,7 +1,8 @@
 import * as z from "zod/mini";
 import type { ResourceBuilder } from "./builder.js";
+import { absolutePath } from "./local-files.js";
 import type { Shape } from "./props.js";
-import { fixedText, objectOf, reference } from "./props.js";
+import { fixedText, flag, objectOf, reference } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 
@@ -19,11 +20,19 @@ export interface CopyOf<Source> {
    * @default that of the copy
    */
   readonly project?: Ref<"project">;
+  /**
+   * Keep the original's config keys and devices, where the copy does not declare them.
+   * @default false: the copy takes only the data
+   */
+  readonly keepConfig?: boolean;
 }
 
 export function copyOfSchema(kind: string, more: Shape = {}): z.ZodMiniType {
   const source = reference(kind);
-  return z.union([source, objectOf({ snapshot: fixedText, project: reference("project"), ...more }, { source })]);
+  return z.union([
+    source,
+    objectOf({ snapshot: fixedText, project: reference("project"), keepConfig: flag, ...more }, { source }),
+  ]);
 }
 
 type Original = Named<string> & { readonly pool?: string; readonly project?: string };
@@ -48,5 +57,17 @@ export function renderCopyOf(builder: ResourceBuilder, copy: Original, given: Gi
     snapshot,
     project: project === copy.project ? undefined : project,
     pool,
+    keepConfig: full.keepConfig || undefined,
   };
+}
+
+/** Sets the `fromBackup` option, and reports a resource that is given several things to start from. */
+export function renderOrigin(
+  builder: ResourceBuilder,
+  origins: { readonly fromBackup?: string | URL; readonly [property: string]: unknown },
+): void {
+  const [first, second] = Object.keys(origins).filter((property) => origins[property]);
+  const subject = builder.facts.name === "instance" ? "An instance" : `A ${builder.facts.noun}`;
+  if (second) builder.error(second, `${subject} starts from \`${first}\` or from \`${second}\`, not both.`);
+  builder.options.fromBackup = origins.fromBackup && builder.asset(absolutePath(origins.fromBackup), "fromBackup");
 }

@@ -1,27 +1,33 @@
 import { isIP } from "node:net";
-import type { Construct } from "constructs";
+import type { Construct, IConstruct } from "constructs";
 import * as z from "zod/mini";
 import { CATALOG } from "../catalog/index.js";
 import type { ResourceManifest, Text } from "../manifest/index.js";
+import { isToken } from "../manifest/index.js";
+import { parseText } from "../synth/tokens.js";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, classTest, hasBrand } from "./component.js";
 import type { CopyOf } from "./copy-of.js";
-import { copyOfSchema, renderCopyOf } from "./copy-of.js";
+import { copyOfSchema, renderCopyOf, renderOrigin } from "./copy-of.js";
+import type { Definition } from "./definition.js";
+import { defineKind } from "./definition.js";
 import { existing, type FromNameOptions, type IResource } from "./existing.js";
 import type { InstanceSettings } from "./instance-settings.js";
 import { DEVICE_PROPS, InstanceOrProfile, renderDevices } from "./instance-settings.js";
+import { localPath } from "./local-files.js";
 import { Profile, profilesIn } from "./profile.js";
-import { fixedCommand, fixedText, flag, objectOf, reference, seconds } from "./props.js";
+import { fixedCommand, fixedText, flag, objectOf, reference, satisfying, seconds } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
-import type { Definition } from "./resource.js";
-import { defineKind, type Resource } from "./resource.js";
+import type { Resource } from "./resource.js";
+import { Image } from "./storage/image.js";
 import type { WaitFor } from "./wait-for.js";
 import { lowerWaitFor, WAIT_FOR_SCHEMA } from "./wait-for.js";
 
 export interface InstanceProps extends InstanceSettings {
   /**
    * The image to start from: `"images:debian/12"`, a local alias or a fingerprint. Changing it rebuilds the instance.
+   * With the `fingerprint` of an `Image`, so does new content in that image.
    * @default an empty instance
    */
   readonly image?: Ref<"image">;
@@ -30,6 +36,11 @@ export interface InstanceProps extends InstanceSettings {
    * @default none
    */
   readonly copyOf?: Ref<"instance"> | CopyOf<Named<"instance">>;
+  /**
+   * A file on this machine that `lxc export` or `incus export` wrote. It counts only at creation.
+   * @default none
+   */
+  readonly fromBackup?: string | URL;
   /**
    * The profiles to apply. Later ones win.
    * @default ["default"]
@@ -97,7 +108,8 @@ export function defineInstanceKind(without: readonly string[] = []): Definition 
     without,
     props: {
       ...DEVICE_PROPS,
-      image: reference("image"),
+      image: z.union([reference("image"), satisfying("the fingerprint of an Image", (it) => !!imagePathIn(it))]),
+      fromBackup: localPath,
       copyOf: copyOfSchema("instance"),
       running: z.literal([true, false, "unmanaged"]),
       target: fixedText,
@@ -186,13 +198,12 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
     const names = profiles.map((profile) => nameOf(profile));
     const repeated = names.find((name, index) => names.indexOf(name) !== index);
     if (repeated) builder.error("profiles", `The profile "${repeated}" is listed twice.`);
-    if (props.image && props.copyOf)
-      builder.error("copyOf", "An instance starts from `image` or from `copyOf`, not both.");
+    renderOrigin(builder, { image: props.image, copyOf: props.copyOf, fromBackup: props.fromBackup });
     if (/^\d/.test(builder.name)) builder.warn("name", "LXD 5.0 refuses an instance name that starts with a digit.");
     if (props.copyOf) renderCopyOf(builder, this, props.copyOf);
     builder.target = props.target;
-    builder.options.image = props.image && builder.refer("image", props.image, "image");
-    builder.options.running = props.running ?? Boolean(props.image ?? props.copyOf);
+    if (props.image) this.renderImage(builder, props.image);
+    builder.options.running = props.running ?? Boolean(props.image ?? props.copyOf ?? props.fromBackup);
     builder.options.waitFor = props.waitFor && lowerWaitFor(props.waitFor);
     builder.options.stopTimeout = props.stopTimeout;
     builder.options.allowRestart = props.allowRestart || undefined;
@@ -200,6 +211,16 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
     builder.options.backup = props.backup?.before || props.backup?.after ? props.backup : undefined;
     if (props.disposable && props.protect)
       builder.error("disposable", "An instance cannot be both protected and disposable.", "Keep one of them.");
+  }
+
+  private renderImage(builder: ResourceBuilder, image: Ref<"image">): void {
+    const path = imagePathIn(image);
+    const followed = path
+      ?.split("/")
+      .reduce<IConstruct | undefined>((it, id) => it?.node.tryFindChild(id), this.node.root);
+    if (path && !Image.is(followed)) builder.error("image", `${path} is not an Image of this app.`);
+    else builder.options.image = builder.refer("image", Image.is(followed) ? followed : image, "image");
+    builder.options.followsImage = followed && true;
   }
 
   private staticAddress(key: string, nic: string | undefined): string | undefined {
@@ -227,4 +248,10 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
 
 function deviceKey({ spec, options }: ResourceManifest, device: string, key: string): Text | null | undefined {
   return spec.devices?.[device]?.[key] ?? options?.deviceOverrides?.[device]?.[key];
+}
+
+/** The construct path of the image whose `fingerprint` this is. */
+function imagePathIn(image: unknown): string | undefined {
+  const token = typeof image === "string" && parseText(image);
+  return isToken(token) && token.$token === "attribute" && token.attribute === "fingerprint" ? token.path : undefined;
 }

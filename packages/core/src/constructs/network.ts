@@ -2,6 +2,7 @@ import type { Construct } from "constructs";
 import { CATALOG, INTERFACE_NAME, type NETWORK_KEYS } from "../catalog/index.js";
 import { isCidr, subnetOf } from "./addresses.js";
 import type { ResourceBuilder } from "./builder.js";
+import { defineKind } from "./definition.js";
 import { attributesOf } from "./existing.js";
 import type { ConfigOf } from "./key-table.js";
 import type { MemberConfigProps } from "./member-config.js";
@@ -11,7 +12,7 @@ import { checkIp, checkTunnel } from "./network-settings.js";
 import { givenEntries } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
-import { defineKind, kindTest, Resource } from "./resource.js";
+import { kindTest, Resource } from "./resource.js";
 
 /** A network, whether or not the app declares it. What only the server knows is a deploy-time value. */
 export interface INetwork extends Named<"network"> {

@@ -2,10 +2,10 @@ import type { Construct, IConstruct } from "constructs";
 import { CATALOG } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
 import { brand, classTest, hasBrand } from "./component.js";
+import { defineKind } from "./definition.js";
 import { existing, type FromNameOptions, type IResource } from "./existing.js";
 import type { InstanceSettings } from "./instance-settings.js";
 import { DEVICE_PROPS, InstanceOrProfile, renderDevices } from "./instance-settings.js";
-import { defineKind } from "./resource.js";
 
 export interface ProfileProps extends InstanceSettings {
   /**

@@ -1,9 +1,10 @@
 import type { Construct } from "constructs";
 import { CATALOG, type PROJECT_KEYS } from "../catalog/index.js";
+import { defineKind } from "./definition.js";
 import { existing, type IResource } from "./existing.js";
 import type { ConfigOf } from "./key-table.js";
 import type { ResourceProps } from "./resource.js";
-import { defineKind, kindTest, Resource } from "./resource.js";
+import { kindTest, Resource } from "./resource.js";
 
 /** What a project has of its own. Where a feature is off, it shares that of the `default` project. */
 export interface ProjectFeatures {

@@ -9,20 +9,18 @@ import { SYNTHESIZE } from "../synth/protocol.js";
 import { captureTrace, sourceLine } from "../synth/source.js";
 import { hasToken, tokenString } from "../synth/tokens.js";
 import { describeValue, isPlainObject } from "../synth/values.js";
-import type { ApiLists } from "./api-fields.js";
 import { ResourceBuilder } from "./builder.js";
 import { brand, Component, classTest, defaultName, fitted, hasBrand, noteIfLate, snapshot } from "./component.js";
-import type { ConfigValue, KeyTable } from "./key-table.js";
-import { keyTable } from "./key-table.js";
+import type { Definition } from "./definition.js";
+import type { ConfigValue } from "./key-table.js";
 import type { LifecycleProps } from "./lifecycle.js";
-import { checkIgnored, LIFECYCLE_PROPS, lowerLifecycle, withLifecycleOfScopes } from "./lifecycle.js";
+import { checkIgnored, lowerLifecycle, withLifecycleOfScopes } from "./lifecycle.js";
 import type { Override } from "./overrides.js";
 import { finishSpec } from "./overrides.js";
 import { projectOfScope } from "./project-scope.js";
-import type { Shapes } from "./properties.js";
-import { apiListsOf, renderPlace, renderProperties, shapesOf } from "./properties.js";
-import type { PropsProblem, Shape } from "./props.js";
-import { checkProps, fixedText, keyValues, objectOf, reference, text } from "./props.js";
+import { renderPlace, renderProperties } from "./properties.js";
+import type { PropsProblem } from "./props.js";
+import { checkProps } from "./props.js";
 import type { Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 import { Stack } from "./stack.js";
@@ -54,57 +52,6 @@ export interface ProjectScopedProps {
 }
 
 type CommonProps = ResourceProps<object> & ProjectScopedProps;
-
-/** What a class of resources has beyond its kind's entry in the catalog. */
-export interface DefinitionOptions {
-  /** Optional properties that the class renders itself. */
-  readonly props?: Shape;
-  /** Required properties that the class renders itself. */
-  readonly required?: Shape;
-  /** Properties of every resource, or of its kind, that the class lacks. */
-  readonly without?: readonly string[];
-  /** Fields of list entries that have no typed property, but that overrides may set. */
-  readonly untypedEntryFields?: ApiLists;
-  readonly removalPolicy?: "retain";
-  /** The rule for its name, where that depends on its properties. */
-  nameRuleOf?(props: object): NameRule | undefined;
-}
-
-/** What is the same for every resource of one class. */
-export interface Definition extends Shapes, Pick<DefinitionOptions, "nameRuleOf"> {
-  readonly facts: KindFacts;
-  readonly schema: z.ZodMiniType;
-  readonly keys?: KeyTable;
-  /** The fields that overrides may give the entries of its lists. */
-  readonly lists: ApiLists;
-  readonly removalPolicy?: "retain";
-}
-
-export function defineKind(facts: KindFacts, options: DefinitionOptions = {}): Definition {
-  const { without = [], untypedEntryFields, removalPolicy, nameRuleOf } = options;
-  const kept = (shape: Shape): Shape =>
-    Object.fromEntries(Object.entries(shape).filter(([name]) => !without.includes(name)));
-  const common = kept({
-    ...(!facts.nameProperty && { name: fixedText }),
-    description: text,
-    config: keyValues,
-    ...LIFECYCLE_PROPS,
-    ...(facts.scope !== "server" && { project: reference("project") }),
-  });
-  const typed = shapesOf(facts);
-  const optional = kept({ ...typed.optional, ...options.props });
-  const required = { ...typed.required, ...options.required };
-  return {
-    facts,
-    optional,
-    required,
-    schema: objectOf({ ...common, ...optional }, required),
-    keys: facts.keys && keyTable(facts.keyFamily ?? facts.name, ...facts.keys),
-    lists: apiListsOf(facts, untypedEntryFields),
-    removalPolicy,
-    nameRuleOf,
-  };
-}
 
 /** The static `is` of the class of a kind. It holds across copies of lxdcdk. */
 export function kindTest<Type>({ facts }: Definition): (value: unknown) => value is Type {

@@ -9,6 +9,7 @@ import { EXEC_PROPS, type ExecProps, REQUIRED_EXEC_PROPS, renderExec } from "./g
 import { Instance } from "./instance.js";
 import { finishSpec } from "./overrides.js";
 import { checkProps, objectOf, satisfying } from "./props.js";
+import type { Named } from "./reference.js";
 import { Stack } from "./stack.js";
 
 /** A command that runs before or after a member's turn. A deploy that was cut off may run it again. */
@@ -17,7 +18,7 @@ export interface RolloutHook extends ExecProps {
    * The instance to run it in, such as a proxy.
    * @default the member, if that is an instance
    */
-  readonly instance?: Instance;
+  readonly instance?: IConstruct & Named<"instance">;
 }
 
 type Hooks = RolloutHook | readonly RolloutHook[] | undefined;

@@ -1,12 +1,13 @@
 import type { Construct } from "constructs";
 import { CATALOG, type POOL_KEYS, type VOLUME_DEFAULTS } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
+import { defineKind } from "./definition.js";
 import { existing, type IResource } from "./existing.js";
 import type { ConfigOf } from "./key-table.js";
 import type { MemberConfigProps } from "./member-config.js";
 import { MEMBER_CONFIG_SCHEMA, renderMemberConfig } from "./member-config.js";
 import type { ResourceProps } from "./resource.js";
-import { defineKind, kindTest, Resource } from "./resource.js";
+import { kindTest, Resource } from "./resource.js";
 
 type PoolConfig = ConfigOf<typeof POOL_KEYS, "pool"> & ConfigOf<typeof VOLUME_DEFAULTS, "pool">;
 

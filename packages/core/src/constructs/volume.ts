@@ -2,13 +2,15 @@ import type { Construct } from "constructs";
 import { CATALOG, type VOLUME_KEYS } from "../catalog/index.js";
 import type { ResourceBuilder } from "./builder.js";
 import type { CopyOf } from "./copy-of.js";
-import { copyOfSchema, renderCopyOf } from "./copy-of.js";
+import { copyOfSchema, renderCopyOf, renderOrigin } from "./copy-of.js";
+import { defineKind } from "./definition.js";
 import type { ConfigOf } from "./key-table.js";
+import { absolutePath, localPath } from "./local-files.js";
 import { reference } from "./props.js";
 import type { Named, Ref } from "./reference.js";
 import { nameOf } from "./reference.js";
 import type { ProjectScopedProps, ResourceProps } from "./resource.js";
-import { defineKind, kindTest, Resource } from "./resource.js";
+import { kindTest, Resource } from "./resource.js";
 
 /** A custom volume, whether or not the app declares it. */
 export interface IVolume extends Named<"volume"> {
@@ -47,10 +49,20 @@ export interface VolumeProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS, 
    * @default it starts empty
    */
   readonly copyOf?: string | IVolume | VolumeCopyOf;
+  /**
+   * A file on this machine that `storage volume export` wrote. It counts only at creation.
+   * @default none
+   */
+  readonly fromBackup?: string | URL;
+  /**
+   * An ISO image on this machine. The volume is then a read-only disk for virtual machines.
+   * @default none
+   */
+  readonly iso?: string | URL;
 }
 
 const KIND = defineKind(CATALOG.volume, {
-  props: { copyOf: copyOfSchema("volume", { pool: reference("storage-pool") }) },
+  props: { copyOf: copyOfSchema("volume", { pool: reference("storage-pool") }), fromBackup: localPath, iso: localPath },
   removalPolicy: "retain",
 });
 
@@ -79,5 +91,10 @@ export class Volume extends Resource<VolumeProps> implements IVolume {
   protected override render(builder: ResourceBuilder, props: VolumeProps): void {
     super.render(builder, props);
     if (props.copyOf) renderCopyOf(builder, this, props.copyOf);
+    renderOrigin(builder, { copyOf: props.copyOf, fromBackup: props.fromBackup, iso: props.iso });
+    if (!props.iso) return;
+    if (props.contentType) builder.error("contentType", "A volume with `iso` has the content type of an ISO.");
+    builder.spec.content_type = "iso";
+    builder.spec.source = { asset: builder.asset(absolutePath(props.iso), "iso") };
   }
 }

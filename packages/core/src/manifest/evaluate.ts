@@ -14,6 +14,10 @@ export function inputsOf(value: Value | undefined, found: Input[] = []): Input[]
   return found;
 }
 
+export function attributesIn(value: Value | undefined): AttributeToken[] {
+  return inputsOf(value).filter((input) => input.$token === "attribute");
+}
+
 export function holdsSecret(value: Value | undefined): boolean {
   return inputsOf(value).some((input) => input.$token === "secret");
 }
@@ -29,6 +33,21 @@ export function evaluate(value: Value, lookUp: (input: Input) => Json): Json {
   if (value.$token === "encode") return encoders[value.as](evaluate(value.value, lookUp));
   return lookUp(value);
 }
+
+/** Replaces the attributes in a value for which `lookUp` has a result. Secrets and the other attributes stay tokens. */
+export function withAttributes(value: Value, lookUp: (token: AttributeToken) => Json | undefined): Value {
+  if (typeof value !== "object" || value === null) return value;
+  const inner = (item: Value): Value => withAttributes(item, lookUp);
+  if (Array.isArray(value)) return value.map(inner);
+  if (!isToken(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item)]));
+  if (value.$token === "secret") return value;
+  if (value.$token === "attribute") return asTextIfAny(lookUp(value)) ?? value;
+  const token =
+    value.$token === "join" ? { ...value, parts: value.parts.map(inner) } : { ...value, value: inner(value.value) };
+  return inputsOf(token).length > 0 ? token : evaluate(token, () => null);
+}
+
+const asTextIfAny = (value: Json | undefined): string | undefined => (value === undefined ? undefined : asText(value));
 
 /** A value as LXD would store it in `config`. */
 export function asText(value: Json): string {

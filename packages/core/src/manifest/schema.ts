@@ -82,12 +82,19 @@ export type Spec = {
 /** What lxdcdk is to do about a resource, beyond storing its spec. */
 export interface ResourceOptions {
   readonly image?: string;
+  /** The instance is rebuilt when `image` comes to name other content. */
+  readonly followsImage?: true;
+  /** The SHA-256 of the asset that it is made from: an export by the server's client. */
+  readonly fromBackup?: string;
+  /** An image also gets the aliases that it has on its remote. */
+  readonly copyAliases?: true;
   /** The instance or volume, or its snapshot, that this one starts as a copy of. */
   readonly copyOf?: {
     readonly name: string;
     readonly snapshot?: string;
     readonly project?: string;
     readonly pool?: string;
+    readonly keepConfig?: true;
   };
   readonly running?: boolean | "unmanaged";
   readonly waitFor?: WaitConditions;
@@ -103,6 +110,12 @@ export interface ResourceOptions {
   readonly disposable?: true;
   /** What a command does to the running instance. Absent: it is `live`. */
   readonly impact?: (typeof COMMAND_IMPACTS)[number];
+  /** What the removal of a guest resource or an API resource does. Absent: it is `none`. */
+  readonly removalImpact?: (typeof COMMAND_IMPACTS)[number];
+  /** A command that exits with another code than 0 does not fail the deploy. */
+  readonly allowFailure?: true;
+  /** What the request that creates an API resource has besides its spec. It includes the name. */
+  readonly request?: { readonly [field: string]: Value };
   /** What runs in the guest when a command or a health check has failed. */
   readonly onFailure?: readonly string[];
   /** What runs in the guest around a backup. */
@@ -110,6 +123,9 @@ export interface ResourceOptions {
 }
 
 export const COMMAND_IMPACTS = ["none", "live", "interrupt", "restart", "data-loss"] as const;
+
+/** The most bytes of a guest resource's state, and of the output that a command records. */
+export const OUTPUT_LIMITS = { state: 64 * 1024, captured: 16 * 1024 } as const;
 
 /** Conditions that must all hold before an instance counts as healthy. */
 export interface WaitConditions {
@@ -155,7 +171,10 @@ export const lifecycleSchema: z.ZodMiniType<Lifecycle> = optionalFields({
 
 const optionsSchema: z.ZodMiniType<ResourceOptions> = optionalFields({
   image: name,
-  copyOf: z.strictObject({ name, snapshot: z.optional(name), project: z.optional(name), pool: z.optional(name) }),
+  followsImage: yes,
+  fromBackup: name,
+  copyAliases: yes,
+  copyOf: z.extend(optionalFields({ snapshot: name, project: name, pool: name, keepConfig: yes }), { name }),
   running: z.literal([true, false, "unmanaged"]),
   waitFor: optionalFields({
     ipv4: z.union([yes, names]),
@@ -174,6 +193,9 @@ const optionsSchema: z.ZodMiniType<ResourceOptions> = optionalFields({
   allowRestart: yes,
   disposable: yes,
   impact: z.enum(COMMAND_IMPACTS),
+  removalImpact: z.enum(COMMAND_IMPACTS),
+  allowFailure: yes,
+  request: z.record(z.string(), valueSchema),
   backup: optionalFields({ before: command, after: command }),
   onFailure: command,
 });

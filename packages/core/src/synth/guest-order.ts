@@ -45,7 +45,7 @@ export function orderGuestWork(needs: Needs, dependencies: Map<Declared, Set<str
 const ORDER = "the order of declaration";
 
 function isCommand({ manifest }: Declared): boolean {
-  return manifest.kind === "guest-command";
+  return manifest.kind === "guest-command" || manifest.kind === "guest-resource";
 }
 
 function byInstance(resources: Iterable<Declared>): Iterable<Declared[]> {

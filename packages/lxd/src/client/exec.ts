@@ -22,7 +22,7 @@ export interface ExecOptions {
   /** @default no limit */
   readonly timeoutSeconds?: number;
   /** Gets standard output and standard error as they come. */
-  readonly onOutput?: (chunk: string) => void;
+  readonly onOutput?: (chunk: string, stream: "stdout" | "stderr") => void;
 }
 
 export interface ExecResult {
@@ -61,10 +61,12 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
     return socket;
   };
   let output = "";
-  const record = (text: string): void => {
-    output = (output + text).slice(-TAIL_LENGTH);
-    if (text) options.onOutput?.(text);
-  };
+  const record =
+    (stream: "stdout" | "stderr") =>
+    (text: string): void => {
+      output = (output + text).slice(-TAIL_LENGTH);
+      if (text) options.onOutput?.(text, stream);
+    };
   const done = new AbortController();
   const pause = (ms: number): Promise<undefined> =>
     sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal: done.signal });
@@ -74,7 +76,7 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
     // The command starts once its three streams are attached, so standard input is attached last. Otherwise a quick
     // command could end before the server's first ping is answered, and the late answer would break the socket.
     const [control, stdout, stderr] = [attach("control"), attach("1"), attach("2")];
-    const drained = Promise.all([drain(stdout, record), drain(stderr, record)]);
+    const drained = Promise.all([drain(stdout, record("stdout")), drain(stderr, record("stderr"))]);
     await Promise.race([Promise.all(sockets.map((socket) => opened(socket, name))), ended.then(outcome)]);
     await client.guard();
     const stdin = attach("0");

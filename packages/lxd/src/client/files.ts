@@ -9,10 +9,23 @@ export interface InstanceRef {
   readonly name: string;
 }
 
-/** Whether a path in an instance is a directory, and no symlink to one. */
-export async function isDirectory(client: Client, instance: InstanceRef, path: string): Promise<boolean> {
+/** What the server serves the files of: an instance or, with `pool`, a custom volume. */
+export interface FileHost extends InstanceRef {
+  readonly pool?: string;
+  readonly member?: string;
+  /** What the server has added to the ids of a volume's files, for the container that last mounted it. */
+  readonly shift?: { readonly uid: number; readonly gid: number };
+}
+
+export function pathBelow({ project, name, pool, member }: FileHost, endpoint: string, path?: string): string {
+  const collection = pool === undefined ? ["instances"] : ["storage-pools", pool, "volumes", "custom"];
+  return apiPath([...collection, name, endpoint], { project, path, target: member });
+}
+
+/** Whether a path is a directory, and no symlink to one. */
+export async function isDirectory(client: Client, host: FileHost, path: string): Promise<boolean> {
   const ask = (method: "HEAD" | "GET"): Promise<Response | undefined> =>
-    unlessMissing(client.stream(method, filePath(instance, path)));
+    unlessMissing(client.stream(method, pathBelow(host, "files", path)));
   const response = await ask("HEAD").catch(async (error: unknown) => {
     if (!(error instanceof ServerError)) throw error;
     // A refused HEAD has no body to say why, and the oldest servers refuse them all.
@@ -23,37 +36,29 @@ export async function isDirectory(client: Client, instance: InstanceRef, path: s
   return response?.headers[`x-${client.server.flavor}-type`] === "directory";
 }
 
-/** Streams a file out of an instance; `undefined` if there is none. Read it to its end, or leave it with `break`. */
+/** Streams a file; `undefined` if there is none. Read it to its end, or leave it with `break`. */
 export async function readFile(
   client: Client,
-  instance: InstanceRef,
+  host: FileHost,
   path: string,
 ): Promise<AsyncIterable<Buffer> | undefined> {
-  return (await unlessMissing(client.stream("GET", filePath(instance, path))))?.body;
+  return (await unlessMissing(client.stream("GET", pathBelow(host, "files", path))))?.body;
 }
 
-/** The names in a directory of an instance; `undefined` if there is no such directory. */
-export async function listDirectory(
-  client: Client,
-  instance: InstanceRef,
-  path: string,
-): Promise<string[] | undefined> {
-  if (!(await isDirectory(client, instance, path))) return undefined;
-  return (await client.get<string[] | null>(filePath(instance, path))) ?? [];
+/** The names in a directory; `undefined` if there is no such directory. */
+export async function listDirectory(client: Client, host: FileHost, path: string): Promise<string[] | undefined> {
+  if (!(await isDirectory(client, host, path))) return undefined;
+  return (await client.get<string[] | null>(pathBelow(host, "files", path))) ?? [];
 }
 
 /** Creates or overwrites a file, whose directory must exist. A stream is never held in memory. */
 export async function writeFile(
   client: Client,
-  instance: InstanceRef,
+  host: FileHost,
   path: string,
   content: string | Uint8Array | Readable,
 ): Promise<void> {
   const { flavor } = client.server;
   const headers = { [`x-${flavor}-type`]: "file", [`x-${flavor}-write`]: "overwrite" };
-  await client.upload(filePath(instance, path), content, { headers });
-}
-
-function filePath({ project, name }: InstanceRef, path: string): string {
-  return apiPath(["instances", name, "files"], { project, path });
+  await client.upload(pathBelow(host, "files", path), content, { headers });
 }

@@ -2,7 +2,7 @@ export { apiPath } from "./api.js";
 export { Client, type Shape, type UploadOptions, type WriteOptions } from "./client.js";
 export { ConnectionError, hasCode, ServerError, unlessCode, unlessMissing } from "./errors.js";
 export { type ExecOptions, type ExecResult, exec } from "./exec.js";
-export { type InstanceRef, listDirectory, readFile, writeFile } from "./files.js";
+export { type FileHost, type InstanceRef, listDirectory, readFile, writeFile } from "./files.js";
 export { connectSocket } from "./local.js";
 export { type Operation, outcome, type Progress } from "./operation.js";
 export type { ImageSource } from "./remotes/image-source.js";

@@ -1,8 +1,7 @@
 import type { Socket } from "node:net";
-import { apiPath } from "./api.js";
 import type { Client } from "./client.js";
 import { ConnectionError, ServerError, UNKNOWN_RESULT, unlessMissing } from "./errors.js";
-import { type InstanceRef, isDirectory } from "./files.js";
+import { type FileHost, isDirectory, pathBelow } from "./files.js";
 
 // The few requests of SFTP version 3 that do what the files API cannot: rename, change a mode or an owner,
 // and tell the setuid, setgid and sticky bits.
@@ -29,16 +28,15 @@ export interface Entry extends Required<FilePermissions> {
 
 type Field = number | string | Buffer;
 
-/** Runs `use` with a connection to an instance's file system. */
-export async function withSftp<T>(client: Client, instance: InstanceRef, use: (sftp: Sftp) => Promise<T>): Promise<T> {
-  const path = apiPath(["instances", instance.name, "sftp"], { project: instance.project });
-  const socket = await client.transport.upgrade(path, "sftp").catch(async (error: unknown) => {
+/** Runs `use` with a connection to the file system of an instance or a volume. */
+export async function withSftp<T>(client: Client, host: FileHost, use: (sftp: Sftp) => Promise<T>): Promise<T> {
+  const socket = await client.transport.upgrade(pathBelow(host, "sftp"), "sftp").catch(async (error: unknown) => {
     // A refused upgrade gives no reason. The files API fails for the same causes, and gives one.
-    await isDirectory(client, instance, "/");
+    await isDirectory(client, host, "/");
     throw error;
   });
   try {
-    return await use(await Sftp.over(socket, client.guard));
+    return await use(await Sftp.over(socket, client.guard, host.shift));
   } finally {
     socket.destroy();
   }
@@ -49,6 +47,7 @@ export class Sftp {
   private readonly chunks: AsyncIterator<Buffer>;
   private readonly timeoutMs: number;
   private received = Buffer.alloc(0);
+  private shift = { uid: 0, gid: 0 };
 
   private constructor(
     private readonly socket: Socket,
@@ -58,9 +57,11 @@ export class Sftp {
     this.timeoutMs = socket.timeout ?? 0;
   }
 
-  static async over(socket: Socket, guard: Client["guard"]): Promise<Sftp> {
+  static async over(socket: Socket, guard: Client["guard"], shift?: FileHost["shift"]): Promise<Sftp> {
     const sftp = new Sftp(socket, guard);
     await sftp.exchange(REQUEST.init, [3]);
+    // The server's file helper undoes a shift, unless it was started before the shift was made.
+    if (shift && ((await sftp.stat("/"))?.uid ?? 0) >= shift.uid) sftp.shift = shift;
     return sftp;
   }
 
@@ -73,8 +74,8 @@ export class Sftp {
     return {
       type: TYPES[mode >> 12] ?? "special file",
       size: Number(reply.readBigUInt64BE(4)),
-      uid: reply.readUInt32BE(12),
-      gid: reply.readUInt32BE(16),
+      uid: reply.readUInt32BE(12) - this.shift.uid,
+      gid: reply.readUInt32BE(16) - this.shift.gid,
       mode: mode & 0o7777,
       modified: reply.readUInt32BE(28),
     };
@@ -96,7 +97,7 @@ export class Sftp {
 
   /** The owner goes first, since changing it clears the setuid and setgid bits. */
   async setPermissions(path: string, { uid, gid, mode }: Required<FilePermissions>): Promise<void> {
-    await this.request(REQUEST.setstat, path, HAS.owner, uid, gid);
+    await this.request(REQUEST.setstat, path, HAS.owner, uid + this.shift.uid, gid + this.shift.gid);
     await this.request(REQUEST.setstat, path, HAS.mode, withGoBits(mode));
   }
 

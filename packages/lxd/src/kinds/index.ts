@@ -4,7 +4,8 @@ import { restKind } from "../provider/rest.js";
 import { guestCheck } from "./guest/check.js";
 import { guestCommand } from "./guest/command.js";
 import { guestDirectory } from "./guest/directory.js";
-import { guestFile } from "./guest/file.js";
+import { guestFile, volumeFile } from "./guest/file.js";
+import { guestResource } from "./guest/resource.js";
 import { image } from "./image/index.js";
 import { instance } from "./instance/index.js";
 import { acl, addressSet } from "./networking/acl.js";
@@ -16,6 +17,7 @@ import { project } from "./project/index.js";
 import { withQuotaRule } from "./project/quotas.js";
 import { withReleaseRules } from "./releases.js";
 import { authGroup, authIdentity, certificate, identityProviderGroup } from "./server/access.js";
+import { apiResource } from "./server/api-resource.js";
 import { clusterGroup } from "./server/cluster-group.js";
 import { serverConfig } from "./server/server-config.js";
 import { bucket, bucketKey } from "./storage/bucket.js";
@@ -28,8 +30,8 @@ const PARTICULAR = new Map(
   [
     ...[project, storagePool, volume, bucket, bucketKey, image, instanceSnapshot, volumeSnapshot, profile, instance],
     ...[network, addressSet, acl, integration, forward, loadBalancer, peer],
-    ...[serverConfig, certificate, clusterGroup, authGroup, authIdentity, identityProviderGroup],
-    ...[guestDirectory, guestFile, guestCommand, guestCheck],
+    ...[serverConfig, certificate, clusterGroup, authGroup, authIdentity, identityProviderGroup, apiResource],
+    ...[guestDirectory, guestFile, volumeFile, guestCommand, guestResource, guestCheck],
   ].map((kind: Kind) => [kind.name, kind]),
 );
 

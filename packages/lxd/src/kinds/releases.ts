@@ -59,7 +59,7 @@ function* refuseIncusNames(resource: Resource): Proposals {
 const LARGEST_REQUEST = 2 ** 20;
 
 function* refuseLargeRequest({ graph, kind, after = NO_FIELDS, live, marker }: Resource): Proposals {
-  if (!isSince(graph.server, "incus", "7") || kind.name === "guest-file") return;
+  if (!isSince(graph.server, "incus", "7") || kind.facts.fields?.includes("content")) return;
   const hosted = Object.entries(live?.body.config ?? {}).filter(([key]) => isMarkerKey(key) && key !== MARKER_KEY);
   const size = Buffer.byteLength(JSON.stringify([unflatten(after), hosted, JSON.stringify(marker)]));
   if (size <= LARGEST_REQUEST) return;

@@ -8,6 +8,8 @@ export interface Archive {
   readonly address: Address;
   /** What a plan needs to know of the resource as it was: its markers, type, profiles and devices. */
   readonly body: Body;
+  /** It is the file in `fromBackup`, of which a plan knows nothing. */
+  readonly isOpaque?: true;
   readonly file: string;
   readonly size: number;
   readonly sha256: string;

@@ -1,4 +1,4 @@
-import { asText, type Json } from "@lxdcdk/core/manifest";
+import { asText, isDeeperThan, type Json, MANIFEST_LIMITS, type Value, valueSchema } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
 import type { ExecOptions } from "../client/index.js";
 
@@ -15,6 +15,24 @@ export const commandSchema: z.ZodMiniType<Command> = z.object({
   uid: z.optional(z.number()),
   gid: z.optional(z.number()),
   timeout: z.optional(z.number()),
+});
+
+/** The specs of a guest resource's `read` and `remove`, with deploy-time values filled in and secrets as references. */
+export interface RecordedCommands {
+  readonly read: Value;
+  readonly remove?: Value;
+}
+
+const recordedSpec = z.custom<Value>(
+  (spec) =>
+    !isDeeperThan(MANIFEST_LIMITS.depth, spec) &&
+    Array.isArray((spec as Partial<Command> | null)?.command) &&
+    valueSchema.safeParse(spec).success,
+);
+
+export const recordedCommandsSchema: z.ZodMiniType<RecordedCommands> = z.object({
+  read: recordedSpec,
+  remove: z.optional(recordedSpec),
 });
 
 interface CommandSpec extends Pick<Command, "cwd" | "uid" | "gid" | "timeout"> {

@@ -1,18 +1,20 @@
 import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import {
+  COMMAND_IMPACTS,
   isDeeperThan,
   type Json,
   type Lifecycle,
   lifecycleSchema,
   MANIFEST_LIMITS,
+  type ResourceOptions,
   sortKeys,
   type Value,
 } from "@lxdcdk/core/manifest";
 import * as z from "zod/mini";
 import { type Address, keyOf, sameAddress } from "./address.js";
 import type { Body } from "./body.js";
-import { type Command, commandSchema } from "./command.js";
+import { type Command, commandSchema, type RecordedCommands, recordedCommandsSchema } from "./command.js";
 import { type FieldId, type Fields, isServerKey, looksLikeCredential } from "./fields.js";
 
 export const MARKER_KEY = "user.lxdcdk";
@@ -48,6 +50,12 @@ export interface Marker {
   readonly disposable?: true;
   /** What a health check runs, so that `status` needs no code. */
   readonly check?: Command;
+  /** A plan runs no other `read` of a guest resource than this one, which a deploy has approved. */
+  readonly commands?: RecordedCommands;
+  /** What the removal of a guest resource or an API resource does. Absent: it is `none`. */
+  readonly removalImpact?: ResourceOptions["removalImpact"];
+  /** How the last run of a command with `captureOutput` ended. */
+  readonly result?: { readonly output: string; readonly exitCode: number };
   readonly lifecycle?: Lifecycle;
   /** The stack refuses a destroy. */
   readonly protectsStack?: true;
@@ -147,6 +155,9 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
   stopTimeout: z.optional(z.number()),
   disposable: flag,
   check: z.optional(commandSchema),
+  commands: z.optional(recordedCommandsSchema),
+  removalImpact: z.optional(z.enum(COMMAND_IMPACTS)),
+  result: z.optional(z.object({ output: text, exitCode: z.number() })),
   lifecycle: z.optional(lifecycleSchema),
   protectsStack: flag,
   dependsOn: z.optional(z.array(text)),

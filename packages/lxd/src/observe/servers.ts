@@ -46,6 +46,13 @@ export function valuesOf({ resources, outputs, rollouts }: StackManifest): Value
   ];
 }
 
+/** The commands that a stack's markers have recorded, whose secrets may since have left the code. */
+export function recordedValuesOf({ manifest, state, home }: Site): Value[] {
+  return state.resources.flatMap(({ marker }) =>
+    marker?.commands && marker.stack === manifest.name && marker.home === home ? Object.values(marker.commands) : [],
+  );
+}
+
 /** The home project of the one stack of this name on the server. */
 export function homeOnServer({ manifest: { name }, state, home }: Site): string {
   // A stack whose last deploy removed everything still has its history.

@@ -16,7 +16,10 @@ export function checksumOf(draft: Draft, id: FieldId, value: Value): string {
 export function isReported(kind: Kind, id: FieldId): boolean {
   return (
     kind.api !== undefined &&
-    (pathOf(id).length > 1 || id === "description" || !!kind.facts.fields?.some((field) => field === id))
+    (pathOf(id).length > 1 ||
+      !!kind.facts.hasOpenFields ||
+      id === "description" ||
+      !!kind.facts.fields?.some((field) => field === id))
   );
 }
 

@@ -2,6 +2,7 @@ import { type FieldId, labelOf, withWrites } from "../model/fields.js";
 import { MARKER_VERSION, type Marker, markersAgree, SECRET } from "../model/marker.js";
 import { featureOf, isBuiltIn, isSupported } from "../provider/kind.js";
 import {
+  constructPathOf,
   type Desired,
   isDesired,
   isNew,
@@ -61,14 +62,12 @@ function planNew(draft: Draft, desired: Desired): void {
 }
 
 /** A restoration brings a resource back as it was, which is no change to react to. */
-function changedTriggers(context: PlanContext, { manifest }: Desired): string[] {
-  return (manifest.triggers ?? []).filter((path) => {
-    const trigger = context.desired.get(path);
-    return isRealChange(trigger) && !trigger?.restoration;
-  });
+function changedTriggers(context: PlanContext, { manifest }: Desired): Draft[] {
+  const triggers = (manifest.triggers ?? []).flatMap((path) => context.desired.get(path) ?? []);
+  return triggers.filter((trigger) => isRealChange(trigger) && !trigger.restoration);
 }
 
-function planExisting(draft: Draft, desired: Desired, triggers: readonly string[]): void {
+function planExisting(draft: Draft, desired: Desired, triggers: readonly Draft[]): void {
   const { kind, live, restoration } = draft;
   if (restoration) requireAction(draft, "restore");
   const fixed = !restoration?.kept && draft.edits.find(({ id }) => kind.schema.isFixed(id));
@@ -85,10 +84,14 @@ function planExisting(draft: Draft, desired: Desired, triggers: readonly string[
     });
   }
 
-  if (triggers.length > 0) draft.notes.push(`Triggered by ${triggers.join(", ")}.`);
+  const isCertain = triggers.some(({ isConditional }) => !isConditional);
+  const paths = triggers.map(constructPathOf).join(", ");
+  if (triggers.length > 0)
+    draft.notes.push(isCertain ? `Triggered by ${paths}.` : `It runs only if the deploy changes ${paths}.`);
   const isUnfinished = !desired.adopts && live?.marker?.unfinished !== undefined;
   if (isUnfinished) draft.notes.push("An earlier deploy left work on it unfinished.");
   draft.hasWork = triggers.length > 0 || isUnfinished;
+  if (draft.hasWork && !isCertain && !isUnfinished) draft.isConditional = true;
 }
 
 /** Notes who owns a resource and where it lands, where that is not what the code suggests. */

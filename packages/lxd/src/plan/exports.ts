@@ -15,6 +15,7 @@ export function planExports(context: PlanContext): void {
   for (const draft of selected.filter((each) => named.includes(each) || mounted.has(each))) {
     const { kind, graph, before, live, desired } = draft;
     const isDeployed = before !== undefined && live?.marker !== undefined && !desired?.adopts;
+    if (kind.snapshots?.isExempt?.(draft)) continue;
     if (!kind.snapshots) {
       if (isDeployed && kind.facts.holdsData && kind.facts.inPool && !kind.facts.parentKind)
         graph.notice(draft, { message: `The backup does not hold the contents of the ${titleOf(draft)}.` });

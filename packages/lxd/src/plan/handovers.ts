@@ -15,7 +15,7 @@ export type Successors = ReadonlyMap<Draft, readonly Draft[]>;
  * stack's newer instances and rollouts, and by the changes that start to point at a newer instance.
  */
 export function planHandovers(context: PlanContext, needs: Needs): Successors {
-  const deleted = context.resources.filter(({ action, kind }) => action === "delete" && kind.attributes);
+  const deleted = context.resources.filter(({ action, kind }) => action === "delete" && kind.api && kind.attributes);
   const changed = deleted.length > 0 ? [...context.desired.values()].filter(isRealChange) : [];
   if (changed.length === 0) return new Map();
   const serving = deleted.filter(isRunning);

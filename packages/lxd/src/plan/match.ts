@@ -157,6 +157,7 @@ function byAddress(graph: ResourceGraph, { present, desired: { manifest: resourc
 
 /** Whether a resource that was deployed at another address can be taken to its new one. */
 function canFollow(context: PlanContext, { kind, present, desired, stack }: Candidate, former: Draft): boolean {
+  if (kind.rename?.keepsIdentity?.(desired.manifest) === false) return false;
   const movable: readonly string[] = kind.rename?.parts ?? [];
   const stuck = (["project", "pool", "parent", "name"] as const).find(
     (part) => former.address[part] !== present[part] && !movable.includes(part),

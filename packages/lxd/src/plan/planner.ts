@@ -3,7 +3,15 @@ import { DEFAULT_PROJECT } from "../model/address.js";
 import { append } from "../model/collections.js";
 import type { Unfinished } from "../model/marker.js";
 import { afterInterimStates } from "../provider/interim.js";
-import { commit, recordIntent, runSteps, type Step, type Steps, withParentDisk } from "../provider/job.js";
+import {
+  commit,
+  recordIntent,
+  runSteps,
+  type Step,
+  type Steps,
+  useNewAddress,
+  withParentDisk,
+} from "../provider/job.js";
 import { type Desired, isDesired, isMarkerOnly, isNew, type Resource } from "../provider/resource.js";
 import { confirmStored } from "../provider/stored.js";
 import { beginTurn, endTurn } from "../provider/turn.js";
@@ -182,7 +190,12 @@ function missingSecretsOf(context: PlanContext, tasks: readonly Task[]): Problem
       const specs = [...before, ...after].map(({ manifest }) => manifest.spec);
       return context.missingSecretsIn(specs).map((message) => ({ path: membership?.rollout.path, message }));
     });
-  return distinct([...inResources, ...inHooks]);
+  const inRemovals = tasks.flatMap(({ resource: { action, live } }) => {
+    const { path, commands } = live?.marker ?? {};
+    const missing = action === "delete" ? context.missingSecretsIn(commands?.remove ?? null) : [];
+    return missing.map((message) => ({ path, message }));
+  });
+  return distinct([...inResources, ...inHooks, ...inRemovals]);
 }
 
 function pendingRestartsOf(context: PlanContext, { isWritten, isSkipped }: Progress): PendingRestart[] {
@@ -216,12 +229,14 @@ function stepsOf(resource: Draft, intents: readonly Intent[] = []): Steps {
   const { kind, action } = resource;
   // The steps of an export write to this machine, so the backup adds them.
   if (action === "export") return [];
-  if (isMarkerOnly(resource)) return markerSteps(resource, commit);
+  if (isMarkerOnly(resource)) return [action === "rename" && useNewAddress, ...markerSteps(resource, commit)];
   // Before a trigger changes, its command is marked as pending. If the deploy is killed, the next one runs the command.
-  const recordIntents: Step = (job) =>
-    Promise.all(
+  const recordIntents: Step = async (job) => {
+    if (resource.isConditional && !(await kind.isDue?.(job))) return;
+    await Promise.all(
       intents.map(({ draft, unfinished }) => runSteps(job.on(draft), markerSteps(draft, recordIntent(unfinished)))),
     );
+  };
   const first = [kind.facts.parentKind !== undefined && confirmParent, intents.length > 0 && recordIntents];
   if (action === "delete")
     return [...first, ...kind.delete(resource), kind.facts.markerHost && ((job) => job.writeHostedMarker(undefined))];

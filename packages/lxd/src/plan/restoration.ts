@@ -1,7 +1,7 @@
 import { type Address, keyOf, within } from "../model/address.js";
 import type { Body } from "../model/body.js";
 import { groupBy, oncePer } from "../model/collections.js";
-import type { Live } from "../model/live.js";
+import { assetIfAny, type Live } from "../model/live.js";
 import { MARKER_KEY, parseMarker } from "../model/marker.js";
 import type { Kind } from "../provider/kind.js";
 import { formerContentsOf, knownByMarker, liveOf } from "../provider/markers.js";
@@ -20,6 +20,7 @@ export function chooseRestoration(context: PlanContext, stack: PlannedStack, { m
   draft.restoration = stack.rollback
     ? inRollback(draft, draft.desired, stack.rollback)
     : inBackup(context, draft, draft.desired);
+  draft.restoration ??= inFile(draft, draft.desired);
   if (draft.restoration && draft.kind.power) takeFormerContents(draft, draft.desired, draft.restoration.former);
 }
 
@@ -29,6 +30,19 @@ function inBackup({ request }: PlanContext, { live, kind }: Draft, { manifest }:
     (path) => request.backup?.archives.find((each) => each.path === path && each.address.kind === kind.name) ?? [],
   );
   return archive && { archive, former: asItWas(kind, archive.address, archive.body) };
+}
+
+function inFile(
+  { live, kind, graph, address }: Draft,
+  { manifest: { path, options } }: Desired,
+): Restoration | undefined {
+  const sha256 = options?.fromBackup;
+  if (sha256 === undefined || (live && !live.gone)) return undefined;
+  const file = assetIfAny(graph.state, sha256) ?? `assets/${sha256}`;
+  return {
+    archive: { path, address, body: {}, isOpaque: true, file, size: 0, sha256 },
+    former: liveOf(kind, address, {}),
+  };
 }
 
 function inRollback(draft: Draft, desired: Desired, rollback: Rollback): Restoration | undefined {

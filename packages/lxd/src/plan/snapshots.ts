@@ -14,7 +14,8 @@ function exposedBy(draft: Draft): Resource[] {
     .flatMap((each): Resource | [] => (each.kind.api ? each : each.graph.parentOf(each)) ?? [])
     .filter(({ after, desired }) => after && desired)
     .flatMap((subject) => [subject, ...(subject.kind.snapshots?.mounted?.(subject) ?? [])])
-    .filter((subject) => subject.kind.snapshots && subject.before && subject.after && !isNew(subject));
+    .filter((subject) => subject.kind.snapshots && subject.before && subject.after && !isNew(subject))
+    .filter((subject) => !subject.kind.snapshots?.isExempt?.(subject));
 }
 
 /** What is snapshotted before a change. A volume that is not the app's is never touched. */

@@ -43,6 +43,8 @@ export interface Capabilities {
   readonly serverMade?: ServerMade;
   readonly power?: Power;
   readonly inspect?: Inspect;
+  /** Whether a conditional change turns out to be needed. Only then does it trigger anything. */
+  isDue?(job: Job): Promise<boolean>;
 }
 
 /** How live fields are compared with desired ones. */
@@ -104,6 +106,8 @@ export interface Review {
 export interface Rename {
   /** The parts of the address that can change in place. */
   readonly parts: readonly ("name" | "pool" | "project")[];
+  /** Whether a construct with another name than the deployed one is still the same resource. @default it is */
+  keepsIdentity?(manifest: ResourceManifest): boolean;
   /** The request that takes the resource from `job.address` to its planned address. Absent: only its marker moves. */
   readonly request?: Step;
 }
@@ -134,6 +138,8 @@ export interface Attributes {
 export interface Snapshots {
   /** The other resources whose data a change to this one, or in it, can alter. */
   mounted?(resource: Resource): readonly Resource[];
+  /** Whether it is read-only, and so needs neither a snapshot nor an export. */
+  isExempt?(resource: Resource): boolean;
   /** What an export's request needs besides its name. */
   readonly exportRequest: Body;
   /** The arguments of the server's client that restore a snapshot. */

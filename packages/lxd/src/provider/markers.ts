@@ -1,7 +1,7 @@
 import type { Value } from "@lxdcdk/core/manifest";
 import { type Address, DEFAULT_PROJECT, keyOf, within } from "../model/address.js";
 import type { Body } from "../model/body.js";
-import { configField, deviceField, type FieldId, orUnset } from "../model/fields.js";
+import { configField, deviceField, type FieldId, idsIn, orUnset } from "../model/fields.js";
 import type { Live } from "../model/live.js";
 import {
   hostedMarkerKey,
@@ -33,13 +33,18 @@ export function keyOnHost({ facts }: Kind, address: Address): string {
   return hostedMarkerKey(facts.markerHost === "parent" ? { kind: address.kind, name: address.name } : address);
 }
 
+/** The parts of a body that are compared key by key, or that only say where it is and what uses it. */
+const NO_FIELD = ["config", "devices", "name", "project", "used_by", "access_entitlements"];
+
 /** `hosted` is the marker of a kind that has no config of its own. */
 export function liveOf(kind: Kind, address: Address, body: Body, hosted?: Marker): Live {
   const fields = new Map<FieldId, Value>();
   const add = (id: FieldId, value: unknown): void => {
     if (orUnset(value) !== undefined) fields.set(id, value as Value);
   };
-  for (const name of ["description" as const, ...(kind.facts.fields ?? [])]) add(name, body[name]);
+  const { fields: named = [], hasOpenFields } = kind.facts;
+  const open = hasOpenFields ? idsIn(body).filter((name) => !NO_FIELD.includes(name)) : [];
+  for (const name of ["description" as const, ...named, ...open]) add(name, body[name]);
   for (const [key, value] of Object.entries(body.config ?? {})) if (!isMarkerKey(key)) add(configField(key), value);
   for (const [name, device] of Object.entries(body.devices ?? {})) {
     for (const [key, value] of Object.entries(device)) add(deviceField(name, key), value);

@@ -16,6 +16,7 @@ export const SETTINGS = [
   "edits",
   "after",
   "hasWork",
+  "isConditional",
   "rolling",
   "showsOverwrite",
   "keepsOld",

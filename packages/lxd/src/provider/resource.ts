@@ -47,6 +47,8 @@ export interface Resource {
   readonly impact: Impact;
   /** The change does more than its edits: a command is to run, or an earlier deploy left work unfinished. */
   readonly hasWork: boolean;
+  /** The plan cannot tell whether the work is needed. The deploy asks the kind's `isDue`. */
+  readonly isConditional?: boolean;
   /** The change takes an instance out of service for a while, so it needs a turn even outside a rollout. */
   readonly rolling: boolean;
   /**

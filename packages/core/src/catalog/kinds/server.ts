@@ -1,5 +1,5 @@
 import type { KindFacts } from "../facts.js";
-import { AUTH_GROUP_NAME, CLUSTER_GROUP_NAME } from "../names.js";
+import { AUTH_GROUP_NAME, CLUSTER_GROUP_NAME, NOT_EMPTY } from "../names.js";
 import type { FieldProperties, FieldProperty } from "../properties.js";
 
 const AUTH = {
@@ -80,5 +80,15 @@ export const SERVER_KINDS = [
     fields: ["groups"],
     movable: ["name"],
     properties: { groups: { ...GROUPS, required: true } },
+  },
+  {
+    // The collection stands in the place of a parent.
+    name: "api-resource",
+    noun: "API resource",
+    construct: "ApiResource",
+    scope: "project",
+    markerHost: "ledger",
+    hasOpenFields: true,
+    names: NOT_EMPTY,
   },
 ] as const satisfies readonly KindFacts[];

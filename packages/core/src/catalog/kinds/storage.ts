@@ -32,7 +32,7 @@ export const STORAGE_KINDS = [
     feature: "features.images",
     collection: "images",
     nameField: "fingerprint",
-    fields: ["aliases", "public", "auto_update"],
+    fields: ["aliases", "alias_descriptions", "public", "auto_update"],
     movable: ["name"],
     markerHost: "ledger",
     names: IMAGE_ALIAS,

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { hasToken } from "../../synth/tokens.js";
 import type { ResourceBuilder } from "../builder.js";
-import { satisfying } from "../props.js";
+import { type Shape, satisfying } from "../props.js";
 
 /** The normalized form of a path in the guest, or `undefined` if no file or directory can be declared there. */
 export function normalPath(path: unknown): string | undefined {
@@ -48,4 +48,46 @@ export function isAmbiguous(mode: number): boolean {
   const digits = /^[1-7]?([4-7])([014-7])([014-7])$/.exec(String(mode));
   const [owner = 0, group = 0, others = 0] = digits?.slice(1).map(Number) ?? [];
   return digits !== null && (owner | group) === owner && (group | others) === group;
+}
+
+/** Whom a file or directory belongs to. Names are looked up in the guest's `/etc/passwd` and `/etc/group`. */
+export interface OwnerProps {
+  /**
+   * The id of the owner.
+   * @default 0
+   */
+  readonly uid?: number;
+  /**
+   * The id of the group.
+   * @default 0
+   */
+  readonly gid?: number;
+  /**
+   * The name of the owner, in place of `uid`.
+   * @default none
+   */
+  readonly owner?: string;
+  /**
+   * The name of the group, in place of `gid`.
+   * @default none
+   */
+  readonly group?: string;
+}
+
+const accountName = satisfying(
+  'a name such as "www-data"',
+  (name) => typeof name === "string" && /^(?!\d+$)[^:\s]+$/.test(name) && !hasToken(name),
+);
+
+export const OWNER_PROPS: Shape = { uid: numericId, gid: numericId, owner: accountName, group: accountName };
+
+export function renderOwner(builder: ResourceBuilder, props: OwnerProps): void {
+  for (const [id, name] of [
+    ["uid", "owner"],
+    ["gid", "group"],
+  ] as const) {
+    if (props[name] === undefined) builder.spec[id] = props[id] ?? 0;
+    else if (props[id] === undefined) builder.spec[name] = props[name];
+    else builder.error(name, `This and \`${id}\` say the same thing.`, "Keep one of them.");
+  }
 }

@@ -4,13 +4,13 @@ import { CATALOG } from "../../catalog/index.js";
 import type { Json, Value } from "../../manifest/index.js";
 import { COMMAND_IMPACTS, holdsSecret } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
-import { hasBrand } from "../component.js";
+import { hasBrand, misplaced } from "../component.js";
 import type { LifecycleProps } from "../lifecycle.js";
-import { satisfying } from "../props.js";
+import { flag, satisfying } from "../props.js";
 import { kindTest, Resource } from "../resource.js";
-import { EXEC_PROPS, type ExecProps, REQUIRED_EXEC_PROPS, renderExec } from "./exec.js";
+import { EXEC_PROPS, type ExecProps, type GuestImpact, REQUIRED_EXEC_PROPS, renderExec } from "./exec.js";
 import { HealthCheck } from "./health-check.js";
-import { defineGuestKind, GuestResource, hostOf, nameInInstance } from "./resource.js";
+import { defineGuestKind, hostOf, InGuest, nameInInstance } from "./in-guest.js";
 
 export interface GuestCommandProps extends ExecProps, Omit<LifecycleProps, "drift"> {
   /**
@@ -22,7 +22,18 @@ export interface GuestCommandProps extends ExecProps, Omit<LifecycleProps, "drif
    * What it does to a running instance. `"restart"` and `"data-loss"` need consent, as they do for any change.
    * @default "live"
    */
-  readonly impact?: "none" | "live" | "interrupt" | "restart" | "data-loss";
+  readonly impact?: GuestImpact;
+  /**
+   * Record its standard output and exit code, for `output` and `exitCode`. The guest can read the record, so the output
+   * must hold no secret. It may be 16 KiB long.
+   * @default false
+   */
+  readonly captureOutput?: boolean;
+  /**
+   * Count it as done whatever its exit code. A timeout is still a failure.
+   * @default false
+   */
+  readonly allowFailure?: boolean;
 }
 
 const KIND = defineGuestKind(CATALOG["guest-command"], {
@@ -31,15 +42,32 @@ const KIND = defineGuestKind(CATALOG["guest-command"], {
     ...EXEC_PROPS,
     triggers: z.array(satisfying("a construct or a value", (it) => it !== undefined)),
     impact: z.enum(COMMAND_IMPACTS),
+    captureOutput: flag,
+    allowFailure: flag,
   },
 });
 
 /** A command that runs in an instance once, and again when it or one of its triggers changes. */
-export class GuestCommand extends GuestResource<GuestCommandProps> {
+export class GuestCommand extends InGuest<GuestCommandProps> {
   static override readonly is = kindTest<GuestCommand>(KIND);
 
   constructor(scope: Construct, id: string, props: GuestCommandProps) {
     super(scope, id, props, KIND, nameInInstance(scope, id));
+  }
+
+  /** The standard output of its last run, without the line break at its end. It needs `captureOutput`. */
+  get output(): string {
+    return this.#captured("output");
+  }
+
+  /** The exit code of its last run: a number in an `Output`, and otherwise text. It needs `captureOutput`. */
+  get exitCode(): string {
+    return this.#captured("exitCode");
+  }
+
+  #captured(attribute: string): string {
+    if (this._preview().spec.capture) return this.attribute(attribute);
+    throw misplaced(this, `Its ${attribute} is not recorded.`, "Give the command `captureOutput: true`.");
   }
 
   protected override renderSpec(builder: ResourceBuilder, props: GuestCommandProps): void {
@@ -47,6 +75,8 @@ export class GuestCommand extends GuestResource<GuestCommandProps> {
     const values = (props.triggers ?? []).flatMap((trigger) => this.#lowerTrigger(builder, trigger));
     builder.spec.values = values.length > 0 ? values : undefined;
     builder.options.impact = props.impact === "live" ? undefined : props.impact;
+    builder.spec.capture = props.captureOutput || undefined;
+    builder.options.allowFailure = props.allowFailure || undefined;
   }
 
   /** Records a construct among the builder's triggers, and returns any other value. */

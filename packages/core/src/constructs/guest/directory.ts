@@ -18,12 +18,14 @@ import {
   modeBits,
   modeText,
   normalPath,
-  numericId,
+  OWNER_PROPS,
+  type OwnerProps,
+  renderOwner,
 } from "./attributes.js";
 import { GuestFile } from "./file.js";
-import { defineGuestKind, GuestResource } from "./resource.js";
+import { defineGuestKind, InGuest } from "./in-guest.js";
 
-export interface GuestDirectoryProps extends Omit<LifecycleProps, "drift"> {
+export interface GuestDirectoryProps extends OwnerProps, Omit<LifecycleProps, "drift"> {
   /** The absolute path in the guest. Missing parents are created. */
   readonly path: string;
   /**
@@ -52,16 +54,6 @@ export interface GuestDirectoryProps extends Omit<LifecycleProps, "drift"> {
    * @default "0644"
    */
   readonly fileMode?: number | string;
-  /**
-   * The id of the owner of everything.
-   * @default 0
-   */
-  readonly uid?: number;
-  /**
-   * The id of the group of everything.
-   * @default 0
-   */
-  readonly gid?: number;
 }
 
 const KIND = defineGuestKind(CATALOG["guest-directory"], {
@@ -72,13 +64,12 @@ const KIND = defineGuestKind(CATALOG["guest-directory"], {
     executable: z.union([flag, z.array(fixedText)]),
     mode: fileMode,
     fileMode,
-    uid: numericId,
-    gid: numericId,
+    ...OWNER_PROPS,
   },
 });
 
 /** A directory in an instance, with a copy of a folder on this machine. */
-export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
+export class GuestDirectory extends InGuest<GuestDirectoryProps> {
   static override readonly is = kindTest<GuestDirectory>(KIND);
 
   readonly #problems: string[] = [];
@@ -96,8 +87,7 @@ export class GuestDirectory extends GuestResource<GuestDirectoryProps> {
     checkMode(builder, props.mode, "mode");
     checkMode(builder, props.fileMode, "fileMode");
     builder.spec.mode = modeText(props.mode ?? 0o755);
-    builder.spec.uid = props.uid ?? 0;
-    builder.spec.gid = props.gid ?? 0;
+    renderOwner(builder, props);
   }
 
   #addTree(source: string, props: GuestDirectoryProps): void {

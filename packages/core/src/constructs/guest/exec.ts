@@ -1,8 +1,8 @@
 import * as z from "zod/mini";
-import { holdsSecret } from "../../manifest/index.js";
+import { holdsSecret, type Value } from "../../manifest/index.js";
 import { hasToken } from "../../synth/tokens.js";
 import { describeValue } from "../../synth/values.js";
-import type { ResourceBuilder } from "../builder.js";
+import type { Keys, ResourceBuilder } from "../builder.js";
 import type { ConfigValue } from "../key-table.js";
 import { fixedCommand, keyValues, type Shape, satisfying, seconds } from "../props.js";
 import { numericId } from "./attributes.js";
@@ -43,9 +43,14 @@ export interface ExecProps {
   readonly onFailure?: readonly string[];
 }
 
+/** What work in a guest does to the running instance. `"restart"` and `"data-loss"` need consent. */
+export type GuestImpact = "none" | "live" | "interrupt" | "restart" | "data-loss";
+
 const argument = satisfying("a string with no NUL in it", (it) => typeof it === "string" && !it.includes("\0"));
 
-export const REQUIRED_EXEC_PROPS: Shape = { command: z.array(argument).check(z.minLength(1)) };
+export const words: z.ZodMiniType = z.array(argument).check(z.minLength(1));
+
+export const REQUIRED_EXEC_PROPS: Shape = { command: words };
 
 export const EXEC_PROPS: Shape = {
   environment: keyValues,
@@ -57,19 +62,29 @@ export const EXEC_PROPS: Shape = {
 };
 
 export function renderExec(builder: ResourceBuilder, props: ExecProps): void {
-  const command = props.command.map((word) => builder.text(word, "command"));
-  if (command[0] === "") builder.error("command", "The name of the program is empty.");
-  if (holdsSecret(command)) {
-    builder.warn("command", "Every process in the guest can read a secret in arguments.", "Pass it in `environment`.");
-  }
+  Object.assign(builder.spec, lowerExec(builder, props, builder.config));
+  if (holdsSecret(builder.spec.command)) builder.warn("command", ...SECRET_IN_ARGUMENTS);
+  builder.options.onFailure = props.onFailure;
+}
+
+export const SECRET_IN_ARGUMENTS = [
+  "Every process in the guest can read a secret in arguments.",
+  "Pass it in `environment`.",
+] as const;
+
+/** Returns the fields of a command's spec, and puts its variables in `config`. `field` is the property with its words. */
+export function lowerExec(
+  builder: ResourceBuilder,
+  props: ExecProps,
+  config: Keys,
+  field = "command",
+): Record<string, Value | undefined> {
+  const command = props.command.map((word) => builder.text(word, field));
+  if (command[0] === "") builder.error(field, "The name of the program is empty.");
   for (const [name, value] of Object.entries(props.environment ?? {})) {
     if (!/^[^=\0]+$/.test(name)) builder.error("environment", `A variable cannot be named ${describeValue(name)}.`);
-    builder.config.set(`environment.${name}`, value, `environment.${name}`);
+    config.set(`environment.${name}`, value, `environment.${name}`);
   }
-  builder.spec.command = command;
-  builder.spec.cwd = props.cwd === undefined ? undefined : builder.text(props.cwd, "cwd");
-  builder.spec.uid = props.uid || undefined;
-  builder.spec.gid = props.gid || undefined;
-  builder.spec.timeout = props.timeout;
-  builder.options.onFailure = props.onFailure;
+  const cwd = props.cwd === undefined ? undefined : builder.text(props.cwd, "cwd");
+  return { command, cwd, uid: props.uid || undefined, gid: props.gid || undefined, timeout: props.timeout };
 }

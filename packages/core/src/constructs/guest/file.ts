@@ -15,11 +15,21 @@ import {
   sizeOf,
 } from "../local-files.js";
 import { flag, satisfying, text } from "../props.js";
-import { kindTest } from "../resource.js";
-import { checkMode, fileMode, guestPath, modeText, normalPath, numericId } from "./attributes.js";
-import { defineGuestKind, GuestResource } from "./resource.js";
+import { kindTest, type ProjectScopedProps, Resource } from "../resource.js";
+import type { IVolume } from "../volume.js";
+import {
+  checkMode,
+  fileMode,
+  guestPath,
+  modeText,
+  normalPath,
+  OWNER_PROPS,
+  type OwnerProps,
+  renderOwner,
+} from "./attributes.js";
+import { defineGuestKind, InGuest } from "./in-guest.js";
 
-export interface GuestFileProps extends Omit<LifecycleProps, "drift"> {
+export interface GuestFileProps extends OwnerProps, Omit<LifecycleProps, "drift"> {
   /** The absolute path in the guest. Missing parents are created. */
   readonly path: string;
   /**
@@ -42,64 +52,95 @@ export interface GuestFileProps extends Omit<LifecycleProps, "drift"> {
    * @default "0644", or "0600" if `content` holds a secret
    */
   readonly mode?: number | string;
-  /**
-   * The id of the owner.
-   * @default 0
-   */
-  readonly uid?: number;
-  /**
-   * The id of the group.
-   * @default 0
-   */
-  readonly gid?: number;
 }
 
-const KIND = defineGuestKind(CATALOG["guest-file"], {
+const DEFINITION = {
   required: { path: guestPath },
   props: {
     content: z.union([text, satisfying("a Uint8Array", (content) => content instanceof Uint8Array)]),
     source: localPath,
     text: flag,
     mode: fileMode,
-    uid: numericId,
-    gid: numericId,
+    ...OWNER_PROPS,
   },
-});
+};
+
+const KIND = defineGuestKind(CATALOG["guest-file"], DEFINITION);
 
 const MAX_CONTENT_BYTES = 16 * 1024 * 1024;
 
 /** A file in an instance. */
-export class GuestFile extends GuestResource<GuestFileProps> {
+export class GuestFile extends InGuest<GuestFileProps> {
   static override readonly is = kindTest<GuestFile>(KIND);
 
   readonly #givesContent: boolean;
 
   constructor(scope: Construct, id: string, props: GuestFileProps) {
-    // The caller may go on to reuse its buffer.
-    const content = props?.content instanceof Uint8Array ? new Uint8Array(props.content) : props?.content;
-    super(scope, id, { ...props, content }, KIND, normalPath(props?.path));
-    this.#givesContent = content !== undefined || props?.source !== undefined;
+    super(scope, id, withOwnBytes(props), KIND, normalPath(props?.path));
+    this.#givesContent = givesContent(props);
   }
 
   protected override renderSpec(builder: ResourceBuilder, props: GuestFileProps): void {
-    const { content, source } = props;
-    if (!this.#givesContent || (content !== undefined && source !== undefined)) {
-      builder.error("content", "A file needs either `content` or `source`, and not both.");
-    } else if (content !== undefined && Buffer.byteLength(content) > MAX_CONTENT_BYTES) {
-      const message = `This is ${Buffer.byteLength(content)} bytes, and the limit is ${MAX_CONTENT_BYTES / 2 ** 20} MiB.`;
-      builder.error("content", message, "Save it in a file, and give that as `source`.");
-    } else if (typeof content === "string") lowerString(builder, content, props);
-    else if (content) reading(builder, "content", "the content", () => lowerBytes(builder, content, props));
-    else if (source) {
-      const file = absolutePath(source);
-      reading(builder, "source", file, () => lowerSource(builder, file, props));
-    }
-    if (props.path.endsWith("/")) builder.error("path", "The path ends with a slash.", "Add the name of the file.");
-    checkMode(builder, props.mode, "mode");
-    builder.spec.mode = modeText(props.mode ?? (holdsSecret(builder.spec.content) ? 0o600 : 0o644));
-    builder.spec.uid = props.uid ?? 0;
-    builder.spec.gid = props.gid ?? 0;
+    renderFile(builder, props, this.#givesContent);
   }
+}
+
+export interface VolumeFileProps extends Omit<GuestFileProps, "path" | "owner" | "group">, ProjectScopedProps {
+  /** The volume that holds it. */
+  readonly volume: IVolume;
+  /** The path from the root of the volume, such as `"/index.html"`. Missing parents are created. */
+  readonly path: string;
+}
+
+const IN_VOLUME = defineGuestKind(CATALOG["volume-file"], { ...DEFINITION, without: ["owner", "group"] });
+
+/**
+ * A file in a custom volume, which no instance needs to mount. It needs the API extension `file_storage_volume`, as in Incus 7.
+ * @example
+ * new VolumeFile(stack, "index", { volume, path: "/index.html", content: "<h1>Shop</h1>" });
+ */
+export class VolumeFile extends Resource<VolumeFileProps & { readonly name?: string }> {
+  static override readonly is = kindTest<VolumeFile>(IN_VOLUME);
+
+  readonly #givesContent: boolean;
+
+  constructor(scope: Construct, id: string, props: VolumeFileProps) {
+    super(scope, id, { ...withOwnBytes(props), name: normalPath(props?.path) }, IN_VOLUME);
+    this.#givesContent = givesContent(props);
+  }
+
+  protected override render(builder: ResourceBuilder, props: VolumeFileProps): void {
+    renderFile(builder, props, this.#givesContent);
+  }
+}
+
+/** The caller may go on to reuse its buffer. */
+function withOwnBytes<Props extends GuestFileProps>(props: Props): Props {
+  return props?.content instanceof Uint8Array ? { ...props, content: new Uint8Array(props.content) } : props;
+}
+
+/** It is asked of the properties as given, since those of the wrong shape are reported and left out of `render`. */
+function givesContent(props: GuestFileProps | undefined): boolean {
+  return props?.content !== undefined || props?.source !== undefined;
+}
+
+function renderFile(builder: ResourceBuilder, props: GuestFileProps, givesContent: boolean): void {
+  const { content, source } = props;
+  if (!givesContent || (content !== undefined && source !== undefined)) {
+    builder.error("content", "A file needs either `content` or `source`, and not both.");
+  } else if (content !== undefined && Buffer.byteLength(content) > MAX_CONTENT_BYTES) {
+    const message = `This is ${Buffer.byteLength(content)} bytes, and the limit is ${MAX_CONTENT_BYTES / 2 ** 20} MiB.`;
+    builder.error("content", message, "Save it in a file, and give that as `source`.");
+  } else if (typeof content === "string") lowerString(builder, content, props);
+  else if (content) reading(builder, "content", "the content", () => lowerBytes(builder, content, props));
+  else if (source) {
+    const file = absolutePath(source);
+    reading(builder, "source", file, () => lowerSource(builder, file, props));
+  }
+  if (props.path.endsWith("/")) builder.error("path", "The path ends with a slash.", "Add the name of the file.");
+  checkMode(builder, props.mode, "mode");
+  builder.spec.mode = modeText(props.mode ?? (holdsSecret(builder.spec.content) ? 0o600 : 0o644));
+  renderOwner(builder, props);
 }
 
 function lowerString(builder: ResourceBuilder, content: string, props: GuestFileProps): void {

@@ -5,7 +5,7 @@ import type { ResourceBuilder } from "../builder.js";
 import { LIFECYCLE_PROPS } from "../lifecycle.js";
 import { kindTest, type ProjectScopedProps } from "../resource.js";
 import { EXEC_PROPS, type ExecProps, REQUIRED_EXEC_PROPS, renderExec } from "./exec.js";
-import { defineGuestKind, GuestResource, hostOf, nameInInstance } from "./resource.js";
+import { defineGuestKind, hostOf, InGuest, nameInInstance } from "./in-guest.js";
 
 export interface HealthCheckProps extends ExecProps {
   /**
@@ -25,7 +25,7 @@ const KIND = defineGuestKind(CATALOG["guest-check"], {
  * A command that is repeated until it passes, after every deploy that changes its instance or anything in it.
  * `lxdcdk status` runs it too.
  */
-export class HealthCheck extends GuestResource<HealthCheckProps & ProjectScopedProps> {
+export class HealthCheck extends InGuest<HealthCheckProps & ProjectScopedProps> {
   static override readonly is = kindTest<HealthCheck>(KIND);
 
   constructor(scope: Construct, id: string, props: HealthCheckProps) {

@@ -7,7 +7,7 @@ import { isAddressOrBlock } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
 import { entryOf } from "../properties.js";
 import type { Named } from "../reference.js";
-import type { NetworkPeer } from "./peer.js";
+import type { INetworkPeer } from "./peer.js";
 import type { Ports } from "./ports.js";
 import { lowerPorts } from "./ports.js";
 
@@ -15,7 +15,7 @@ import { lowerPorts } from "./ports.js";
  * An address, subnet or range; an address set or `"$name"`. On OVN networks also `"@external"` and its opposite,
  * an ACL or its name, which stands for the NICs that have it, and a peer or `"@network/peer"`.
  */
-export type AclSubject = string | Named<"network-acl"> | Named<"network-address-set"> | NetworkPeer;
+export type AclSubject = string | Named<"network-acl"> | Named<"network-address-set"> | INetworkPeer;
 
 /** What to do with the traffic that fits all of the rule's conditions. */
 export interface AclRule {

@@ -1,9 +1,10 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import { existing, type FromNameOptions, type IResource } from "../existing.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 import type { AclRule } from "./acl-rule.js";
 import { lowerRule } from "./acl-rule.js";
 

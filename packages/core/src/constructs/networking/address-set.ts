@@ -3,9 +3,10 @@ import { CATALOG } from "../../catalog/index.js";
 import { describeValue } from "../../synth/values.js";
 import { isAddressOrBlock } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import { existing, type FromNameOptions, type IResource } from "../existing.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface NetworkAddressSetProps extends ResourceProps, ProjectScopedProps {
   /**

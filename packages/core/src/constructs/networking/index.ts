@@ -9,6 +9,7 @@ export {
   NetworkLoadBalancer,
   type NetworkLoadBalancerProps,
 } from "./load-balancer.js";
+export type { INetworkPeer } from "./peer.js";
 export { NetworkPeer, type NetworkPeerProps } from "./peer.js";
 export type { Ports } from "./ports.js";
 export { NetworkZone, type NetworkZoneProps, type ZonePeer } from "./zone.js";

@@ -1,9 +1,10 @@
 import type { Construct } from "constructs";
 import { CATALOG, type INTEGRATION_KEYS } from "../../catalog/index.js";
+import { defineKind } from "../definition.js";
 import { existing, type IResource } from "../existing.js";
 import type { ConfigOf } from "../key-table.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<typeof INTEGRATION_KEYS, "integration">> {
   /**

@@ -1,11 +1,12 @@
 import type { Construct } from "constructs";
 import { CATALOG, PEER } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import { entryOf } from "../properties.js";
-import type { Ref } from "../reference.js";
+import type { Named, Ref } from "../reference.js";
 import { nameOf } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface NetworkPeerProps extends ResourceProps, ProjectScopedProps {
   /** The OVN network on this side. */
@@ -25,6 +26,12 @@ export interface NetworkPeerProps extends ResourceProps, ProjectScopedProps {
    * @default none
    */
   readonly targetIntegration?: Ref<"network-integration">;
+}
+
+/** A peer. Unlike the class, this type is the same in every copy of lxdcdk. */
+export interface INetworkPeer extends Named<"network-peer"> {
+  /** The name of the network on this side. */
+  readonly network: string;
 }
 
 const KIND = defineKind(CATALOG["network-peer"]);

@@ -1,9 +1,10 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import type { Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 /** One answer for a record's name. */
 export interface ZoneRecordEntry {

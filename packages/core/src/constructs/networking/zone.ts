@@ -1,11 +1,12 @@
 import type { Construct } from "constructs";
 import { CATALOG, type ZONE_KEYS } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import { existing, type FromNameOptions, type IResource } from "../existing.js";
 import type { ConfigOf } from "../key-table.js";
 import { givenEntries } from "../props.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 /** A DNS server that may transfer a zone. It must meet each condition that is given. */
 export interface ZonePeer {

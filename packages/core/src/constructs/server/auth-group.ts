@@ -2,11 +2,12 @@ import type { Construct } from "constructs";
 import * as z from "zod/mini";
 import { CATALOG, PERMISSION } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import { entryOf } from "../properties.js";
 import { fixedText, objectOf, satisfying } from "../props.js";
 import type { Named } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 /** The kinds whose constructs a permission can be on. */
 const ENTITIES = ["project", "storage-pool", "instance", "profile", "network", "network-acl", "network-zone"] as const;

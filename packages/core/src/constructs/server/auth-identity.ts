@@ -2,9 +2,10 @@ import type { Construct } from "constructs";
 import * as z from "zod/mini";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import type { Ref } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 import { parseCertificate } from "./trusted-certificate.js";
 
 export interface AuthIdentityProps extends Omit<ResourceProps, "config" | "description"> {

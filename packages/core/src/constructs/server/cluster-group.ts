@@ -1,8 +1,9 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
+import { defineKind } from "../definition.js";
 import type { Named } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface ClusterGroupProps extends ResourceProps {
   /**

@@ -1,8 +1,9 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
+import { defineKind } from "../definition.js";
 import type { Ref } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface IdentityProviderGroupProps extends Omit<ResourceProps, "config" | "description"> {
   /** The groups whose permissions its members get. */

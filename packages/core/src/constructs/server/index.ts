@@ -1,3 +1,4 @@
+export { ApiResource, type ApiResourceProps } from "./api-resource.js";
 export { AuthGroup, type AuthGroupProps, type Permission } from "./auth-group.js";
 export { AuthIdentity, type AuthIdentityProps } from "./auth-identity.js";
 export { ClusterGroup, type ClusterGroupProps } from "./cluster-group.js";

@@ -1,10 +1,11 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import type { ConfigOf } from "../key-table.js";
 import type { LifecycleProps } from "../lifecycle.js";
 import { fixedText, keyValues } from "../props.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface ServerConfigProps extends Omit<LifecycleProps, "drift"> {
   /**

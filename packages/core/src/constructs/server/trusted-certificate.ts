@@ -2,10 +2,11 @@ import { X509Certificate } from "node:crypto";
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import { fixedText } from "../props.js";
 import type { Ref } from "../reference.js";
 import type { ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface TrustedCertificateProps extends Omit<ResourceProps, "config"> {
   /** The certificate, as PEM text. */

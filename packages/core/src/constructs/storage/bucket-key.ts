@@ -2,8 +2,9 @@ import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import { holdsSecret } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 import type { IStorageBucket } from "./bucket.js";
 
 export interface StorageBucketKeyProps extends Omit<ResourceProps, "config">, ProjectScopedProps {

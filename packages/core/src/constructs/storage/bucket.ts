@@ -1,10 +1,14 @@
 import type { Construct } from "constructs";
 import { CATALOG, type VOLUME_KEYS } from "../../catalog/index.js";
+import type { ResourceBuilder } from "../builder.js";
+import { renderOrigin } from "../copy-of.js";
+import { defineKind } from "../definition.js";
 import type { ConfigOf } from "../key-table.js";
+import { localPath } from "../local-files.js";
 import type { Named, Ref } from "../reference.js";
 import { nameOf } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 /** A bucket, whether or not the app declares it. */
 export interface IStorageBucket extends Named<"storage-bucket"> {
@@ -25,9 +29,14 @@ export interface StorageBucketProps extends ResourceProps<ConfigOf<typeof VOLUME
    * @default the member that answers
    */
   readonly target?: string;
+  /**
+   * A file on this machine that `incus storage bucket export` wrote. It counts only at creation.
+   * @default none
+   */
+  readonly fromBackup?: string | URL;
 }
 
-const KIND = defineKind(CATALOG["storage-bucket"], { removalPolicy: "retain" });
+const KIND = defineKind(CATALOG["storage-bucket"], { removalPolicy: "retain", props: { fromBackup: localPath } });
 
 /** An S3 bucket. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`. */
 export class StorageBucket extends Resource<StorageBucketProps> implements IStorageBucket {
@@ -54,5 +63,10 @@ export class StorageBucket extends Resource<StorageBucketProps> implements IStor
   /** Where S3 clients reach it, known at deploy time. */
   get url(): string {
     return this.attribute("url");
+  }
+
+  protected override render(builder: ResourceBuilder, props: StorageBucketProps): void {
+    super.render(builder, props);
+    renderOrigin(builder, { fromBackup: props.fromBackup });
   }
 }

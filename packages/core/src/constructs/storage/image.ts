@@ -3,13 +3,14 @@ import * as z from "zod/mini";
 import { CATALOG, IMAGE_ALIAS } from "../../catalog/index.js";
 import type { Value } from "../../manifest/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import type { ConfigValue } from "../key-table.js";
 import { absolutePath, localPath } from "../local-files.js";
-import { fixedText, keyValues, reference } from "../props.js";
+import { fixedText, flag, keyValues, recordOf, reference } from "../props.js";
 import type { Named, Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
-import type { InstanceSnapshot } from "./instance-snapshot.js";
+import { kindTest, Resource } from "../resource.js";
+import type { IInstanceSnapshot } from "./instance-snapshot.js";
 
 export interface ImageProps extends Omit<ResourceProps, "config">, ProjectScopedProps {
   /**
@@ -31,7 +32,7 @@ export interface ImageProps extends Omit<ResourceProps, "config">, ProjectScoped
    * A stopped instance, or a snapshot, to publish. A name may be `"instance/snapshot"`.
    * @default none
    */
-  readonly instance?: Ref<"instance"> | InstanceSnapshot;
+  readonly instance?: Ref<"instance"> | IInstanceSnapshot;
   /**
    * What the image is for, with `from` or `rootfs`.
    * @default "container"
@@ -42,6 +43,21 @@ export interface ImageProps extends Omit<ResourceProps, "config">, ProjectScoped
    * @default none
    */
   readonly aliases?: readonly string[];
+  /**
+   * A description for `name` or any of `aliases`.
+   * @default they are left alone
+   */
+  readonly aliasDescriptions?: Readonly<Record<string, string>>;
+  /**
+   * When the image is fetched, also give it the aliases that it has on the remote in `from`, where those are free.
+   * @default false
+   */
+  readonly copyAliases?: boolean;
+  /**
+   * The architecture to fetch from a simplestreams remote, as that spells it, such as `"arm64"`.
+   * @default the server's
+   */
+  readonly architecture?: string;
   /**
    * Let anyone who can reach the server download it.
    * @default false
@@ -68,6 +84,9 @@ const KIND = defineKind(CATALOG.image, {
     instance: z.union([reference("instance"), reference("instance-snapshot")]),
     type: z.enum(["container", "virtual-machine"]),
     properties: keyValues,
+    aliasDescriptions: recordOf(fixedText),
+    copyAliases: flag,
+    architecture: fixedText,
   },
 });
 
@@ -99,6 +118,13 @@ export class Image extends Resource<ImageProps> {
     if (props.rootfs && !props.file) builder.error("rootfs", "This needs `file`, with the image's metadata.");
     if (props.type && !props.from && !props.rootfs) builder.error("type", "This goes only with `from` or `rootfs`.");
     if (props.autoUpdate && !props.from) builder.error("autoUpdate", "Only an image from a remote can follow it.");
+    for (const field of ["copyAliases", "architecture"] as const)
+      if (props[field] && !props.from) builder.error(field, "This goes only with `from`.");
+    const described = Object.keys(props.aliasDescriptions ?? {});
+    for (const alias of described.filter((each) => each !== builder.name && !props.aliases?.includes(each)))
+      builder.error(`aliasDescriptions.${alias}`, "The image has no such alias.", "Add it to `aliases`.");
+    builder.spec.alias_descriptions = described.length > 0 ? props.aliasDescriptions : undefined;
+    builder.options.copyAliases = props.copyAliases || undefined;
     for (const alias of props.aliases ?? []) {
       if (!IMAGE_ALIAS.pattern.test(alias))
         builder.error("aliases", `The alias ${JSON.stringify(alias)} must ${IMAGE_ALIAS.must}.`);
@@ -116,12 +142,13 @@ export class Image extends Resource<ImageProps> {
   }
 }
 
-function sourceOf(builder: ResourceBuilder, { from, file, rootfs, instance, type }: ImageProps): Value | undefined {
+function sourceOf(builder: ResourceBuilder, props: ImageProps): Value | undefined {
+  const { from, file, rootfs, instance, type, architecture } = props;
   const ofType: Record<string, string> = type === "virtual-machine" ? { type } : {};
   if (from) {
     if (!/^[^:/]+:(?!\/\/)/.test(from))
       builder.error("from", 'This must start with a remote, as in "images:debian/12".');
-    return { image: from, ...ofType };
+    return { image: from, ...ofType, ...(architecture && { architecture }) };
   }
   if (file) {
     const asset = builder.asset(absolutePath(file), "file");
@@ -130,7 +157,7 @@ function sourceOf(builder: ResourceBuilder, { from, file, rootfs, instance, type
   return instance && publishedFrom(builder, instance);
 }
 
-function publishedFrom(builder: ResourceBuilder, given: string | Named<"instance"> | InstanceSnapshot): Value {
+function publishedFrom(builder: ResourceBuilder, given: string | Named<"instance"> | IInstanceSnapshot): Value {
   if (typeof given === "object" && given.kind === "instance-snapshot") {
     const snapshot = builder.refer(given.kind, given, "instance", { parent: given.instance });
     return { instance: given.instance, snapshot };

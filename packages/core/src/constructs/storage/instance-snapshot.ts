@@ -1,11 +1,12 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { ResourceBuilder } from "../builder.js";
+import { defineKind } from "../definition.js";
 import { flag } from "../props.js";
-import type { Ref } from "../reference.js";
+import type { Named, Ref } from "../reference.js";
 import { nameOf } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 
 export interface InstanceSnapshotProps extends Omit<ResourceProps, "config" | "description">, ProjectScopedProps {
   /** The instance to take it of. */
@@ -15,6 +16,12 @@ export interface InstanceSnapshotProps extends Omit<ResourceProps, "config" | "d
    * @default false
    */
   readonly stateful?: boolean;
+}
+
+/** A snapshot of an instance. Unlike the class, this type is the same in every copy of lxdcdk. */
+export interface IInstanceSnapshot extends Named<"instance-snapshot"> {
+  /** The name of its instance. */
+  readonly instance: string;
 }
 
 const KIND = defineKind(CATALOG["instance-snapshot"], {

@@ -1,7 +1,8 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
+import { defineKind } from "../definition.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import { defineKind, kindTest, Resource } from "../resource.js";
+import { kindTest, Resource } from "../resource.js";
 import type { IVolume } from "../volume.js";
 
 export interface VolumeSnapshotProps extends Omit<ResourceProps, "config">, ProjectScopedProps {

@@ -33,11 +33,7 @@ export async function connectHttps(remote: Remote, project: string, env: NodeJS.
 
   const problems: Problem[] = [];
   for (const origin of origins) {
-    const url = new URL(origin);
-    const proxy = proxyFor(url, env);
-    const connect = async (signal: AbortSignal) =>
-      connectTls(url, tls, signal, proxy && (await tunnel(proxy, url, tls.timeoutSeconds, signal)));
-    const transport = new Transport({ address: origin, connect, headers: { host: url.host, ...headers }, timeouts });
+    const transport = httpsTransport(origin, tls, env, headers);
     let server: ServerReply | undefined;
     try {
       server = await readServer(transport);
@@ -56,6 +52,19 @@ export async function connectHttps(remote: Remote, project: string, env: NodeJS.
     }
   }
   throw new LxdcdkError(problems);
+}
+
+export function httpsTransport(origin: string, tls: TlsOptions, env: NodeJS.ProcessEnv, headers = {}): Transport {
+  const url = new URL(origin);
+  const proxy = proxyFor(url, env);
+  const connect = async (signal: AbortSignal) =>
+    connectTls(url, tls, signal, proxy && (await tunnel(proxy, url, tls.timeoutSeconds, signal)));
+  return new Transport({
+    address: origin,
+    connect,
+    headers: { host: url.host, ...headers },
+    timeouts: timeoutsFrom(env),
+  });
 }
 
 /** Pins the server as `remote add` would, so that the token is not needed again. */

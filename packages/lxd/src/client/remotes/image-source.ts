@@ -38,6 +38,11 @@ export interface ImageSource {
   project?: string;
 }
 
+export interface ImageAlias {
+  readonly name: string;
+  readonly description?: string;
+}
+
 /** The image servers that each client knows without being told. */
 export const BUILT_IN: Readonly<Record<Flavor, ReadonlyMap<string, string>>> = {
   lxd: new Map([
@@ -54,7 +59,7 @@ export function builtInServer(flavor: Flavor, remote: string): string | undefine
   return BUILT_IN[flavor].get(remote);
 }
 
-/** An image on a server that anyone may read. The target fetches it, and lxdcdk never connects there. */
+/** An image on a server that anyone may read. The target fetches it. */
 export function publicSource(remote: Remote, name: string, target: Pick<Client, "remote" | "server">): ImageSource {
   const { flavor, extensions } = target.server;
   const declared = protocolOf(remote);

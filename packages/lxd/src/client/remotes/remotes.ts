@@ -1,8 +1,10 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
+import { apiPath } from "../api.js";
 import type { Client } from "../client.js";
 import { connectSocket, type Flavor, localSocket } from "../local.js";
 import { withCredentials } from "./credentials-helper.js";
 import { ClientDirectory, type ConfiguredRemote } from "./directory.js";
+import type { ImageAlias } from "./image-source.js";
 import {
   aliasOrFingerprint,
   builtInServer,
@@ -66,6 +68,23 @@ export class Remotes {
       throw new LxdcdkError({ message: 'Incus has no remote "ubuntu".', mend: `Use "images:ubuntu/${name}".` });
     }
     return privateSource(await this.connect(remoteName), name, client);
+  }
+
+  /** The aliases that an image has on the remote that `image` names. Unlike a download, this connects to that remote. */
+  async imageAliases(image: string, fingerprint: string, client: Client): Promise<ImageAlias[]> {
+    const remote = this.imageRemote(parseImageName(image).remote ?? client.remote, client.server.flavor);
+    if (isImageServer(remote)) {
+      const { aliasesOnImageServer } = await import("./image-aliases.js");
+      return aliasesOnImageServer(
+        remote,
+        publicSource(remote, parseImageName(image).name, client),
+        fingerprint,
+        this.env,
+      );
+    }
+    const holder = await this.connect(remote.name);
+    const path = apiPath(["images", fingerprint], { project: holder.defaultProject });
+    return (await holder.get<{ aliases: ImageAlias[] | null }>(path)).aliases ?? [];
   }
 
   async close(): Promise<void> {

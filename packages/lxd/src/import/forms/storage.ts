@@ -30,7 +30,9 @@ export const STORAGE_FORMS: Record<string, Form> = {
   volume: {
     omits: isVolumeDefault,
     obstacle: ({ before }) =>
-      before?.get("content_type") === "iso" ? "an ISO volume cannot hold a marker" : undefined,
+      before?.get("content_type") === "iso"
+        ? "an ISO volume is declared with its file, which the server does not have"
+        : undefined,
   },
   "storage-bucket": { omits: isVolumeDefault },
   "storage-bucket-key": { omits: (label) => label.endsWith("-key") },

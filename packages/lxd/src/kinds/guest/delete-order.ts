@@ -2,22 +2,24 @@ import { posix } from "node:path";
 import { deviceOf, textAt } from "../../model/fields.js";
 import { awaitDeletes, type Proposals } from "../../provider/proposal.js";
 import { contentsOf, isRealChange, isRunning, type Resource, runsAfterwards } from "../../provider/resource.js";
+import { isPath } from "../instance/delete.js";
 import { isVirtualMachine, profilesOf } from "../instance/state.js";
-import { mergedSettingsOf, mountOver } from "./ownership.js";
+import { diskAt, mergedSettingsOf } from "./ownership.js";
 
 // A delete in a guest is part of the work in that guest, so unlike other deletes it does not simply come last.
-
-const isPath = ({ kind }: Resource): boolean => kind.name === "guest-file" || kind.name === "guest-directory";
 
 /** A path is deleted while it can still be reached, and before what runs in the guest or takes its place. */
 export function* orderDelete(resource: Resource): Proposals {
   const instance = resource.action === "delete" && resource.graph.parentOf(resource);
   if (!instance) return;
-  const followers = contentsOf(instance).filter(
-    (other) => other.desired && isRealChange(other) && (!isPath(other) || overlap(resource, other)),
-  );
-  // A delete in a virtual machine goes through its agent, so a stopped one must be started first.
-  if (isVirtualMachine(instance) && !isRunning(instance) && runsAfterwards(instance)) {
+  const runsCommand = resource.kind.name === "guest-resource";
+  const changes = contentsOf(instance).filter((other) => other.desired && isRealChange(other));
+  // A remove command may need a service that was stopped by hand.
+  const repairs = runsCommand ? changes.filter(isRepair) : [];
+  for (const other of repairs) yield { waitsFor: { resource: other, isOptional: true } };
+  const followers = changes.filter((other) => !repairs.includes(other) && (!isPath(other) || overlap(resource, other)));
+  // A command needs a running guest, and so does a delete in a virtual machine, which goes through its agent.
+  if ((runsCommand || isVirtualMachine(instance)) && !isRunning(instance) && runsAfterwards(instance)) {
     yield { waitsFor: { resource: instance } };
   } else {
     const editsDevices = ({ edits }: Resource): boolean => edits.some(({ id }) => deviceOf(id) !== undefined);
@@ -25,6 +27,10 @@ export function* orderDelete(resource: Resource): Proposals {
     followers.push(...[instance, ...profiles].filter(isRealChange));
   }
   for (const other of followers) for (const wait of awaitDeletes([resource])) yield { for: other, ...wait };
+}
+
+function isRepair({ isConditional, edits }: Resource): boolean {
+  return edits.length > 0 ? edits.every(({ cause }) => cause === "drift") : isConditional === true;
 }
 
 /** Whether two paths are the same, or one lies below the other. */
@@ -36,7 +42,7 @@ function overlap({ address: one }: Resource, { address: other }: Resource): bool
 export function placeOnMount(resource: Resource, when: "before" | "after"): string[] {
   const { graph, address } = resource;
   const instance = isPath(resource) && graph.parentOf(resource);
-  const mount = instance && mountOver(address.name, mergedSettingsOf(instance, when));
+  const mount = instance && diskAt(address.name, instance, mergedSettingsOf(instance, when));
   if (!mount) return [];
   const inside = posix.relative(posix.resolve("/", textAt(mount, "path") ?? "/"), address.name);
   return [`path ${mount.get("pool")} ${posix.join(textAt(mount, "source") ?? "", inside)}`];

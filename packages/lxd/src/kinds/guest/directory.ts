@@ -4,15 +4,8 @@ import { listDirectory, withSftp } from "../../client/index.js";
 import type { Job } from "../../provider/job.js";
 import type { DesiredResource } from "../../provider/resource.js";
 import { guestKind, instanceOf } from "./kind.js";
-import {
-  adoptionNeeded,
-  outlivesRestore,
-  permissionsOver,
-  recordOf,
-  remountsOf,
-  takenBy,
-  wasThere,
-} from "./ownership.js";
+import { adoptionNeeded, outlivesRestore, recordOf, remountsOf, takenBy, wasThere } from "./ownership.js";
+import { permissionsOver } from "./permissions.js";
 import { baselineOver, ensureDirectory, reviewPlace, reviewRemoval, withPlace } from "./place.js";
 import type { ReadOptions } from "./reading.js";
 
@@ -38,7 +31,7 @@ function placeDirectory(job: Job, resource: DesiredResource): Promise<void> {
     const { found, mount } = place;
     const existing = found.entry;
     if (existing && existing.type !== "directory") throw new LxdcdkError(`${path} is a ${existing.type} in the guest.`);
-    const taken = takenBy(resource, desired, { found, mount, replacesContent: false });
+    const taken = takenBy(resource, desired, { ...place, mount, replacesContent: false });
     if (taken && !job.mayAdopt) throw adoptionNeeded(resource, taken);
 
     // The marker is written first, so that a killed deploy leaves no directory without one.
@@ -46,7 +39,7 @@ function placeDirectory(job: Job, resource: DesiredResource): Promise<void> {
     const isFirst = !recordOf(resource, mount !== undefined);
     if (isFirst) await record();
     await ensureDirectory(sftp, path);
-    await sftp.setPermissions(path, permissionsOver(existing, desired));
+    await sftp.setPermissions(path, permissionsOver(existing, desired, place.accounts));
     if (!isFirst) await record();
   });
 }

@@ -15,11 +15,11 @@ import {
   isAsWritten,
   isWrittenByDeploy,
   mayHoldData,
-  permissionsOver,
   recordOf,
   takenBy,
   wasThere,
 } from "./ownership.js";
+import { permissionsOver } from "./permissions.js";
 import { baselineOver, ensureDirectory, type Place, withPlace } from "./place.js";
 import { type Content, contentOf, type PathContents, type ReadOptions, versionOf } from "./reading.js";
 
@@ -100,6 +100,7 @@ export async function placeFile(job: Job, resource: DesiredResource): Promise<vo
     const permissions = permissionsOver(
       existing?.type === "file" && (hasRecord || kept) ? existing : undefined,
       desired,
+      place.accounts,
     );
     let written = modified;
     if (source && !kept) {
@@ -134,7 +135,7 @@ function refuseUnplannedLoss(
   const instance = resource.graph.parentOf(resource);
   if (job.mayAdopt || !instance) return;
   const replaces = source !== undefined && replacesContent(resource, desired, place, source.content);
-  const taken = takenBy(resource, desired, { found, mount, replacesContent: replaces });
+  const taken = takenBy(resource, desired, { ...place, mount, replacesContent: replaces });
   if (taken) throw adoptionNeeded(resource, taken);
 
   const isOfThisDeploy = mount ? !mayHoldData(mount, instance) : isWrittenByDeploy(instance);

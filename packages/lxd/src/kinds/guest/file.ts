@@ -3,8 +3,10 @@ import { asText, inputsOf } from "@lxdcdk/core/manifest";
 import type { FieldId } from "../../model/fields.js";
 import { assetIfAny } from "../../model/live.js";
 import { SECRET } from "../../model/marker.js";
+import type { Kind, Review } from "../../provider/kind.js";
 import { type Proposal, type Proposals, requireAsset } from "../../provider/proposal.js";
 import { type Desired, type DesiredResource, type Edit, isNew, type Resource } from "../../provider/resource.js";
+import { volumesOf } from "../instance/layout.js";
 import {
   contentReadOptions,
   holdsOthersContent,
@@ -20,17 +22,28 @@ import { type Content, contentOf, localContent, MOST_BYTES_SHOWN, summaryOf, ver
 
 const CONTENT_FIELDS: readonly FieldId[] = ["content", "asset", "size"];
 
-export const guestFile = guestKind(
-  CATALOG["guest-file"],
-  {
+export const guestFile = fileKind(CATALOG["guest-file"]);
+export const volumeFile = fileKind(CATALOG["volume-file"], [goBeforeMounts]);
+
+/** The server shifts the owners of a volume's files when a container mounts it, and must not do so during a write. */
+function* goBeforeMounts(file: Resource): Proposals {
+  const volume = file.graph.parentOf(file);
+  for (const instance of volume && file.desired ? file.graph.all("instance") : []) {
+    if (instance.action && volumesOf(instance, "after").some((each) => each === volume))
+      yield { for: instance, waitsFor: { resource: file, isOptional: true } };
+  }
+}
+
+function fileKind(facts: Kind["facts"], final: Review["final"] = []): Kind {
+  const review: Review = {
     desired: [reviewFile, requireSource],
     removed: [(resource) => reviewRemoval(resource, (instance) => reviewLostContent(resource, instance))],
     displacedBy: remountsOf,
     outlivesRestore,
-  },
-  (resource) => [(job) => placeFile(job, resource)],
-  [removeFile],
-);
+    final,
+  };
+  return guestKind(facts, review, (resource) => [(job) => placeFile(job, resource)], [removeFile]);
+}
 
 /** A file that has left the code may hold the guest's data. On a mounted disk it then stays. */
 function reviewLostContent(resource: Resource, instance: Resource): Proposal {

@@ -1,6 +1,5 @@
 import { posix } from "node:path";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import type { Entry, FilePermissions } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
 import { type Device, type Expanded, isMount, volumeNameOf } from "../../model/devices.js";
 import { sameValue, textAt } from "../../model/fields.js";
@@ -19,6 +18,7 @@ import {
 } from "../../provider/resource.js";
 import { volumesOf } from "../instance/layout.js";
 import { expandOver, isVirtualMachine, profilesOf } from "../instance/state.js";
+import { type Accounts, modeText, permissionsOver } from "./permissions.js";
 import type { PathContents } from "./reading.js";
 
 // Decides who owns what is at a path in a guest. The marker is on the instance, but the bytes on a mounted disk can
@@ -40,6 +40,10 @@ interface PathAccess {
 }
 
 export function accessTo(path: string, instance: Resource): PathAccess {
+  if (!instance.kind.power) {
+    const [mount, isFresh] = [asMount(instance), startsEmpty(instance)];
+    return { mount, isFresh, getsOtherDisk: isFresh, isRestored: instance.restoration !== undefined };
+  }
   const [before, after] = [
     mountOver(path, mergedSettingsOf(instance, "before")),
     mountOver(path, mergedSettingsOf(instance, "after")),
@@ -58,6 +62,16 @@ export function accessTo(path: string, instance: Resource): PathAccess {
     unreadable: isRunning(instance) ? undefined : obstacleWhileStopped(instance, before),
     unwritable: runsAfterwards(instance) ? undefined : obstacleWhileStopped(instance, after),
   };
+}
+
+/** The files of a `VolumeFile`'s volume are treated as if an instance had that volume mounted. */
+function asMount({ address: { pool = "", name } }: Resource): Device {
+  return new Map(Object.entries({ type: "disk", pool, source: name }));
+}
+
+/** The disk that a path in an instance or a volume lies on, unless that is a root disk. */
+export function diskAt(path: string, parent: Resource, settings: Expanded): Device | undefined {
+  return parent.kind.power ? mountOver(path, settings) : asMount(parent);
 }
 
 export function mergedSettingsOf(instance: Resource, when: "before" | "after"): Expanded {
@@ -116,7 +130,7 @@ export function recordOf(resource: Resource, isOnMount: boolean): Marker | undef
 /** The changes that mount another disk at the path. */
 export function remountsOf(resource: Resource): Resource[] {
   const instance = resource.graph.parentOf(resource);
-  if (!instance?.after || !resource.after || isNew(instance) || instance.restoration) return [];
+  if (!instance?.kind.power || !instance.after || !resource.after || isNew(instance) || instance.restoration) return [];
   const replaced = volumesOf(instance, "after").filter(({ action }) => action === "replace");
   const layers = [
     instance,
@@ -144,13 +158,14 @@ interface PathWrite {
   readonly mount: Device | undefined;
   /** The write replaces content that differs from the desired content. */
   readonly replacesContent: boolean;
+  readonly accounts?: Accounts;
 }
 
 /** What a write takes from someone else on a mounted disk, in words, if it takes anything. That needs `--adopt`. */
 export function takenBy(
   resource: Resource,
   desired: Desired,
-  { found, mount, replacesContent }: PathWrite,
+  { found, mount, replacesContent, accounts }: PathWrite,
 ): string | undefined {
   const { entry, isEmpty } = found;
   const instance = resource.graph.parentOf(resource);
@@ -159,7 +174,7 @@ export function takenBy(
   if (replacesContent) return `${subject}, with other content.`;
   // An empty directory of root's is a mount point or a parent, which nobody chose to make.
   if (isEmpty || entry.type === "symlink") return undefined;
-  const { mode, uid, gid } = permissionsOver(entry, desired);
+  const { mode, uid, gid } = permissionsOver(entry, desired, accounts);
   if (uid !== entry.uid || gid !== entry.gid) return `${subject}, with the owner ${entry.uid}:${entry.gid}.`;
   return mode === entry.mode ? undefined : `${subject}, with the mode ${modeText(entry.mode)}.`;
 }
@@ -177,20 +192,7 @@ export function adoptionNeeded(resource: Resource, taken: string): LxdcdkError {
 
 /** Whether earlier work of this deploy, such as a boot or a command, may have written to the instance's root disk. */
 export function isWrittenByDeploy(instance: Resource): boolean {
-  const runs = (each: Resource): boolean => each.kind.name === "guest-command" && isRealChange(each);
+  const runs = (each: Resource): boolean =>
+    ["guest-command", "guest-resource"].includes(each.kind.name) && isRealChange(each);
   return isRealChange(instance) || contentsOf(instance).some(runs);
-}
-
-export const PERMISSIONS = ["mode", "uid", "gid"] as const;
-
-/** The desired permissions. Those under `ignoreChanges` come from the existing entry. */
-export function permissionsOver(existing: Entry | undefined, desired: Desired): Required<FilePermissions> {
-  const { mode, uid, gid } = desired.manifest.spec;
-  const permissions = { mode: Number.parseInt(String(mode), 8), uid: Number(uid), gid: Number(gid) };
-  for (const id of PERMISSIONS) if (existing && desired.ignores(id)) permissions[id] = existing[id];
-  return permissions;
-}
-
-export function modeText(mode: number): string {
-  return mode.toString(8).padStart(4, "0");
 }

@@ -1,14 +1,15 @@
 import { posix } from "node:path";
-import type { Json } from "@lxdcdk/core/manifest";
+import { LxdcdkError } from "@lxdcdk/core/manifest";
+import type { FileHost } from "../../client/index.js";
 import { type Entry, ServerError, type Sftp, withSftp } from "../../client/index.js";
 import { type Device, expand, expandedFieldsOf } from "../../model/devices.js";
+import type { Live } from "../../model/live.js";
 import type { Marker } from "../../model/marker.js";
 import { isImportName } from "../../provider/archives.js";
 import type { Job } from "../../provider/job.js";
 import { type Proposal, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
 import {
-  type Desired,
   type DesiredResource,
   type Edit,
   isNew,
@@ -17,21 +18,28 @@ import {
   runsAfterwards,
 } from "../../provider/resource.js";
 import { isUp, refOf } from "../instance/state.js";
-import { impactOn, instanceOf } from "./kind.js";
+import { impactOn } from "./kind.js";
 import {
   accessTo,
+  diskAt,
+  isWrittenByDeploy,
   mayHoldData,
   mergedSettingsOf,
-  modeText,
-  mountOver,
   mountsOf,
-  PERMISSIONS,
-  permissionsOver,
   recordOf,
   takenBy,
   titleOfMount,
   wasThere,
 } from "./ownership.js";
+import {
+  type Accounts,
+  accountsQuery,
+  missingAccounts,
+  namesAccounts,
+  permissionEdits,
+  permissionEditsInCode,
+  readAccounts,
+} from "./permissions.js";
 import { type PathContents, pathQuery, type ReadOptions, readPath } from "./reading.js";
 
 // What files and directories have in common.
@@ -41,6 +49,8 @@ export interface Place {
   /** Absent: the guest could not be read. */
   readonly found?: PathContents;
   readonly mount?: Device;
+  /** Present where an owner or a group is given by name, and the guest could be read. */
+  readonly accounts?: Accounts;
 }
 
 /** What sets the review of a file apart from that of a directory. */
@@ -74,9 +84,20 @@ export function placeInPlan(
   if (isImportName(instance.live.address.name)) return { mount, obstacle: "its restore is yet to be finished" };
   const settings = mergedSettingsOf(instance, "after");
   const resolve = mountsOf(settings).length > 0;
-  const found = resource.graph.query(pathQuery(refOf(instance.live.address), path, { ...options, resolve }));
+  const found = resource.graph.query(pathQuery(hostOf(instance.live), path, { ...options, resolve }));
   if (found?.failure !== undefined) return { mount, obstacle: found.failure };
-  return { found, mount: mountOver(found?.realPath ?? path, settings) };
+  const isNamed = resource.desired && namesAccounts(resource.desired) && !isNew(instance);
+  const accounts = isNamed ? resource.graph.query(accountsQuery(refOf(instance.live.address))) : undefined;
+  return { found, mount: diskAt(found?.realPath ?? path, instance, settings), accounts };
+}
+
+function hostOf({ address, body }: Live): FileHost {
+  const stored = address.pool && body.config?.["volatile.idmap.last"];
+  const ranges: { Isuid: boolean; Isgid: boolean; Nsid: number; Hostid: number }[] = JSON.parse(stored || "[]") ?? [];
+  const [uid, gid] = (["Isuid", "Isgid"] as const).map(
+    (type) => ranges.find((it) => it[type] && it.Nsid === 0)?.Hostid,
+  );
+  return { ...refOf(address), ...(uid && gid && { shift: { uid, gid } }) };
 }
 
 /** Calls `use` with what is at the job's path now. Does nothing if the instance has been deleted. */
@@ -87,19 +108,23 @@ export async function withPlace(
 ): Promise<void> {
   const [live, planned] = [await job.confirmParent(), job.resource.graph.parentOf(job.resource)];
   if (!live || !planned) return;
-  if (isUp(live) && !isRunning(planned) && !runsAfterwards(planned))
+  if (planned.kind.power && isUp(live) && !isRunning(planned) && !runsAfterwards(planned))
     throw changedSincePlan(planned, "has been started");
   const settings = expand([expandedFieldsOf(live.body)]);
-  const [{ client }, instance, path] = [job, instanceOf(job), job.resource.address.name];
+  const [{ client }, instance, path] = [job, hostOf(live), job.resource.address.name];
+  const { desired } = job.resource;
+  const accounts = desired && namesAccounts(desired) ? await readAccounts(client, instance) : undefined;
+  const missing = desired && accounts ? missingAccounts(desired, accounts) : [];
+  if (missing.length > 0) throw new LxdcdkError(missing);
   await withSftp(client, instance, async (sftp) => {
     const found = await readPath({ client, instance, sftp }, path, {
       ...options,
       resolve: mountsOf(settings).length > 0,
     });
-    const mount = mountOver(found.realPath ?? path, settings);
+    const mount = diskAt(found.realPath ?? path, planned, settings);
     // A stopped instance shows its root disk where a mount belongs.
     if (mount && !isUp(live)) throw changedSincePlan(planned, "has been stopped");
-    await use({ found, mount }, sftp);
+    await use({ found, mount, accounts }, sftp);
   });
 }
 
@@ -111,7 +136,7 @@ export function* reviewPlace(resource: DesiredResource, review: PlaceReview): Pr
   const { isFresh, isRestored, unwritable } = accessTo(path, instance);
   const { obstacle, ...seen } = placeInPlan(resource, instance, review.read);
   const place = isVacated(resource) ? { ...seen, found: {} } : seen;
-  const { found, mount } = place;
+  const { found, mount, accounts } = place;
   const type = found?.entry?.type;
   const record = recordOf(resource, mount !== undefined);
   if (desired.adopts && record) yield { marker: { baseline: record.baseline } };
@@ -124,7 +149,7 @@ export function* reviewPlace(resource: DesiredResource, review: PlaceReview): Pr
   }
 
   const replacesContent = review.replacesContent?.(place) ?? false;
-  const taken = found && takenBy(resource, desired, { found, mount, replacesContent });
+  const taken = found && takenBy(resource, desired, { found, mount, accounts, replacesContent });
   if (taken) yield { needsAdoption: true, note: taken };
   else if (type && !record) yield { note: `There is a ${type} at this path already, which this takes over.` };
   if (!isNew(resource) && isFresh) yield { note: "Another disk comes to be mounted here, so it is made again." };
@@ -137,7 +162,11 @@ export function* reviewPlace(resource: DesiredResource, review: PlaceReview): Pr
     yield { uncompared: { message: `${path} is not compared with the guest: ${obstacle}.` } };
 
   const content = review.compareContent?.(place) ?? {};
-  const permissions = permissionEdits(resource, desired, found ?? (record && !isNew(resource) ? undefined : {}));
+  const permissions =
+    !found && record && !isNew(resource)
+      ? permissionEditsInCode(resource)
+      : permissionEdits(resource, desired, type === "symlink" ? undefined : found?.entry, accounts);
+  if (accounts && !isWrittenByDeploy(instance)) yield* missingAccounts(desired, accounts).map(refuse);
   const edits = [...(content.edits ?? []), ...permissions].map(
     (edit): Edit => ({ ...edit, cause: record ? edit.cause : "code", impact: impactOn(instance) }),
   );
@@ -152,19 +181,6 @@ function isVacated({ graph, address }: Resource): boolean {
   const kind = address.kind === "guest-file" ? "guest-directory" : "guest-file";
   const former = graph.find({ ...address, kind });
   return former?.action === "delete" && !wasThere(former.live?.marker);
-}
-
-function permissionEdits(resource: Resource, desired: Desired, found: PathContents | undefined): Edit[] {
-  const inCode = resource.edits.filter(({ id }) => PERMISSIONS.some((permission) => permission === id));
-  if (!found) return inCode;
-  const entry = found.entry?.type === "symlink" ? undefined : found.entry;
-  const wanted = permissionsOver(entry, desired);
-  return PERMISSIONS.filter((id) => entry?.[id] !== wanted[id] || isNew(resource)).map((id) => {
-    const shown = (value: number): Json => (id === "mode" ? modeText(value) : value);
-    const before = entry && entry[id] !== wanted[id] ? shown(entry[id]) : undefined;
-    const cause = isNew(resource) || inCode.some((edit) => edit.id === id) ? "code" : "drift";
-    return { id, before, after: shown(wanted[id]), cause, impact: "none" };
-  });
 }
 
 /** `reviewContent` may decide that the path stays. It is called only if the path can be removed. */

@@ -6,7 +6,7 @@ import pLimit from "p-limit";
 import {
   type Client,
   type Entry,
-  type InstanceRef,
+  type FileHost,
   listDirectory,
   readFile,
   ServerError,
@@ -80,9 +80,9 @@ export interface ReadOptions {
 // Each read holds two connections, and a tree may have a thousand files.
 const limit = pLimit(8);
 
-export function pathQuery(instance: InstanceRef, path: string, options: ReadOptions): Query<PathContents> {
+export function pathQuery(instance: FileHost, path: string, options: ReadOptions): Query<PathContents> {
   return {
-    id: JSON.stringify(["guest", instance.project, instance.name, path, options]),
+    id: JSON.stringify(["guest", ...Object.values(instance), path, options]),
     run: (client) =>
       limit(() => withSftp(client, instance, (sftp) => readPath({ client, instance, sftp }, path, options))).catch(
         (error: unknown) => {
@@ -96,7 +96,7 @@ export function pathQuery(instance: InstanceRef, path: string, options: ReadOpti
 /** An open connection to the files of an instance. */
 interface Guest {
   readonly client: Client;
-  readonly instance: InstanceRef;
+  readonly instance: FileHost;
   readonly sftp: Sftp;
 }
 

@@ -8,21 +8,24 @@ import { type Found, isImplicit, type Listing } from "../../provider/kind.js";
 import { listEverywhere } from "../../provider/listing.js";
 import { recordedAddresses } from "../../provider/markers.js";
 import { notice, type Proposals, refuse, requireAsset } from "../../provider/proposal.js";
-import {
-  type Desired,
-  type DesiredResource,
-  isNew,
-  optionEdit,
-  type Resource,
-  titleOf,
-} from "../../provider/resource.js";
+import { type DesiredResource, isNew, optionEdit, type Resource, titleOf } from "../../provider/resource.js";
 import { claimWholeKind, postNewName, type RestKind, restKind } from "../../provider/rest.js";
 import { willRun } from "../instance/state.js";
 import { whatIsMissing } from "../storage/original.js";
-import { deleteImage, installImage, ownFingerprint, refusalOfForeign, sourceIn, updateImage } from "./steps.js";
+import {
+  deleteImage,
+  installImage,
+  isAliasField,
+  keepsOtherAliases,
+  ownFingerprint,
+  refusalOfForeign,
+  sourceIn,
+  updateImage,
+} from "./steps.js";
 import {
   Aliases,
   aliasesOf,
+  hasOneArchitecture,
   imagePath,
   isCache,
   otherAliases,
@@ -41,10 +44,16 @@ export const image: RestKind = restKind(CATALOG.image, {
   impacts: [["none", ["*"]]],
   schema: {
     inherited({ live }) {
-      const isOwnProperty = (id: FieldId): boolean => id === "description" || configKeyOf(id) !== undefined;
+      const isOwnProperty = (id: FieldId): boolean =>
+        id === "description" || id === "alias_descriptions" || configKeyOf(id) !== undefined;
       const fields = [...(live?.fields ?? [])].filter(([id]) => isOwnProperty(id) && !live?.marker?.declared[id]);
       return { source: "came with the image", fields: new Map(fields) };
     },
+    // The descriptions of other aliases are left alone.
+    storedAs: (id, wanted, actual, codeChanged) =>
+      id === "alias_descriptions" &&
+      !codeChanged &&
+      Object.entries(wanted ?? {}).every(([alias, text]) => Reflect.get(Object(actual), alias) === text),
   },
   api: {
     url: ({ name, project }) =>
@@ -123,12 +132,16 @@ async function listImages(listing: Listing): Promise<Found[]> {
 function bodyOf(stored: StoredImage, names: readonly string[]): Body {
   const { description, ...config } = stored.properties ?? {};
   const aliases = aliasesOf(stored).filter((alias) => !names.includes(alias));
-  return { ...stored, description, config, aliases, isCache: isCache(stored) };
+  const described = (stored.aliases ?? []).flatMap((alias) =>
+    alias.description ? [[alias.name, alias.description]] : [],
+  );
+  const alias_descriptions = described.length > 0 ? Object.fromEntries(described) : undefined;
+  return { ...stored, description, config, aliases, alias_descriptions, isCache: isCache(stored) };
 }
 
 /** The aliases are compared as one list, so `drift: "keep"` has to tell those of the stack from the others. */
 function* keepForeignAliases({ live, desired, before, after, edits, marker }: DesiredResource): Proposals {
-  if (!live || !before || !after || !keepsDrift(desired) || desired.ignores("aliases")) return;
+  if (!live || !before || !after || !keepsOtherAliases(desired) || desired.ignores("aliases")) return;
   const wanted = otherAliases(desired.fields);
   const record = desired.adopts ? undefined : live.marker;
   const own = record?.aliases ?? wanted;
@@ -149,16 +162,12 @@ function* keepForeignAliases({ live, desired, before, after, edits, marker }: De
   };
 }
 
-function keepsDrift({ manifest }: Desired): boolean {
-  return manifest.lifecycle?.drift === "keep";
-}
-
 function* fetchAgainIfChanged({ live, edits, action }: Resource): Proposals {
   const own = ownFingerprint(live);
   const isAliasTaken = live && !live.gone && own !== undefined && own !== live.body.fingerprint;
   // Where the alias names someone else's image, the differences from that image mean nothing.
   if (isAliasTaken) yield { edits: [{ ...optionEdit("fingerprint", live.body.fingerprint, own), cause: "drift" }] };
-  else yield { edits: edits.map((edit) => (edit.id === "aliases" ? { ...edit, virtual: true } : edit)) };
+  else yield { edits: edits.map((edit) => (isAliasField(edit.id) ? { ...edit, virtual: true } : edit)) };
   if (isAliasTaken || action === "replace" || (action !== "create" && edits.some(({ id }) => id === "source"))) {
     yield { action: "replace", note: "Instances that were made from it stay as they are." };
   }
@@ -170,7 +179,7 @@ function recordFingerprint({ action, edits, hasWork, live, desired, marker }: De
   const isWritten =
     action !== undefined || edits.length > 0 || hasWork || !markersAgree(live?.marker, { ...marker, image, aliases });
   if (!isWritten) return [{ marker: { image, aliases } }];
-  const own = keepsDrift(desired) ? otherAliases(desired.fields) : undefined;
+  const own = keepsOtherAliases(desired) ? otherAliases(desired.fields) : undefined;
   return [{ marker: { image: ownFingerprint(live), aliases: own } }];
 }
 
@@ -182,6 +191,14 @@ function* refuseBadSource(resource: DesiredResource): Proposals {
   else if ("image" in source) {
     const message = graph.query(whyNoImage(source.image, resource.address.project, "elsewhere"));
     if (message) yield refuse({ field: "from", message });
+    else if (source.architecture && graph.query(hasOneArchitecture(source.image))) {
+      const message = "Only on a simplestreams remote does an alias name several architectures.";
+      yield refuse({
+        field: "architecture",
+        message,
+        mend: "Give the alias or fingerprint of that architecture's image.",
+      });
+    }
   } else if ("instance" in source) {
     const address = { kind: "instance", project: desired.project, name: source.instance };
     const missing = whatIsMissing(graph, address, source.snapshot);

@@ -3,12 +3,13 @@ import { createReadStream, openAsBlob } from "node:fs";
 import { Readable } from "node:stream";
 import { LxdcdkError, type ResourceManifest } from "@lxdcdk/core/manifest";
 import { apiPath } from "../../client/index.js";
+import type { FieldId } from "../../model/fields.js";
 import { configField, type Fields } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
 import { commit, type Job, type Step, type Steps, withDisk, withProgress } from "../../provider/job.js";
 import type { Diagnostic } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
-import type { DesiredResource, Resource } from "../../provider/resource.js";
+import type { Desired, DesiredResource, Resource } from "../../provider/resource.js";
 import { renameSteps } from "../../provider/rest.js";
 import {
   Aliases,
@@ -66,14 +67,15 @@ export async function installImage(job: Job, resource: DesiredResource): Promise
   const existing = before.find((image) => image.fingerprint === fingerprint);
   await refuseIfTaken(job, existing);
 
-  await moveAliases(job, fingerprint, desired.manifest.lifecycle?.drift === "keep" ? resource.after : desired.fields);
+  await moveAliases(job, fingerprint, keepsOtherAliases(desired) ? resource.after : desired.fields);
+  if (desired.manifest.options?.copyAliases) await copyAliases(job, fingerprint, former);
   const old = job.address;
   job.useNewAddress();
   if (former !== undefined && former !== fingerprint) await new Aliases(client, old.project).deleteImage(former);
   const ids = [...(resource.kind.facts.fields ?? []), configField(FETCHED), ...desired.fields.keys()];
   await job.modify((live) => ({
     writes: ids
-      .filter((id) => id !== "source" && id !== "aliases")
+      .filter((id) => id !== "source" && !isAliasField(id))
       .map((id) => ({ id, after: desired.fields.get(id) })),
     marker: {
       ...marker,
@@ -116,9 +118,41 @@ async function refuseNewAliases({ resource }: Job, images: readonly StoredImage[
 async function moveAliases({ client, resource }: Job, fingerprint: string, fields: Fields | undefined): Promise<void> {
   const aliases = new Aliases(client, resource.address.project);
   const wanted = [resource.address.name, ...otherAliases(fields)];
-  for (const alias of wanted) await aliases.point(alias, fingerprint);
+  const [before, after] = [descriptionsIn(resource.before), descriptionsIn(fields)];
+  for (const alias of wanted)
+    await aliases.point(alias, fingerprint, after.get(alias) ?? (before.has(alias) ? "" : undefined));
   const former = [resource.live?.address.name ?? [], otherAliases(resource.before)].flat();
   for (const alias of former) if (!wanted.includes(alias)) await aliases.drop(alias, fingerprint);
+}
+
+export const isAliasField = (id: FieldId): boolean => id === "aliases" || id === "alias_descriptions";
+
+/** Whether the image may have aliases that the code does not name. */
+export function keepsOtherAliases({ manifest }: Desired): boolean {
+  return manifest.lifecycle?.drift === "keep" || manifest.options?.copyAliases === true;
+}
+
+function descriptionsIn(fields: Fields | undefined): Map<string, string> {
+  return new Map(Object.entries(fields?.get("alias_descriptions") ?? {}));
+}
+
+/** Gives the image the aliases that it has on its remote, unless another image here has them. */
+async function copyAliases(job: Job, fingerprint: string, former: string | undefined): Promise<void> {
+  const { client, remotes, resource } = job;
+  const source = sourceIn(resource.desired?.manifest) as OnRemote;
+  const aliases = new Aliases(client, resource.address.project);
+  const declared = resource.graph
+    .all(resource.kind.name)
+    .flatMap(({ address, desired }) => (desired ? [address.name, ...otherAliases(desired.fields)] : []));
+  for (const { name, description } of await remotes.imageAliases(nameOnRemote(source), fingerprint, client)) {
+    if (declared.includes(name) || ![undefined, former].includes(await aliases.targetOf(name))) continue;
+    await aliases.point(name, fingerprint, description);
+  }
+}
+
+/** A simplestreams remote has each alias also with the architecture after it. */
+export function nameOnRemote({ image, architecture }: OnRemote): string {
+  return architecture === undefined ? image : `${image}/${architecture}`;
 }
 
 async function refuseIfTaken(job: Job, existing: StoredImage | undefined): Promise<void> {
@@ -140,7 +174,7 @@ export async function deleteImage(job: Job): Promise<void> {
 
 /** Where a declared image comes from. */
 type Source = OnRemote | Files | Published;
-type OnRemote = { readonly image: string; readonly type?: string };
+type OnRemote = { readonly image: string; readonly type?: string; readonly architecture?: string };
 type Files = { readonly asset: string; readonly rootfs?: string; readonly type?: string };
 type Published = { readonly instance: string; readonly snapshot?: string };
 
@@ -158,7 +192,7 @@ async function bringImage(job: Job, before: readonly StoredImage[]): Promise<str
     return withDisk(job.client, from, `image ${address.name}`, () => publish(job, source));
   }
   if ("asset" in source) return upload(job, source, before);
-  const remote = await job.remotes.imageSource(source.image, job.client);
+  const remote = await job.remotes.imageSource(nameOnRemote(source), job.client);
   return pullImage(job, remote, source.type ?? "container", before);
 }
 

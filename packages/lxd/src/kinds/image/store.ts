@@ -9,7 +9,7 @@ import { type Job, withProgress } from "../../provider/job.js";
 export interface StoredImage extends Body {
   readonly fingerprint: string;
   readonly type: string;
-  readonly aliases: readonly { readonly name: string }[] | null;
+  readonly aliases: readonly { readonly name: string; readonly description?: string }[] | null;
   readonly properties: Readonly<Record<string, string>> | null;
   readonly cached: boolean;
   readonly public: boolean;
@@ -107,6 +107,13 @@ export function whyNoImage(
   };
 }
 
+export function hasOneArchitecture(image: string): Query<boolean> {
+  return {
+    id: JSON.stringify(["architectures", image]),
+    run: async (client, remotes) => (await remotes.imageSource(image, client)).protocol !== "simplestreams",
+  };
+}
+
 interface Alias {
   readonly target: string;
   readonly description: string;
@@ -128,13 +135,15 @@ export class Aliases {
     return (await this.client.find<Alias>(this.path(name)))?.target;
   }
 
-  point(name: string, target: string): Promise<void> {
+  /** Without `description`, an alias keeps the one that it has. */
+  point(name: string, target: string, description?: string): Promise<void> {
     const { client, project } = this;
     return this.locked(async () => {
       const alias = await client.find<Alias>(this.path(name));
-      if (!alias) await client.write("POST", apiPath(["images", "aliases"], { project }), { name, target });
-      else if (alias.target !== target)
-        await client.write("PUT", this.path(name), { description: alias.description, target });
+      if (!alias)
+        await client.write("POST", apiPath(["images", "aliases"], { project }), { name, target, description });
+      else if (alias.target !== target || alias.description !== (description ?? alias.description))
+        await client.write("PUT", this.path(name), { description: description ?? alias.description, target });
     });
   }
 

@@ -4,7 +4,7 @@ import type { Body } from "../../model/body.js";
 import { rootDiskOf } from "../../model/devices.js";
 import { configField, isServerKey } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
-import { baselineOf } from "../../model/marker.js";
+import { baselineOf, isMarkerKey } from "../../model/marker.js";
 import {
   clearIntent,
   type Job,
@@ -98,6 +98,7 @@ export function createInstance(resource: DesiredResource): Steps {
   const { graph, live, desired, marker } = resource;
   const starts = willRun(resource);
   const isChecked = starts && desired.manifest.options?.waitFor !== undefined;
+  const keepsConfig = desired.manifest.options?.copyOf?.keepConfig;
   const unfinished = { create: true, boot: isChecked ? "first" : undefined } as const;
   const recordBaseline: Step = (job) =>
     job.modify(({ marker, fields }) => ({
@@ -108,7 +109,7 @@ export function createInstance(resource: DesiredResource): Steps {
     useNewAddress,
     async (job) => postInstance(job, await job.bodyOf(desired.fields, { ...marker, unfinished })),
     // An OCI image adds its environment and entry point. Where the server adds nothing, the read is spared.
-    (graph.server.extensions.has("instance_oci") || getsOwnRootDisk(resource)) && recordBaseline,
+    (graph.server.extensions.has("instance_oci") || getsOwnRootDisk(resource) || keepsConfig) && recordBaseline,
     starts && mounting(resource, start),
     isChecked && awaitHealthy,
     (isChecked || !starts) && clearIntent,
@@ -211,12 +212,12 @@ type CopyOf = NonNullable<ResourceOptions["copyOf"]>;
 const DISK_KEYS = /^(image\..+|volatile\.(base_image|last_state\.idmap))$/;
 
 /**
- * A copy takes the original's disk and nothing else. Most servers would add every key and device that the request
+ * Without `keepConfig`, a copy takes the original's disk and nothing else. Most servers would add every key and device that the request
  * lacks, among them the original's addresses, ports and mounts, so each is cancelled in the request.
  */
 async function postCopy(
   job: Job,
-  { name, snapshot, project }: CopyOf,
+  { name, snapshot, project, keepConfig }: CopyOf,
   body: Body,
   post: (request: Body) => Promise<void>,
 ): Promise<void> {
@@ -226,10 +227,11 @@ async function postCopy(
     apiPath(["instances", name, ...below], { project: project ?? resource.address.project }),
   );
   const config = Object.entries(original.config ?? {}).flatMap(([key, value]) => {
-    if (!isServerKey(configField(key))) return [[key, ""]];
+    if (!isServerKey(configField(key))) return [[key, keepConfig && !isMarkerKey(key) ? value : ""]];
     return DISK_KEYS.test(key) ? [[key, value]] : [];
   });
-  const devices = Object.keys(original.devices ?? {}).filter((device) => !Object.hasOwn(body.devices ?? {}, device));
+  const own = { ...(keepConfig && original.devices), ...body.devices };
+  const devices = Object.keys(original.devices ?? {}).filter((device) => !Object.hasOwn(own, device));
   const root = rootDiskOf(expandOver(resource, resource.after, "after"));
   const standIn = async (device: string) =>
     [device, device === root?.name ? await job.resolve(Object.fromEntries(root.device)) : { type: "none" }] as const;
@@ -238,7 +240,7 @@ async function postCopy(
     ...body,
     source: { type: "copy", source: [name, snapshot].filter(Boolean).join("/"), project, instance_only: true },
     config: { ...Object.fromEntries(config), ...body.config },
-    devices: { ...(Object.fromEntries(await Promise.all(devices.map(standIn))) as Body["devices"]), ...body.devices },
+    devices: { ...(Object.fromEntries(await Promise.all(devices.map(standIn))) as Body["devices"]), ...own },
   };
   const from = { ...resource.address, project: project ?? resource.address.project, name };
   // Of two copies that freeze the original at once, one fails.

@@ -65,7 +65,8 @@ export function canRebuildInPlace(resource: Resource): boolean {
   );
 }
 
-export const isPath = ({ kind }: Resource): boolean => kind.name === "guest-file" || kind.name === "guest-directory";
+const PATH_KINDS = ["guest-file", "guest-directory", "volume-file"];
+export const isPath = ({ kind }: Resource): boolean => PATH_KINDS.includes(kind.name);
 
 export function deleteInstance(): Steps {
   const prepare = async (job: Job, live: Live): Promise<void> => {

@@ -12,8 +12,18 @@ export const DEFAULT_COMMAND_TIMEOUT = 600;
 const TAIL_LINES = 20;
 const NOT_FOUND = 127;
 
-/** Passes the output on line by line, and fails unless the command succeeds. */
-export async function runCommand(job: Job, instance: InstanceRef, command: Command): Promise<void> {
+interface RunOptions {
+  readonly allowFailure?: boolean;
+  readonly onStdout?: (chunk: string) => void;
+}
+
+/** Passes the output on line by line, and returns the exit code. It fails unless the command succeeds. */
+export async function runCommand(
+  job: Job,
+  instance: InstanceRef,
+  command: Command,
+  { allowFailure, onStdout }: RunOptions = {},
+): Promise<number> {
   const { timeout = DEFAULT_COMMAND_TIMEOUT, ...how } = command;
   // Whole lines, since a secret that was cut in two would not be recognised and hidden.
   const tail: string[] = [];
@@ -25,9 +35,12 @@ export async function runCommand(job: Job, instance: InstanceRef, command: Comma
   const result = await exec(job.client, instance, {
     ...how,
     timeoutSeconds: timeout,
-    onOutput: (chunk) => output.writable && output.write(chunk),
+    onOutput(chunk, stream) {
+      if (stream === "stdout") onStdout?.(chunk);
+      if (output.writable) output.write(chunk);
+    },
   }).finally(() => Promise.all([once(lines, "close"), output.end()]));
-  if (result.exitCode === 0) return;
+  if (result.exitCode === 0 || (allowFailure && !result.timedOut)) return result.exitCode;
 
   const ending = tail.length > 0 ? ` The end of its output:\n${tail.join("\n")}` : "";
   throw new LxdcdkError(`${describeFailure(result, command.command, timeout)}${ending}`);
@@ -59,14 +72,14 @@ export async function checkFailure(
 const ON_FAILURE = { seconds: 30, lines: 50 };
 
 /** If `work` fails, this runs `onFailure` in the instance, and adds what that prints to the error. */
-export async function withOnFailure(
+export async function withOnFailure<Result>(
   { client }: Job,
   instance: InstanceRef,
   onFailure: readonly string[] | undefined,
-  work: Promise<void>,
-): Promise<void> {
+  work: Promise<Result>,
+): Promise<Result> {
   try {
-    await work;
+    return await work;
   } catch (cause) {
     if (!onFailure || !LxdcdkError.is(cause)) throw cause;
     const report = await exec(client, instance, { command: onFailure, timeoutSeconds: ON_FAILURE.seconds }).then(
@@ -80,6 +93,6 @@ export async function withOnFailure(
   }
 }
 
-function lastLines(output: string, count: number): string {
+export function lastLines(output: string, count: number): string {
   return output.trimEnd().split("\n").slice(-count).join("\n");
 }

@@ -1,4 +1,4 @@
-import { type Json, referencesIn } from "@lxdcdk/core/manifest";
+import { type Json, LxdcdkError, referencesIn } from "@lxdcdk/core/manifest";
 import type { ServerInfo } from "../../client/index.js";
 import type { Address } from "../../model/address.js";
 import type { Archive } from "../../model/archive.js";
@@ -12,6 +12,7 @@ import { notice, type Proposals, refuse } from "../../provider/proposal.js";
 import { type DesiredResource, isRunning, type Resource, titleOf } from "../../provider/resource.js";
 import { settle } from "../../provider/settle.js";
 import { restoreSnapshot, reviewRestore } from "../../provider/snapshots.js";
+import { rewriteAt } from "../../provider/writes.js";
 import { deleteInstance } from "./delete.js";
 import { awaitHealthy } from "./health.js";
 import { identityIn, isHardwareAddress, restoreIdentity } from "./identity.js";
@@ -30,6 +31,7 @@ export function* reviewRestoration(resource: DesiredResource): Proposals {
     const note = `A rollback with --data was interrupted, so its root disk may not fit its volumes. Finish that first with \`lxdcdk rollback ${desired.stack}\`.`;
     yield { impact: "data-loss", note };
   }
+  yield* reviewArchive(resource, "type");
   if (!restoration) return;
   const { archive, kept, former } = restoration;
   if (isRunning(resource)) yield { rolling: true };
@@ -37,8 +39,7 @@ export function* reviewRestoration(resource: DesiredResource): Proposals {
   if (kept && before && live && !isUnused(live))
     yield { keepsOld: true, impact: "data-loss", note: "The present one is kept in turn, with its root disk." };
   yield* reviewRestore(resource, rootPoolOf(resource));
-  if (!archive) return;
-  yield* reviewArchive(resource, "type");
+  if (!archive || archive.isOpaque) return;
   yield* refuseUnimportable(resource, archive);
   if (former.marker?.image === desired.manifest.options?.image || desired.ignores("image")) return;
   const message = `The backup holds it as it was made from "${former.marker?.image}". The next deploy rebuilds it.`;
@@ -115,6 +116,7 @@ export function restoreInstance(resource: DesiredResource): Steps {
     mounting(resource, (job) => settle(job, resource, at, additions, (id) => isInitialField(id, after)));
   const comeBack = (from: Address): Steps => [
     archive && ((job) => importInstance(job, archive, from)),
+    archive?.isOpaque && ((job) => treatAsCopy(job, resource, from)),
     live && ((job) => (resource.keepsOld ? setAside(job, boot) : runSteps(job, deleteInstance()))),
     // A rollback counts it as restored only once it has its snapshot back too.
     settleAt(from, {
@@ -140,7 +142,16 @@ function importInstance(job: Job, archive: Archive, at: Address): Promise<void> 
   const { resource, client } = job;
   const devices = devicesHeader(client.server, overridesOf(resource, archive));
   const headers = { pool: rootPoolOf(resource) ?? "", ...(devices && { devices }) };
-  return importArchive(job, archive, at, { target: targetOf(resource), headers });
+  return importArchive(job, archive.file, at, { target: targetOf(resource), headers });
+}
+
+/** The file in `fromBackup` may be used many times, and beside its original, so the instance gets new MAC addresses. */
+async function treatAsCopy(job: Job, { after }: Resource, at: Address): Promise<void> {
+  const type = (await job.api.read(job.client, at))?.value.type;
+  if (type === after?.get("type"))
+    return rewriteAt(job, at, ({ fields }) => [...fields.keys()].filter(isHardwareAddress).map((id) => ({ id })));
+  await job.client.write("DELETE", job.api.url(at));
+  throw new LxdcdkError(`The file in fromBackup holds a ${type}, not a ${after?.get("type")}.`);
 }
 
 /** A restore beside the original gets new MAC addresses. */

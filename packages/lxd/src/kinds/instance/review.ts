@@ -8,6 +8,7 @@ import type { Job } from "../../provider/job.js";
 import { type Diagnostic, notice, type Proposals, type Rule, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
 import {
+  constructPathOf,
   type DesiredResource,
   type Edit,
   isNew,
@@ -106,8 +107,14 @@ function* followImage({ graph, address, live, desired, edits, action }: Existing
     return yield { action: "replace", edits: [optionEdit("image", before, after, "data-loss"), ...edits] };
   }
   if (after === undefined || action === "replace") return;
-  const current = graph.find({ kind: "image", project: address.project, name: after })?.live?.body.fingerprint;
-  const base = live.body.config?.["volatile.base_image"];
+  const image = graph.find({ kind: "image", project: address.project, name: after });
+  const [current, base] = [image?.live?.body.fingerprint, live.body.config?.["volatile.base_image"]];
+  const follows = desired.manifest.options?.followsImage && !desired.adopts && !desired.ignores("image");
+  if (follows && image && (isNew(image) || (current !== undefined && current !== base))) {
+    const fingerprint = { $token: "attribute", path: constructPathOf(image) ?? "", attribute: "fingerprint" } as const;
+    const edit = optionEdit("image", base, isNew(image) ? fingerprint : current, "data-loss");
+    return yield { action: "replace", edits: [edit, ...edits] };
+  }
   if (current === undefined || base === undefined || current === base) return;
   const message = `"${after}" now names another image than the one this instance was made from.`;
   yield notice({ field: "image", message, mend: "Nothing changes unless you rebuild it with --replace." });

@@ -1,5 +1,5 @@
 import { inputsOf, type Value } from "@lxdcdk/core/manifest";
-import type { InstanceRef } from "../../client/index.js";
+import type { FileHost } from "../../client/index.js";
 import { type Address, DEFAULT_PROJECT } from "../../model/address.js";
 import { devicesOf, type Expanded, expand, isRootDisk, rootDiskOf } from "../../model/devices.js";
 import { deviceField, deviceOf, type FieldId, type Fields, NO_FIELDS, partsOf, pathOf } from "../../model/fields.js";
@@ -11,13 +11,18 @@ import type { Desired, Edit, Resource } from "../../provider/resource.js";
 
 export const PROTECTION = "security.protection.delete";
 
-export function refOf({ project = DEFAULT_PROJECT, name }: Address): InstanceRef {
-  return { project, name };
+export function refOf({ project = DEFAULT_PROJECT, name, pool, member }: Address): FileHost {
+  return pool === undefined ? { project, name } : { project, name, pool, member };
 }
 
 /** Whether an instance is not stopped. Frozen and Ready ones have processes that a stop would end. */
 export function isUp({ body }: Live): boolean {
   return body.status !== "Stopped";
+}
+
+/** Whether a command can start in it. In a frozen guest, one would wait for ever. */
+export function isServing({ body }: Live): boolean {
+  return body.status === "Running" || body.status === "Ready";
 }
 
 /** When it last started, by the server's clock, whoever started it. */

@@ -3,12 +3,16 @@ import { CATALOG } from "@lxdcdk/core/catalog";
 import { unlessCode } from "../../client/index.js";
 import type { Body } from "../../model/body.js";
 import { textAt } from "../../model/fields.js";
+import { MADE_FROM_FILE, refuseRemake, uploadArchive } from "../../provider/archives.js";
 import type { Job } from "../../provider/job.js";
+import { type Steps, useNewAddress } from "../../provider/job.js";
 import type { Found, Listing } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
-import { type Proposals, refuse } from "../../provider/proposal.js";
+import { type Proposals, refuse, requireAsset, requireExtension } from "../../provider/proposal.js";
+import type { DesiredResource } from "../../provider/resource.js";
 import { isNew, type Resource } from "../../provider/resource.js";
-import { FIELD_ATTRIBUTES, postToCollection, type RestKind, restKind } from "../../provider/rest.js";
+import { createSteps, FIELD_ATTRIBUTES, postToCollection, type RestKind, restKind } from "../../provider/rest.js";
+import { settle } from "../../provider/settle.js";
 import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
 import { poolDefaultsOf } from "./volume.js";
 
@@ -20,7 +24,11 @@ export const bucket: RestKind = restKind(CATALOG["storage-bucket"], {
   chosen: ["block.mount_options"],
   schema: { inherited: poolDefaultsOf, normalize: discardTrial },
   api: { list: listBuckets },
-  review: { desired: [refuseOtherDriver], claims: ({ address }) => [`bucket ${address.name}`] },
+  review: {
+    desired: [refuseOtherDriver, refuseRemake, reviewBackupFile],
+    claims: ({ address }) => [`bucket ${address.name}`],
+  },
+  create: (resource) => importBucket(resource) ?? createSteps(resource),
   replace: (resource) => replaceAfterTrial(resource),
   attributes: {
     ...FIELD_ATTRIBUTES,
@@ -47,6 +55,25 @@ function* refuseOtherDriver(resource: Resource): Proposals {
   const driver = resource.graph.find({ kind: "storage-pool", name: resource.address.pool ?? "" })?.after?.get("driver");
   if (!isNew(resource) || typeof driver !== "string" || DRIVERS.includes(driver)) return;
   yield refuse({ field: "pool", message: `A pool with the driver "${driver}" cannot hold buckets.` });
+}
+
+function* reviewBackupFile(resource: DesiredResource): Proposals {
+  const sha256 = resource.desired.manifest.options?.fromBackup;
+  if (sha256 === undefined || resource.action !== "create") return;
+  yield* requireExtension(resource, "storage_bucket_backup", "fromBackup", "A bucket from a backup");
+  yield* [{ note: MADE_FROM_FILE }, ...requireAsset(resource, sha256)];
+}
+
+/** A bucket cannot be renamed, so it is imported under its own name. A kill before it is marked leaves it foreign. */
+function importBucket(resource: DesiredResource): Steps | undefined {
+  const { desired, graph, address } = resource;
+  const sha256 = desired.manifest.options?.fromBackup;
+  if (sha256 === undefined) return undefined;
+  return [
+    useNewAddress,
+    (job) => uploadArchive(job, graph.state.asset(sha256), address, { target: desired.manifest.target }),
+    (job) => settle(job, resource, address, {}),
+  ];
 }
 
 export const bucketKey = restKind(CATALOG["storage-bucket-key"], {

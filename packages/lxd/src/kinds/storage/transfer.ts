@@ -7,6 +7,7 @@ import { changedSincePlan } from "../../provider/recheck.js";
 import type { DesiredResource } from "../../provider/resource.js";
 import { settle } from "../../provider/settle.js";
 import { spareAddressOf } from "../../provider/trial.js";
+import { isoOf } from "./iso.js";
 
 // Taking a volume's data to its planned address: from its present one, or from an archive.
 
@@ -56,10 +57,14 @@ function withoutUuid({ config }: Body): Body["config"] {
   return Object.fromEntries(Object.entries(config ?? {}).filter(([key]) => key !== "volatile.uuid"));
 }
 
-export function importVolume(resource: DesiredResource): Steps {
-  const archive = resource.restoration?.archive;
-  if (!archive) return [];
-  const at = importAddressOf(resource, archive);
+/** The steps that make a volume from an archive or an ISO image. `makeRoom` runs once the server has accepted that. */
+export function importVolume(resource: DesiredResource, makeRoom: Steps = []): Steps {
+  const { restoration, desired, graph } = resource;
+  const at = importAddressOf(resource, restoration?.archive ?? desired.manifest);
+  const upload: Step = (job) =>
+    restoration?.archive
+      ? importArchive(job, restoration.archive.file, at)
+      : importArchive(job, graph.state.asset(isoOf(desired) ?? ""), at, { headers: { type: "iso" } });
   const rename: Step = async (job) => {
     await job.client.write("POST", job.api.url(at), { name: resource.address.name });
     job.useNewAddress();
@@ -68,7 +73,8 @@ export function importVolume(resource: DesiredResource): Steps {
     }));
   };
   return [
-    (job) => importArchive(job, archive, at),
+    upload,
+    ...makeRoom,
     (job) => settle(job, resource, at, { unfinished: { movingTo: resource.address } }),
     rename,
   ];

@@ -1,7 +1,15 @@
 import { CATALOG } from "@lxdcdk/core/catalog";
 import { type Body, type Config, isBody } from "../../model/body.js";
-import { configField, configKeyOf, type FieldId, type Fields, NO_FIELDS, withWrites } from "../../model/fields.js";
-import { baselineOf } from "../../model/marker.js";
+import {
+  configField,
+  configKeyOf,
+  type FieldId,
+  type Fields,
+  isServerKey,
+  NO_FIELDS,
+  withWrites,
+} from "../../model/fields.js";
+import { baselineOf, isMarkerKey } from "../../model/marker.js";
 import { discardImport, reviewArchive } from "../../provider/archives.js";
 import {
   membersOf,
@@ -14,10 +22,18 @@ import type { Layer } from "../../provider/kind.js";
 import { listEverywhere, withMembers } from "../../provider/listing.js";
 import { type Proposals, refuse, requireExtension } from "../../provider/proposal.js";
 import { type DesiredResource, isNew, optionEdit, type Resource } from "../../provider/resource.js";
-import { createSteps, postToCollection, type RestKind, renameSteps, restKind } from "../../provider/rest.js";
+import {
+  createSteps,
+  deleteSteps,
+  postToCollection,
+  type RestKind,
+  renameSteps,
+  restKind,
+} from "../../provider/rest.js";
 import { restoreSnapshot, reviewRestore } from "../../provider/snapshots.js";
 import { discardTrial, replaceAfterTrial } from "../../provider/trial.js";
 import { isOnLocalPool, layoutOf, locationOf, plannedMemberOf } from "../instance/layout.js";
+import { isIso, reviewIso, withMarkerInConfig, withMarkerInDescription } from "./iso.js";
 import { originalReferences, refuseMissingOriginal } from "./original.js";
 import { reviewSize } from "./size.js";
 import { importVolume, moveVolume } from "./transfer.js";
@@ -31,7 +47,7 @@ const LAYOUT_KEYS = ["block.filesystem", "block.type", "zfs.block_mode"];
 export const volume: RestKind = restKind(CATALOG.volume, {
   // The server accepts a new value for some of these, and then ignores it or cannot mount the volume.
   // Incus sets `dependent` itself, from the disk that attaches the volume.
-  fixed: [...LAYOUT_KEYS, "content_type", "block.create_options", "lvm.stripes*", "initial.*", "dependent"],
+  fixed: [...LAYOUT_KEYS, "content_type", "source", "block.create_options", "lvm.stripes*", "initial.*", "dependent"],
   chosen: ["block.mount_options"],
   impacts: [
     ["none", ["snapshots.*"]],
@@ -47,33 +63,44 @@ export const volume: RestKind = restKind(CATALOG.volume, {
     async list(listing) {
       const found = await listEverywhere(volume, listing);
       const withoutSnapshots = found.filter(({ address }) => !address.name.includes("/"));
-      return withMembers(listing.client, withoutSnapshots);
+      const marked = withoutSnapshots.map(({ address, body }) => ({ address, body: withMarkerInConfig(body) }));
+      return withMembers(listing.client, marked);
     },
+    async read(client, address) {
+      const found = await client.read<Body>(volume.api.url(address), isBody);
+      return found && { ...found, value: withMarkerInConfig(found.value) };
+    },
+    write: (client, address, body, etag) =>
+      client.write("PUT", volume.api.url(address), withMarkerInDescription(body), { etag }),
     post: postVolume,
   },
   references: { of: (_spec, desired) => originalReferences(desired?.manifest) },
   review: {
-    desired: [placeVolume, refuseIso, reviewSource, reviewSize, planUnmount, showNewDefaults],
+    desired: [placeVolume, reviewIso, reviewSource, reviewSize, planUnmount, showNewDefaults],
     survivesReplace: isDetachable,
     final: [(resource) => (resource.address.member ? refuseWhileDown(resource, resource.address.member) : [])],
   },
   inspect: { layers },
   snapshots: {
     exportRequest: { volume_only: false },
+    isExempt: isIso,
     restoreCommand: ({ pool, name }, snapshot, remote, flavor) => [
       ...["storage", "volume", ...(flavor === "incus" ? ["snapshot"] : []), "restore"],
       ...[`${remote}${pool}`, name, snapshot],
     ],
   },
   rename: moveVolume,
-  create: (resource) => (resource.restoration ? importVolume(resource) : createSteps(resource)),
+  create: (resource) => (resource.restoration || isIso(resource) ? importVolume(resource) : createSteps(resource)),
   update: (resource) =>
     whileUnmounted(resource, [
       ...renameSteps(resource),
       resource.restoration && ((job) => restoreSnapshot(job, resource.address.pool)),
       commit,
     ]),
-  replace: (resource) => replaceAfterTrial(resource, { type: "custom" }, (steps) => whileUnmounted(resource, steps)),
+  replace: (resource) =>
+    isIso(resource)
+      ? whileUnmounted(resource, importVolume(resource, deleteSteps()))
+      : replaceAfterTrial(resource, { type: "custom" }, (steps) => whileUnmounted(resource, steps)),
 });
 
 /** The `volume.*` keys of the pool that a volume or a bucket is in. */
@@ -128,7 +155,11 @@ async function keysOfOriginal({ client, api, resource: { address, desired, graph
   const driverOf = (name = ""): unknown => graph.find({ kind: "storage-pool", name })?.after?.get("driver");
   const layout = driverOf(pool) === driverOf(address.pool) ? LAYOUT_KEYS : [];
   const entries = Object.entries(config ?? {});
-  return Object.fromEntries(entries.filter(([key]) => key.startsWith("volatile.idmap.") || layout.includes(key)));
+  const isKept = (key: string): boolean =>
+    !!copyOf.keepConfig && !isServerKey(configField(key)) && !isMarkerKey(key) && !LAYOUT_KEYS.includes(key);
+  return Object.fromEntries(
+    entries.filter(([key]) => key.startsWith("volatile.idmap.") || layout.includes(key) || isKept(key)),
+  );
 }
 
 function originalOf(resource: Resource): Resource | undefined {
@@ -176,15 +207,6 @@ function* reviewSource(resource: DesiredResource): Proposals {
     yield* requireExtension(resource, "storage_volume_project_move", "project", "A move");
   yield* reviewArchive(resource, "content_type");
   yield* reviewRestore(resource, resource.address.pool);
-}
-
-function* refuseIso({ after }: Resource): Proposals {
-  if (after?.get("content_type") !== "iso") return;
-  yield refuse({
-    field: "content_type",
-    message: "The server lets no one change the config of an ISO volume, so it cannot be marked as a stack's.",
-    mend: "Import it with the server's client, and refer to it with Volume.fromName.",
-  });
 }
 
 /** The server gives a volume that moves the defaults of its new pool, for the keys that it lacks. */
