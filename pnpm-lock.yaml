@@ -17,6 +17,9 @@ importers:
       diff:
         specifier: ^8.0.4
         version: 8.0.4
+      esbuild:
+        specifier: ^0.28.2
+        version: 0.28.2
       fastest-levenshtein:
         specifier: ^1.0.16
         version: 1.0.16
@@ -63,9 +66,6 @@ importers:
       constructs:
         specifier: ^10.8.1
         version: 10.8.1
-      esbuild:
-        specifier: ^0.28.2
-        version: 0.28.2
       fast-check:
         specifier: ^4.11.1
         version: 4.11.1

@@ -1,5 +1,6 @@
 // Builds the package into dist/: with `--out-dir DIR` into DIR/dist/, and with `--no-types` only its JavaScript.
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
@@ -9,15 +10,10 @@ import { build } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const require = createRequire(import.meta.url);
+const rootPackage = require("../package.json");
 
-const ENTRIES = {
-  index: "packages/core/src/index.ts",
-  testing: "packages/cli/src/testing/index.ts",
-  engine: "packages/lxd/src/index.ts",
-  sandbox: "packages/lxd/src/sandbox/index.ts",
-  cli: "packages/cli/src/main.ts",
-  "format-hook": "packages/cli/src/app/format-hook.ts",
-};
+const ENTRY_POINTS = ["index", "testing", "engine", "sandbox"];
+const SOURCE = "packages/cli/src";
 
 /** `@lxdcdk/core/manifest` is `core/src/manifest/index`. */
 function memberFile(specifier) {
@@ -36,55 +32,84 @@ const members = {
   },
 };
 
-/** What every command loads. These are some 250 files, and built in they take a fraction of the time. */
-const BUILT_IN = ["commander", "diff", "fastest-levenshtein", "ipaddr.js", "picocolors", "picomatch", "yaml", "zod"];
+/** These are loaded from the user's installation. All other dependencies are built in, which loads them much faster. */
+const EXTERNAL = ["constructs", "esbuild", "tsx", "undici", "@peculiar/x509"];
 
-const builtIn = {
-  name: "built-in",
+const bundling = {
+  name: "bundling",
   setup(plugin) {
-    plugin.onResolve({ filter: new RegExp(`^(${BUILT_IN.join("|")})(/|$)`) }, ({ path }) => ({
+    plugin.onResolve({ filter: /\/native-import\.js$/ }, () => ({ path: "./native-import.cjs", external: true }));
+    // These have an ES module build, of which only the parts in use are kept.
+    plugin.onResolve({ filter: /^(commander|diff|yaml|zod)(\/|$)/ }, ({ path }) => ({
       path: fileURLToPath(import.meta.resolve(path)),
       sideEffects: false,
     }));
   },
 };
 
-/** Bundles, and puts the licence of each package that is built in beside the result. */
-async function bundle(outdir, options) {
-  const common = { absWorkingDir: root, outdir, bundle: true, platform: "node", target: "node20.19", metafile: true };
-  const { metafile } = await build({ ...common, plugins: [members, builtIn], logLevel: "warning", ...options });
-  const packages = Object.keys(metafile.inputs).map((file) => /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file));
-  for (const [name, folder] of new Map(packages.filter(Boolean).map(([path, name]) => [name, join(root, path)]))) {
+/** The code is CommonJS, which Jest's default mode can load, and which V8 can cache on Node 20. */
+async function buildCode(outdir) {
+  const common = {
+    absWorkingDir: root,
+    outdir,
+    bundle: true,
+    platform: "node",
+    target: "node20.19",
+    logLevel: "warning",
+  };
+  const commonJs = {
+    ...common,
+    format: "cjs",
+    outExtension: { ".js": ".cjs" },
+    define: { "import.meta.dirname": "__dirname", "import.meta.url": "ownUrl" },
+    banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
+  };
+  const { metafile } = await build({
+    ...commonJs,
+    entryPoints: { lxdcdk: `${SOURCE}/entries.ts` },
+    external: EXTERNAL,
+    // Names stay, for stack traces. The bundle is read at every start, so its size counts.
+    minifyWhitespace: true,
+    lineLimit: 200,
+    supported: { "dynamic-import": false },
+    plugins: [members, bundling],
+    metafile: true,
+  });
+  copyLicenses(Object.keys(metafile.inputs), outdir);
+
+  const bundle = join(outdir, "lxdcdk.cjs");
+  const checksum = createHash("sha256").update(readFileSync(bundle)).digest("hex").slice(0, 12);
+  await build({
+    ...commonJs,
+    entryPoints: { launch: `${SOURCE}/launch.ts`, "native-import": `${SOURCE}/app/native-import.ts` },
+    define: { ...commonJs.define, BUNDLE_CHECKSUM: JSON.stringify(checksum) },
+  });
+  await build({ ...common, format: "esm", entryPoints: [`${SOURCE}/app/format-hook.ts`] });
+  for (const entry of ENTRY_POINTS) await writeEntryPoint(entry, outdir);
+}
+
+/** Names each export, which is how Node lets an ES module import it. */
+async function writeEntryPoint(entry, outdir) {
+  const types = rootPackage.exports[entry === "index" ? "." : `./${entry}`].types;
+  const source = types.replace("./dist/types", "packages").replace(/\.d\.ts$/, ".ts");
+  const options = { absWorkingDir: root, entryPoints: [source], bundle: true, format: "esm", platform: "node" };
+  const { metafile } = await build({
+    ...options,
+    packages: "external",
+    plugins: [members],
+    metafile: true,
+    write: false,
+  });
+  const lines = Object.values(metafile.outputs)[0].exports.map((name) => `exports.${name} = entry.${name};\n`);
+  writeFileSync(join(outdir, `${entry}.cjs`), `const entry = require("./lxdcdk.cjs").${entry}();\n${lines.join("")}`);
+}
+
+function copyLicenses(files, outdir) {
+  const packages = files.map((file) => /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file)).filter(Boolean);
+  for (const [name, folder] of new Map(packages.map(([path, name]) => [name, join(root, path)]))) {
     const license = readdirSync(folder).find((file) => /^licen[sc]e/i.test(file));
     cpSync(join(folder, license), join(outdir, `${name.replace("/", "-")}.LICENSE`));
   }
-}
-
-function buildModules(outdir) {
-  return bundle(outdir, {
-    entryPoints: ENTRIES,
-    splitting: true,
-    format: "esm",
-    packages: "external",
-    // Those of them that are CommonJS call `require`.
-    banner: {
-      js: 'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);',
-    },
-  });
-}
-
-async function buildCommonJs(outdir) {
-  await bundle(outdir, {
-    entryPoints: ["packages/cli/src/commonjs.ts"],
-    outExtension: { ".js": ".cjs" },
-    format: "cjs",
-    // Some of the other dependencies exist only as ES modules, and so are built in.
-    external: ["constructs", "tsx", "undici", "@peculiar/x509"],
-    define: { "import.meta.dirname": "__dirname", "import.meta.url": "ownUrl" },
-    banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
-  });
-  for (const entry of ["index", "testing"])
-    writeFileSync(join(outdir, `${entry}.cjs`), `module.exports = require("./commonjs.cjs").${entry};\n`);
 }
 
 function buildTypes(outdir) {
@@ -107,6 +132,5 @@ function buildTypes(outdir) {
 const { values } = parseArgs({ options: { "out-dir": { type: "string" }, "no-types": { type: "boolean" } } });
 const outdir = resolve(values["out-dir"] ?? root, "dist");
 rmSync(outdir, { recursive: true, force: true });
-await buildModules(outdir);
-await buildCommonJs(outdir);
+await buildCode(outdir);
 if (!values["no-types"]) buildTypes(join(outdir, "types"));

@@ -45,7 +45,7 @@ const stack = new Stack(app, "shop");
 const guest = { image: "debian", profiles: ["default", "apt"] };
 const password = Secret.fromEnv("DB_PASSWORD");
 
-const db = new Postgres(stack, "db", guest);
+const db = new Postgres(stack, "db", { ...guest, nics: { eth0: { network: "lxdbr0", ipv4Address: "10.99.0.50" } } });
 db.addDatabase("shop", { owner: db.addRole("shop", { password }) });
 db.addRole("o'brien; --", { password });
 const web = new WebService(stack, "web", {
@@ -72,7 +72,13 @@ describeSlow("incus", "PostgreSQL and a web service from the packed library", (s
   };
   const psql = (instance: string, sql: string) =>
     server.sh(instance, `cd /; runuser -u postgres -- psql -qAt -d shop <<'END'\n${sql}\nEND`);
-  const get = (url: string) => server.sandbox.run([process.execPath, "-e", "fetch(process.argv[1]).then((it) => it.text()).then((it) => process.stdout.write(it))", url]);
+  const get = (url: string) =>
+    server.sandbox.run([
+      process.execPath,
+      "-e",
+      "fetch(process.argv[1]).then((it) => it.text()).then((it) => process.stdout.write(it))",
+      url,
+    ]);
 
   it("is deployed, put right, customised, released, renamed and rebuilt with its data", {
     timeout: 900_000,
@@ -108,7 +114,7 @@ describeSlow("incus", "PostgreSQL and a web service from the packed library", (s
     });
     expect([Object.keys(counts).sort(), await get("http://10.78.0.11:8080/")]).toEqual([["one", "two"], "two"]);
 
-    main = main.replace('"db", guest);', '"store", guest); Lifecycle.of(db).movedFrom("shop/db");');
+    main = main.replace('"db"', '"store"').replace("app.synth", 'Lifecycle.of(db).movedFrom("shop/db"); $&');
     expect(await deploy("--restart", "shop/store/**")).not.toMatch(/to (create|delete)/);
     await deploy("--replace", "shop/store/server", "--allow-data-loss", "shop/store/server");
     expect(await psql("store-server", "SELECT id FROM orders")).toBe("42");

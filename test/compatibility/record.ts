@@ -1,7 +1,9 @@
 // Records what a release stores for the app in test/compatibility/RELEASE/. It needs what a sandbox needs.
 // Usage: npx tsx test/compatibility/record.ts RELEASE BUILT_CHECKOUT
+
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { Remotes, ServerError } from "@lxdcdk/lxd/client";
@@ -12,8 +14,9 @@ import { editInGuest, listWith, planOver, prepare, type Recording, SECRETS, synt
 
 const [release, checkout] = process.argv.slice(2);
 assert(release && checkout, "Give the release's folder name, and the path of its built checkout.");
-const library = await import(resolve(checkout, "dist/index.js"));
-const { Engine }: typeof import("@lxdcdk/lxd") = await import(resolve(checkout, "dist/engine.js"));
+const entryPoint = (name: string) => import(createRequire(resolve(checkout, "package.json")).resolve(name));
+const library = await entryPoint("lxdcdk");
+const { Engine }: typeof import("@lxdcdk/lxd") = await entryPoint("lxdcdk/engine");
 const { defineApp } = await import(`./${release}/app.ts`);
 
 for (const flavor of ["lxd", "incus"] as const) {

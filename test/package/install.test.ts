@@ -27,7 +27,7 @@ it.each(CONSUMERS)("has types for every entry point when installed from a $from"
 });
 
 it("lets a program import every entry point, and nothing else", async () => {
-  const names = [...ENTRY_POINTS, "lxdcdk/dist/cli.js"];
+  const names = [...ENTRY_POINTS, "lxdcdk/dist/lxdcdk.cjs"];
   const script = `for (const name of ${JSON.stringify(names)}) {
     console.log(await import(name).then(() => "loaded", (error) => error.code));
   }`;

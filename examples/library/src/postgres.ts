@@ -99,7 +99,7 @@ export class Postgres extends Construct {
     new HealthCheck(server, "up", { command: ["pg_isready", "--quiet"] });
   }
 
-  /** The address at which clients reach it. */
+  /** The address at which clients reach it. Give it a fixed one in `nics`, since DHCP may give a rebuilt guest another. */
   get host(): string {
     return this.container.ipv4Address;
   }

@@ -11,6 +11,8 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ["synth", () => import("./commands/synth.js")],
   ["diff", () => import("./commands/diff.js")],
   ["deploy", () => import("./commands/deploy.js")],
+  ["watch", () => import("./commands/watch.js")],
+  ["exec", () => import("./commands/exec.js")],
   ["destroy", () => import("./commands/destroy.js")],
   ["release", () => import("./commands/release.js")],
   ["rollback", () => import("./commands/rollback.js")],
@@ -27,11 +29,12 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ["types", () => import("./commands/types.js")],
   ["init", () => import("./commands/init.js")],
   ["sandbox", () => import("./commands/sandbox.js")],
+  ["completion", () => import("./commands/completion.js")],
 ]);
 
 /** What other tools call the commands. */
 const OTHER_NAMES = new Map(
-  Object.entries({ preview: "diff", plan: "diff", apply: "deploy", up: "deploy", down: "destroy", list: "ls" }),
+  Object.entries({ preview: "diff", apply: "deploy", up: "deploy", down: "destroy", list: "ls" }),
 );
 
 const program = addGlobalOptions(new Command("lxdcdk"))
@@ -64,15 +67,14 @@ process.on("uncaughtException", (error) => {
   void exit();
 });
 
-try {
-  const [first = ""] = process.argv.slice(2);
+async function main([first = ""]: readonly string[]): Promise<void> {
   const meant = OTHER_NAMES.get(first);
   if (meant) program.error(`error: unknown command '${first}'\n(Did you mean ${meant}?)`);
-  for (const [name, load] of COMMANDS) {
-    if (name === first || !COMMANDS.has(first)) (await load()).define(program.command(name));
-  }
+  const named = first === "plan" ? "diff" : first;
+  // Help and completion need every command.
+  const needsAll = !COMMANDS.has(named) || named === "completion";
+  for (const [name, load] of COMMANDS) if (name === named || needsAll) (await load()).define(program.command(name));
   await program.parseAsync();
-} catch (error) {
-  report(error);
 }
-await exit();
+
+void main(process.argv.slice(2)).catch(report).then(exit);

@@ -10,15 +10,15 @@ export interface GlobalOptions {
 export function addGlobalOptions(program: Command): Command {
   return program
     .option("--app <file>", "the app, or a folder that synth wrote (default: as in lxdcdk.json, or main.ts)")
-    .option("--context <key=value>", "a value for the app to read (repeatable)", addContext)
+    .option("-c, --context <key=value>", "a value for the app to read (repeatable)", addAssignment)
     .option("--remote <name>", "the remote of stacks that name none", withoutColon)
     .option("--debug", "show stack traces");
 }
 
-function addContext(pair: string, context: Record<string, string> = {}): Record<string, string> {
+export function addAssignment(pair: string, earlier: Record<string, string> = {}): Record<string, string> {
   const equals = pair.indexOf("=");
   if (equals < 1) throw new InvalidArgumentError("Write it as key=value.");
-  return { ...context, [pair.slice(0, equals)]: pair.slice(equals + 1) };
+  return { ...earlier, [pair.slice(0, equals)]: pair.slice(equals + 1) };
 }
 
 /** The flags that diff and deploy share. The lists hold construct paths or globs. */

@@ -4,8 +4,8 @@ export interface Channel {
   readonly isTerminal: boolean;
   readonly colour: boolean;
   print(lines: readonly Line[]): void;
-  /** For text that its renderer has already made safe. */
-  write(text: string): void;
+  /** For text that its renderer has already made safe, and for the bytes of a command that the user runs. */
+  write(text: string | Uint8Array): void;
   flush(): Promise<void>;
 }
 

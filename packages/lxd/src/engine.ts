@@ -2,18 +2,19 @@ import type { Manifest, StackManifest } from "@lxdcdk/core/manifest";
 import { type Deployment, planDeployment, type WaitOptions } from "./apply/deployment.js";
 import type { OutputValue } from "./apply/events.js";
 import { Executor } from "./apply/executor.js";
-import { draftOf, observationsOf, type Prepared, planOf } from "./apply/prepared.js";
-import type { ConnectOptions } from "./client/index.js";
+import { draftOf, observationsOf, type Prepared, planOf, planWithin } from "./apply/prepared.js";
+import type { AttachOptions, ConnectOptions } from "./client/index.js";
 import { deployedManifestOf, lastDeployedOf } from "./history/deployed.js";
 import { entriesOf, type HistoryEntry, lastManifestOf, readableHistory } from "./history/entries.js";
 import { chooseRollback, manifestToReturnTo, type RollbackChoice, stacksAt } from "./history/rollback.js";
 import type { ImportedApp, ImportOptions } from "./import/types.js";
 import { driftIn } from "./inspect/drift.js";
+import { type ExecOutcome, execAt } from "./inspect/exec.js";
 import { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
 import { healthOf, type StackHealth, type StatusOptions, withDrift } from "./inspect/health.js";
 import { keysOfServer, type ServerKeys } from "./inspect/keys.js";
 import { FACT_KINDS, type LiveResource, type LookUpOptions, lookUp, lookUpFacts } from "./inspect/look-up.js";
-import { type StackStatus, stacksOn } from "./inspect/stacks.js";
+import { type StackFilter, type StackStatus, stacksOn } from "./inspect/stacks.js";
 import { KINDS } from "./kinds/index.js";
 import { describeHolder } from "./lease/holder.js";
 import { removeLeases } from "./lease/watch.js";
@@ -35,7 +36,7 @@ import { type DependencyGraph, dependenciesOf, planOffline } from "./plan/offlin
 import { conclude, type Program } from "./plan/planner.js";
 import { redraft, refuseIfOutdated, refuseOtherSites, type SavedPlan } from "./plan/saved.js";
 import { withDescendants } from "./plan/select.js";
-import type { Plan, PlanOptions } from "./plan/types.js";
+import type { Consent, Plan, PlanOptions } from "./plan/types.js";
 import type { Registry } from "./provider/kind.js";
 
 export type EngineOptions = ConnectOptions;
@@ -52,6 +53,8 @@ export interface DeployOptions {
   readonly restoreFrom?: string;
   /** If a change fails, `apply` undoes what the run did. It implies `snapshot`. @default false */
   readonly rollbackOnFailure?: boolean;
+  /** Leave out each change that needs more consent than this, and all that waits for it. @default none is left out */
+  readonly onlyWithConsent?: Consent;
 }
 
 export interface RollbackOptions extends RollbackChoice, AssetOptions, WaitOptions {
@@ -106,7 +109,7 @@ export class Engine {
     manifest: Manifest,
     options: PlanOptions & DeployOptions & AssetOptions & WaitOptions = {},
   ): Promise<Deployment> {
-    const { assets, awaitLease, checkout, restoreFrom, rollbackOnFailure, ...selection } = options;
+    const { assets, awaitLease, checkout, restoreFrom, rollbackOnFailure, onlyWithConsent, ...selection } = options;
     const names = selection.stacks ?? manifest.stacks.map(({ name }) => name);
     const backup =
       restoreFrom === undefined
@@ -117,7 +120,8 @@ export class Engine {
       { ...selection, ...(rollbackOnFailure && { snapshot: true }) },
       assets,
     );
-    const planner = { plan: planOf, manifest: backup ? undefined : manifest, checkout, rollbackOnFailure };
+    const plan = onlyWithConsent ? (it: Prepared) => planWithin(it, onlyWithConsent) : planOf;
+    const planner = { plan, manifest: backup ? undefined : manifest, checkout, rollbackOnFailure };
     return planDeployment({ ...prepared, backup }, planner, { awaitLease });
   }
 
@@ -218,9 +222,9 @@ export class Engine {
   }
 
   /** The stacks on a server. */
-  async list(remote?: string): Promise<StackStatus[]> {
+  async list(remote?: string, filter: StackFilter = {}): Promise<StackStatus[]> {
     const state = await this.#servers.observe(remote);
-    return withQueries([state], () => stacksOn(survey(state, this.#kinds)));
+    return withQueries([state], () => stacksOn(survey(state, this.#kinds), filter));
   }
 
   /** Whether the stacks on a server work. It runs their health checks, and needs no code. */
@@ -246,6 +250,11 @@ export class Engine {
       }));
     });
     return (await Promise.all(broken)).flat();
+  }
+
+  /** Runs a command in the stack's instance at a construct path, or in the only one below that path. */
+  async exec(stack: StackSelector, path: string, options: AttachOptions): Promise<ExecOutcome> {
+    return execAt(await this.#siteOf(stack), path, options);
   }
 
   /** Where the values of an instance or a volume come from. `name` may be a construct path. */

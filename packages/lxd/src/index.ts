@@ -10,7 +10,7 @@ export type {
   RollbackResult,
   SafetySnapshot,
 } from "./apply/events.js";
-export type { RemoteSettings } from "./client/index.js";
+export type { AttachOptions, RemoteSettings, TerminalSize } from "./client/index.js";
 export {
   type AssetOptions,
   type BackupOptions,
@@ -26,11 +26,12 @@ export {
 export type { HistoryEntry } from "./history/entries.js";
 export type { ImportedApp, ImportedResource, ImportedSecret, ImportOptions } from "./import/types.js";
 export type { Drift } from "./inspect/drift.js";
+export type { ExecOutcome } from "./inspect/exec.js";
 export type { ExplainedField, ExplainOptions, Explanation } from "./inspect/explain.js";
 export type { CheckResult, InstanceHealth, StackHealth, StatusOptions, UnfinishedWork } from "./inspect/health.js";
 export type { ServerKey, ServerKeys } from "./inspect/keys.js";
 export type { LiveResource, LookUpOptions } from "./inspect/look-up.js";
-export type { ResourceStatus, StackStatus } from "./inspect/stacks.js";
+export type { ResourceStatus, StackFilter, StackStatus } from "./inspect/stacks.js";
 export type { LeaseOptions } from "./lease/watch.js";
 export type { Action } from "./model/impact.js";
 export { IMPACTS, type Impact } from "./model/impact.js";

@@ -8,6 +8,7 @@ import type { GlobalOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
 import { readSettings } from "../settings.js";
 import { reserveStdout, stderr } from "../terminal.js";
+import { compileAhead } from "./compile.js";
 import { checkContextKeys } from "./context-keys.js";
 import { runToEnd } from "./run.js";
 import { enableTypeScript } from "./typescript.js";
@@ -16,11 +17,15 @@ const REMINDER_SECONDS = 15;
 
 export type LoadedApp = Synthesis;
 
-interface LoadOptions extends GlobalOptions {
+export interface LoadOptions extends GlobalOptions {
   /** Fail on a warning. */
   readonly strict?: boolean;
   /** A plan follows, which checks keys against the server itself. */
   readonly isPlanned?: boolean;
+  /** The app is compiled at once, but runs only after this. */
+  readonly headStart?: Promise<unknown>;
+  /** Gets the URL of each module that tsx loads, which is read in another thread. */
+  readonly onImport?: (url: string) => void;
 }
 
 export function fileOfApp({ app }: GlobalOptions): string {
@@ -52,16 +57,20 @@ export function folderOfApp(options: GlobalOptions): string {
   return statSync(app).isDirectory() ? app : dirname(app);
 }
 
-async function runApp(file: string, { context: flags = {}, strict, isPlanned }: LoadOptions): Promise<LoadedApp> {
+async function runApp(file: string, options: LoadOptions): Promise<LoadedApp> {
+  const { context: flags = {}, strict, isPlanned, onImport, headStart } = options;
   const { context: defaults = {} } = readSettings();
   const context = { ...defaults, ...flags };
   reserveStdout();
-  await enableTypeScript();
+  const [compiled] = await Promise.all([compileAhead(file), headStart]);
+  if (!compiled) await enableTypeScript(onImport);
   // A top-level `await` that is slow cannot be told from one that never ends while a timer or a connection is open.
   const message = `The app is still running after ${REMINDER_SECONDS} seconds. Nothing is planned until it ends.`;
   const reminder = setTimeout(() => stderr.print(renderProblems("notice", [{ message }])), REMINDER_SECONDS * 1000);
   reminder.unref();
-  const synthesis = await runToEnd(pathToFileURL(file).href, { context }).finally(() => clearTimeout(reminder));
+  const synthesis = await runToEnd(compiled ?? pathToFileURL(file).href, { context }).finally(() =>
+    clearTimeout(reminder),
+  );
   try {
     const { keyWarnings = [], contextKeys } = synthesis;
     const warnings = [

@@ -10,6 +10,7 @@ import {
 import { Activity } from "./activity.js";
 import { AsyncCalls } from "./async-calls.js";
 import { appFailure, usersLine } from "./failure.js";
+import { nativeImport } from "./native-import.js";
 
 /** How long an app may go on after its last top-level statement. */
 const GRACE_SECONDS = 5;
@@ -59,7 +60,7 @@ async function run(url: string): Promise<string[]> {
   process.once("beforeExit", onIdle);
   await new Promise<void>((resolve) => {
     endTopLevel = resolve;
-    activity.start(() => import(url)).then(() => resolve(), fail);
+    activity.start(() => nativeImport(url)).then(() => resolve(), fail);
   });
   process.off("beforeExit", onIdle);
 

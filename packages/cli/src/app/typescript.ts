@@ -1,5 +1,6 @@
 import module, { type LoadFnOutput, type ResolveFnOutput } from "node:module";
 import { asModule, withDirname } from "./format-hook.js";
+import { nativeImport } from "./native-import.js";
 
 /** Node 22.15 and later. */
 interface SynchronousHooks {
@@ -9,11 +10,10 @@ interface SynchronousHooks {
   }): void;
 }
 
-/** Lets `import` load TypeScript from now on. */
-export async function enableTypeScript(): Promise<void> {
-  // Every import is slower once it has to pass the hooks, so what the app is sure to need comes first.
-  const [{ register }] = await Promise.all([import("tsx/esm/api"), import("@lxdcdk/core")]);
-  register();
+/** Lets `import` load TypeScript from now on. `onImport` gets the URL of each module that is loaded. */
+export async function enableTypeScript(onImport?: (url: string) => void): Promise<void> {
+  const { register } = await nativeImport<typeof import("tsx/esm/api")>("tsx/esm/api");
+  register({ onImport });
   const { registerHooks } = module as SynchronousHooks;
   if (!registerHooks) return module.register("./format-hook.js", import.meta.url);
   registerHooks({

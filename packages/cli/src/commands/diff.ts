@@ -1,7 +1,8 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { type Command, Option } from "commander";
+import type { LoadOptions } from "../app/load.js";
 import { EXIT } from "../exit-codes.js";
-import { addSelectionOptions, type GlobalOptions, type SelectionOptions } from "../options.js";
+import { addSelectionOptions, type SelectionOptions } from "../options.js";
 import { consentFlags } from "../render/consent.js";
 import { renderMarkdown, renderMarkdownFailure } from "../render/markdown.js";
 import { renderPlan } from "../render/plan.js";
@@ -12,7 +13,7 @@ import { withEngine } from "../workflow/engine.js";
 import { planApp } from "../workflow/plan-app.js";
 import { savePlan } from "../workflow/saved-plan.js";
 
-interface DiffOptions extends GlobalOptions, SelectionOptions {
+interface DiffOptions extends LoadOptions, SelectionOptions {
   readonly exitCode?: boolean;
   readonly showMasked?: boolean;
   readonly markdown?: boolean;
@@ -22,6 +23,7 @@ interface DiffOptions extends GlobalOptions, SelectionOptions {
 
 export function define(command: Command): void {
   addSelectionOptions(command)
+    .alias("plan")
     .description("show what a deploy would do; never writes to the server")
     .option("--exit-code", "exit with 2 if there are changes")
     .option("--show-masked", "also list the live keys that are not changes, and why")
@@ -31,7 +33,7 @@ export function define(command: Command): void {
     .action((stacks: string[]) => diff(stacks, command.optsWithGlobals()));
 }
 
-async function diff(stacks: string[], options: DiffOptions): Promise<void> {
+export async function diff(stacks: string[], options: DiffOptions): Promise<void> {
   const planned = await withEngine(options, (engine) => planApp(engine, stacks, options)).catch((error: unknown) => {
     if (options.markdown && LxdcdkError.is(error)) stdout.write(renderMarkdownFailure(error.problems));
     throw error;

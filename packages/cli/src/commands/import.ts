@@ -4,9 +4,9 @@ import { App, Stack } from "@lxdcdk/core";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { synthesize } from "@lxdcdk/core/synth";
 import type { ImportedApp } from "@lxdcdk/lxd";
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { appNameFor } from "../init/app-name.js";
-import type { GlobalOptions } from "../options.js";
+import { addPath, type GlobalOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
 import { count, type Line, paragraphs, renderJson, section, shellWords, table } from "../render/text.js";
 import { stderr, stdout } from "../terminal.js";
@@ -15,6 +15,7 @@ import { withEngine } from "../workflow/engine.js";
 interface ImportCommandOptions extends GlobalOptions {
   readonly project?: string;
   readonly stack?: string;
+  readonly only?: string[];
   readonly out?: string;
   readonly json?: boolean;
 }
@@ -24,6 +25,11 @@ export function define(command: Command): void {
     .description("write an app for what is on the server; never writes to the server")
     .option("--project <name>", "only this project and what lives in it (default: the whole server)")
     .option("--stack <name>", "the name of the new stack (default: imported)", stackName)
+    .addOption(
+      new Option("--only <path>", "print the code for this resource of a stack, with any edits by hand (repeatable)")
+        .argParser(addPath)
+        .conflicts("stack"),
+    )
     .option("--out <file>", "write the app to this file, which must not exist (default: print it)")
     .option("--json", "print the app, its resources and its secrets as JSON")
     .action(() => importApp(command.optsWithGlobals()));
@@ -43,13 +49,13 @@ function stackName(name: string): string {
 }
 
 async function importApp(options: ImportCommandOptions): Promise<void> {
-  const { remote, project, stack, out, json } = options;
+  const { remote, project, stack, only, out, json } = options;
   const name = appNameFor(dirname(out ?? "."));
-  const app = await withEngine(options, (engine) => engine.importApp({ remote, project, stack, name }));
+  const app = await withEngine(options, (engine) => engine.importApp({ remote, project, stack, name, only }));
   if (out !== undefined) save(out, app.source);
   if (json) return stdout.write(renderJson(app));
   if (out === undefined) stdout.write(app.source);
-  stderr.print(renderReport(app, out));
+  stderr.print(only ? renderEdits(app) : renderReport(app, out));
 }
 
 function save(file: string, source: string): void {
@@ -66,6 +72,14 @@ function save(file: string, source: string): void {
       { cause },
     );
   }
+}
+
+function renderEdits({ notices, secrets }: ImportedApp): Line[] {
+  const kept = secrets.length > 0 ? " Keep the secrets that your code has." : "";
+  return paragraphs([
+    renderProblems("notice", notices),
+    [[`Copy the values that you want to keep into your code.${kept}`]],
+  ]);
 }
 
 function renderReport({ resources, secrets, notices }: ImportedApp, file: string | undefined): Line[] {

@@ -1,4 +1,3 @@
-import { LxdcdkError, pathMatcher } from "@lxdcdk/core/manifest";
 import type { Command } from "commander";
 import type { GlobalOptions } from "../options.js";
 import { renderStackList } from "../render/stacks.js";
@@ -7,6 +6,7 @@ import { stdout } from "../terminal.js";
 import { withEngine } from "../workflow/engine.js";
 
 interface LsOptions extends GlobalOptions {
+  readonly project?: string;
   readonly json?: boolean;
 }
 
@@ -14,15 +14,14 @@ export function define(command: Command): void {
   command
     .description("list the stacks on the server, and what each owns; needs no code")
     .argument("[stacks...]", "the stacks to list (default: all on the server)")
+    .option("--project <name>", "only the stacks whose home is this project")
     .option("--json", "print JSON")
     .action((stacks: string[]) => ls(stacks, command.optsWithGlobals()));
 }
 
 async function ls(names: string[], options: LsOptions): Promise<void> {
-  const deployed = await withEngine(options, (engine) => engine.list());
-  const absent = names.filter((name) => !deployed.some((stack) => pathMatcher([name])(stack.name)));
-  if (absent.length > 0) throw new LxdcdkError(absent.map((name) => ({ message: `No stack "${name}" is deployed.` })));
-  const stacks = deployed.filter((stack) => names.length === 0 || pathMatcher(names)(stack.name));
+  const selection = { stacks: names.length > 0 ? names : undefined, project: options.project };
+  const stacks = await withEngine(options, (engine) => engine.list(undefined, selection));
   if (options.json) stdout.write(renderJson(stacks));
   else stdout.print(renderStackList(stacks));
 }

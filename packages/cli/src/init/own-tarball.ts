@@ -13,7 +13,7 @@ export function packSelf(): Uint8Array {
   try {
     // All the built code is directly in dist/.
     const installed = join(import.meta.dirname, "..");
-    for (const name of rootPackage.files) cpSync(join(installed, name), join(folder, name), { recursive: true });
+    for (const name of ["bin", "dist"]) cpSync(join(installed, name), join(folder, name), { recursive: true });
     // Without its scripts, since an installed copy has nothing to build from.
     writeFileSync(join(folder, "package.json"), JSON.stringify({ ...rootPackage, scripts: undefined }));
     execSync("npm pack --silent", { cwd: folder, stdio: "pipe" });

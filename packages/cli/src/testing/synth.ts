@@ -5,6 +5,7 @@ import type { App, Stack } from "@lxdcdk/core";
 import { captureSynthesis, LxdcdkError } from "@lxdcdk/core/manifest";
 import { synthesize } from "@lxdcdk/core/synth";
 import { appFailure } from "../app/failure.js";
+import { nativeImport } from "../app/native-import.js";
 import { enableTypeScript } from "../app/typescript.js";
 import { readSettings } from "../settings.js";
 import { pathOf, readManifest } from "./snapshot.js";
@@ -34,7 +35,7 @@ export async function synthFile(file: string | URL, { context }: SynthFileOption
   const path = resolve(pathOf(file));
   if (!existsSync(path)) throw new LxdcdkError(`There is no app at ${path}.`);
   const load = () =>
-    import(`${pathToFileURL(path)}?run=${++runs}`).catch((thrown) => Promise.reject(appFailure(thrown)));
+    nativeImport(`${pathToFileURL(path)}?run=${++runs}`).catch((thrown) => Promise.reject(appFailure(thrown)));
   // An app finds its context on the global object, so only one can be loading.
   const run = (lastRun ?? enableTypeScript()).then(() =>
     captureSynthesis({ context: { ...readSettings().context, ...context }, inMemory: true }, load),

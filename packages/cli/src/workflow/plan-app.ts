@@ -1,9 +1,9 @@
 import { setTimeout } from "node:timers/promises";
-import type { Deployment, Engine, Plan, WaitOptions } from "@lxdcdk/lxd";
-import { assetOf, folderOfApp, type LoadedApp, loadApp } from "../app/load.js";
+import type { Deployment, DeployOptions, Engine, Plan, WaitOptions } from "@lxdcdk/lxd";
+import { assetOf, folderOfApp, type LoadedApp, type LoadOptions, loadApp } from "../app/load.js";
 import { withSource, withSources } from "../app/sources.js";
 import { selectStacks } from "../app/stacks.js";
-import type { GlobalOptions, SelectionOptions } from "../options.js";
+import type { SelectionOptions } from "../options.js";
 
 export interface Planned {
   readonly deployment: Deployment;
@@ -17,18 +17,18 @@ export interface PlannedApp extends Planned {
   readonly app: LoadedApp;
 }
 
-/** Loading the app blocks the event loop, so the requests for the long lists must be out before it starts. */
-const HEAD_START_MS = 50;
+/** Running the app blocks the event loop, so the requests for the long lists must be out before it starts. */
+const HEAD_START_MS = 40;
 
 /** Loads the app while the server is being read, and plans it. */
 export async function planApp(
   engine: Engine,
   stacks: readonly string[],
-  options: GlobalOptions & SelectionOptions & { readonly showMasked?: boolean; readonly rollbackOnFailure?: boolean },
-  wait: WaitOptions = {},
+  options: LoadOptions & SelectionOptions & { readonly showMasked?: boolean; readonly rollbackOnFailure?: boolean },
+  more: WaitOptions & Pick<DeployOptions, "onlyWithConsent"> = {},
 ): Promise<PlannedApp> {
-  await Promise.race([engine.prefetch(), setTimeout(HEAD_START_MS)]);
-  const app = await loadApp({ ...options, isPlanned: true });
+  const headStart = Promise.race([engine.prefetch(), setTimeout(HEAD_START_MS)]);
+  const app = await loadApp({ ...options, isPlanned: true, headStart });
   const { only, replace, restart, showMasked, onDrift, strict, snapshot, restoreFrom, rollbackOnFailure } = options;
   const names = selectStacks(app.manifest, stacks).map(({ name }) => name);
   const noticeOtherStacks = stacks.length === 0 && only === undefined;
@@ -46,7 +46,7 @@ export async function planApp(
   const checkout = folderOfApp(options);
   const deployment = await withSources(
     app,
-    engine.plan(app.manifest, { ...selection, ...wait, assets, snapshot, restoreFrom, rollbackOnFailure, checkout }),
+    engine.plan(app.manifest, { ...selection, ...more, assets, snapshot, restoreFrom, rollbackOnFailure, checkout }),
   );
   const notices = deployment.plan.notices.map((notice) => withSource(app, notice));
   const warnings = deployment.plan.warnings?.map((warning) => withSource(app, warning));

@@ -2,7 +2,7 @@ import type * as z from "zod/mini";
 import { isToken, type Problem, type Text, type Value } from "../manifest/index.js";
 import { didYouMean } from "../manifest/suggest.js";
 import { type Findings, fieldAt, isMapping, type Mapping, mapLeaves, piecesOf } from "./document.js";
-import { ANY_TEXT, cloudConfigSchema, KNOWN_MODULES, KNOWN_NETWORK_SECTIONS, networkConfigSchema } from "./schemas.js";
+import { ANY_TEXT, cloudConfigSchema, KNOWN_NETWORK_SECTIONS, knownModules, networkConfigSchema } from "./schemas.js";
 
 export function checkCloudConfig(document: Mapping, field: string): Findings {
   const lines = ["bootcmd", "runcmd"].flatMap((module) => {
@@ -12,7 +12,7 @@ export function checkCloudConfig(document: Mapping, field: string): Findings {
   });
   return {
     errors: mistakes(cloudConfigSchema, document, field),
-    warnings: [...unknownKeys(document, KNOWN_MODULES, field), ...lines],
+    warnings: [...unknownKeys(document, knownModules(), field), ...lines],
   };
 }
 

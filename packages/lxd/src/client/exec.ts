@@ -42,24 +42,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Runs a command in an instance, with nothing on its standard input. */
 export async function exec(client: Client, instance: InstanceRef, options: ExecOptions): Promise<ExecResult> {
   const { project, name } = instance;
-  const openWebSocket = await client.transport.webSockets();
-  const operation = await client.start(apiPath(["instances", name, "exec"], { project }), {
-    command: options.command,
-    environment: options.environment,
-    cwd: options.cwd,
-    user: options.uid,
-    group: options.gid,
-    interactive: false,
-    "wait-for-websocket": true,
-  });
-
-  const secrets = (operation.metadata?.fds ?? {}) as Record<string, string>;
-  const sockets: WebSocket[] = [];
-  const attach = (fd: string): WebSocket => {
-    const socket = openWebSocket(apiPath(["operations", operation.id, "websocket"], { secret: secrets[fd], project }));
-    sockets.push(socket);
-    return socket;
-  };
+  const { operation, sockets, attach } = await startExec(client, instance, options);
   let output = "";
   const record =
     (stream: "stdout" | "stderr") =>
@@ -103,8 +86,30 @@ export async function exec(client: Client, instance: InstanceRef, options: ExecO
   }
 }
 
+/** Asks the server for a command, which starts once `attach` has opened its streams. The caller closes `sockets`. */
+export async function startExec(
+  client: Client,
+  { project, name }: InstanceRef,
+  { command, environment, cwd, uid, gid }: ExecOptions,
+  terminal?: { readonly width: number; readonly height: number },
+): Promise<{ operation: Operation; sockets: WebSocket[]; attach(fd: string): WebSocket }> {
+  const openWebSocket = await client.transport.webSockets();
+  const operation = await client.start(apiPath(["instances", name, "exec"], { project }), {
+    ...{ command, environment, cwd, user: uid, group: gid },
+    ...{ interactive: terminal !== undefined, ...terminal, "wait-for-websocket": true },
+  });
+  const secrets = (operation.metadata?.fds ?? {}) as Record<string, string>;
+  const sockets: WebSocket[] = [];
+  const attach = (fd: string): WebSocket => {
+    const socket = openWebSocket(apiPath(["operations", operation.id, "websocket"], { secret: secrets[fd], project }));
+    sockets.push(socket);
+    return socket;
+  };
+  return { operation, sockets, attach };
+}
+
 /** The server reports exit codes 126 and 127 as a failed operation, but they are returned like any other. */
-function exitCodeOf(operation: Operation): number {
+export function exitCodeOf(operation: Operation): number {
   const code = operation.metadata?.return;
   return typeof code === "number" && code >= 0 ? code : Number(outcome(operation)?.return ?? -1);
 }
@@ -119,7 +124,7 @@ async function assertEnded(client: Client, { project, name }: InstanceRef, { id 
   });
 }
 
-function opened(socket: WebSocket, instance: string): Promise<unknown> {
+export function opened(socket: WebSocket, instance: string): Promise<unknown> {
   return new Promise((resolve, reject) => {
     socket.addEventListener("open", resolve);
     socket.addEventListener("close", () => {
@@ -129,16 +134,21 @@ function opened(socket: WebSocket, instance: string): Promise<unknown> {
   });
 }
 
-/** Passes a stream's text on until it ends. */
-function drain(socket: WebSocket, onText: (text: string) => void): Promise<void> {
-  // A message can end in the middle of a character.
-  const decoder = new StringDecoder();
+/** Passes a stream's bytes on until it ends. */
+export function receive(socket: WebSocket, onBytes: (bytes: Buffer) => void): Promise<unknown> {
   socket.binaryType = "arraybuffer";
-  return new Promise<unknown>((resolve) => {
+  return new Promise((resolve) => {
     socket.addEventListener("close", resolve);
     socket.addEventListener("message", ({ data }) => {
       if (typeof data === "string") resolve(undefined);
-      else onText(decoder.write(Buffer.from(data)));
+      else onBytes(Buffer.from(data));
     });
-  }).then(() => onText(decoder.end()));
+  });
+}
+
+async function drain(socket: WebSocket, onText: (text: string) => void): Promise<void> {
+  // A message can end in the middle of a character.
+  const decoder = new StringDecoder();
+  await receive(socket, (bytes) => onText(decoder.write(bytes)));
+  onText(decoder.end());
 }

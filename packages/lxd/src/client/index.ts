@@ -1,4 +1,5 @@
 export { apiPath } from "./api.js";
+export { type AttachOptions, attach, type TerminalSize } from "./attach.js";
 export { Client, type Shape, type UploadOptions, type WriteOptions } from "./client.js";
 export { ConnectionError, hasCode, ServerError, unlessCode, unlessMissing } from "./errors.js";
 export { type ExecOptions, type ExecResult, exec } from "./exec.js";

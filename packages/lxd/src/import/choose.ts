@@ -1,6 +1,6 @@
 import { dependencyOrder, type Problem } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT, keyOf } from "../model/address.js";
-import { groupBy } from "../model/collections.js";
+import { compareNaturally, groupBy } from "../model/collections.js";
 import { type Fields, isServerKey, labelOf, sameValue, withoutMember } from "../model/fields.js";
 import type { ServerState } from "../model/live.js";
 import { isBuiltIn, isImplicit } from "../provider/kind.js";
@@ -73,7 +73,7 @@ function forbiddenIn(name: string, characters: RegExp | undefined): string | und
   return found && `a name with ${JSON.stringify(found)} in it cannot be declared`;
 }
 
-function userSetFields(resource: Resource, form: Form): Fields {
+export function userSetFields(resource: Resource, form: Form): Fields {
   const { kind, address, before = new Map() } = resource;
   const inherited = kind.schema.inherited?.(resource).fields;
   const kept = [...before].filter(([id, value]) => {
@@ -87,15 +87,14 @@ function userSetFields(resource: Resource, form: Form): Fields {
 
 function inOrder(resources: readonly Resource[]): Resource[] {
   const kinds = importOrder(resources[0]?.graph.kinds.all ?? []);
-  const { compare } = new Intl.Collator("en", { numeric: true });
   // The other projects may use what the default one has.
   const projectOf = ({ address: { project = "" } }: Resource): string => (project === DEFAULT_PROJECT ? "" : project);
   const placeOf = ({ address }: Resource): string => `${keyOf(address)} ${address.member}`.replaceAll("\0", " ");
   const sorted = resources.toSorted(
     (one, other) =>
-      (one.address.project && other.address.project ? compare(projectOf(one), projectOf(other)) : 0) ||
+      (one.address.project && other.address.project ? compareNaturally(projectOf(one), projectOf(other)) : 0) ||
       kinds.indexOf(one.kind.name) - kinds.indexOf(other.kind.name) ||
-      compare(placeOf(one), placeOf(other)),
+      compareNaturally(placeOf(one), placeOf(other)),
   );
   const all = new Set(resources);
   const ofItsKind = (resource: Resource): Resource[] =>

@@ -1,26 +1,32 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
-import type { Client, ServerInfo } from "../client/index.js";
+import type { ServerInfo } from "../client/index.js";
 import { ClientDirectory } from "../client/remotes/directory.js";
 import { BUILT_IN, builtInServer } from "../client/remotes/image-source.js";
 import { keyOf } from "../model/address.js";
 import type { Live, ServerState } from "../model/live.js";
+import { type Observation, withQueries } from "../observe/observe.js";
 import { survey } from "../plan/context.js";
 import type { Registry } from "../provider/kind.js";
 import { liveOf } from "../provider/markers.js";
 import { choose, reachOf } from "./choose.js";
 import { FORMS } from "./forms/index.js";
+import { importOwned } from "./owned.js";
 import { AppWriter } from "./program.js";
 import type { ImageRemotes } from "./reader.js";
 import type { ImportedApp, ImportOptions } from "./types.js";
 
 /** Writes an app that declares what no stack owns yet. It only reads. */
 export async function importApp(
-  state: ServerState & { readonly client: Client },
+  state: Observation,
   kinds: Registry,
-  { remote, project, stack = "imported", name }: ImportOptions,
+  { remote, project, stack = "imported", name, only }: ImportOptions,
   env: NodeJS.ProcessEnv,
 ): Promise<ImportedApp> {
   const { client } = state;
+  if (only) {
+    const remotes = await imageRemotes(state.server, env);
+    return withQueries([state], () => importOwned(survey(state, kinds), only, project, remotes));
+  }
   // For a kind with `unlisted`, only that method decides which resources without an owner are imported.
   const resources = state.resources.filter(({ marker, address }) => marker || !FORMS.get(address.kind)?.unlisted);
   const home = project ?? client.defaultProject;

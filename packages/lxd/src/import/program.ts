@@ -1,5 +1,6 @@
 import type { Problem } from "@lxdcdk/core/manifest";
 import { labelOf } from "../model/fields.js";
+import { SECRET } from "../model/marker.js";
 import type { Resource } from "../provider/resource.js";
 import type { Chosen } from "./choose.js";
 import { credentialsAmong, credentialsIn, type Span } from "./credentials.js";
@@ -51,17 +52,49 @@ export class AppWriter {
     return { source: this.#source(), resources: this.#resources, secrets: this.#secrets, notices: this.#notices };
   }
 
-  #declare({ resource, form, fields }: Chosen, id: string): void {
+  /** Only the statements, each under its construct path. They name what they refer to, since its variable is not known. */
+  writeOwned(chosen: readonly Chosen[]): ImportedApp {
+    const secrets = chosen.flatMap(({ resource: { marker }, fields }) =>
+      [...fields].flatMap(([id, value]) => (marker?.declared[id] === SECRET ? String(value) : [])),
+    );
+    this.#credentials = [...new Set([...secrets, ...chosen.flatMap(({ fields }) => credentialsAmong(fields))])];
+    const statements = chosen.map((each) => {
+      const { path = "" } = each.resource.marker ?? {};
+      const [, ...ids] = path.split("/");
+      const statement = this.#declare(each, ids.at(-1) ?? "", path, ids.join("-"));
+      this.#statements.clear();
+      const comment = `// ${quoted(path).slice(1, -1)}\n`;
+      return comment + lineOf({ ...statement, scope: ids.length > 1 ? "scope" : "stack" }, undefined);
+    });
+    return {
+      source: statements.join("\n"),
+      resources: this.#resources,
+      secrets: this.#secrets,
+      notices: this.#notices,
+    };
+  }
+
+  #declare(
+    { resource, form, fields }: Chosen,
+    id: string,
+    path = `${this.stack.name}/${id}`,
+    defaultName = id,
+  ): Statement {
     const { kind, project = null, name } = resource.address;
-    const path = `${this.stack.name}/${id}`;
     const writer = this.#writer(id, path);
     const reader = new Reader(resource, fields, writer);
     const { config, ...typed } = (form.props ?? catalogProps)(reader);
     // A construct is in the project of its parent.
     const parent = resource.graph.parentOf(resource);
-    const isPlaced = project === null || project === this.stack.home || (parent && this.#statements.has(parent));
+    const isPlaced =
+      project === null ||
+      project === this.stack.home ||
+      (parent && (this.#statements.has(parent) || !resource.kind.api));
     const props = {
-      name: form.nameless || resource.kind.facts.nameProperty || nameOf(resource) === id ? undefined : nameOf(resource),
+      name:
+        form.nameless || resource.kind.facts.nameProperty || nameOf(resource) === defaultName
+          ? undefined
+          : nameOf(resource),
       project: isPlaced ? undefined : reader.ref("project", project),
       description: reader.field("description"),
       ...typed,
@@ -74,8 +107,10 @@ export class AppWriter {
     }
     const construct = form.construct?.(resource) ?? resource.kind.facts.construct;
     this.#imports.add(construct);
-    this.#statements.set(resource, { construct, scope: "stack", id, props: unlessEmpty(props) });
+    const statement = { construct, scope: "stack", id, props: unlessEmpty(props) };
+    this.#statements.set(resource, statement);
     this.#resources.push({ path, kind, project, name });
+    return statement;
   }
 
   #writer(id: string, path: string): Writer {

@@ -21,6 +21,12 @@ export interface ImportOptions {
    * @default none
    */
   readonly name?: string;
+  /**
+   * Construct paths or globs of resources that stacks own. The source then has only the statements that declare those as
+   * they are now, with any edits by hand.
+   * @default what no stack owns
+   */
+  readonly only?: readonly string[];
 }
 
 /** An app for what is on a server. */

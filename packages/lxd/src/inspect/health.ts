@@ -1,10 +1,9 @@
-import { LxdcdkError, pathMatcher } from "@lxdcdk/core/manifest";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import type { Marker } from "../model/marker.js";
 import { contentsOf, type Graph, instanceBehind, isKept, isRunning, type Resource } from "../provider/resource.js";
 import { snapshotsOf } from "../provider/snapshots.js";
 import type { Drift } from "./drift.js";
-import { byStack, type Owned, unfinishedIn } from "./stacks.js";
+import { byStack, type Owned, type StackFilter, unfinishedIn } from "./stacks.js";
 
 /** Whether a stack works, as the server alone can tell. */
 export interface StackHealth {
@@ -54,20 +53,13 @@ export interface UnfinishedWork {
   readonly what: string;
 }
 
-export interface StatusOptions {
-  /** The names of the stacks, or globs. @default all on the server */
-  readonly stacks?: readonly string[];
+export interface StatusOptions extends StackFilter {
   /** @default the default remote */
   readonly remote?: string;
-  /** Only the stacks with this home project. @default those of any */
-  readonly project?: string;
 }
 
-export function healthOf(graph: Graph, { stacks: names, project }: StatusOptions): StackHealth[] {
-  const isNamed = pathMatcher(names ?? ["*"]);
-  const stacks = byStack(graph).filter(({ name, home }) => isNamed(name) && (project ?? home) === home);
-  const absent = names?.filter((glob) => !stacks.map(({ name }) => name).some(pathMatcher([glob]))) ?? [];
-  if (absent.length > 0) throw new LxdcdkError(absent.map((name) => ({ message: `No stack "${name}" is deployed.` })));
+export function healthOf(graph: Graph, filter: StackFilter): StackHealth[] {
+  const stacks = byStack(graph, filter);
   // The server shows nothing but the name of such an instance, so it may be any stack's.
   const unreadable = graph.resources.flatMap(({ live }) =>
     live?.unreadable ? { path: live.address.name, what: `cannot be read, because ${live.unreadable}` } : [],

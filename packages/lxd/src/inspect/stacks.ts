@@ -1,4 +1,5 @@
-import { groupBy } from "../model/collections.js";
+import { LxdcdkError, pathMatcher } from "@lxdcdk/core/manifest";
+import { compareNaturally, groupBy } from "../model/collections.js";
 import type { Marker } from "../model/marker.js";
 import { type Graph, isKept, type Resource } from "../provider/resource.js";
 
@@ -37,19 +38,33 @@ export interface Owned {
   readonly marker: Marker;
 }
 
-/** What each stack on a server owns, in the order of the construct paths. */
-export function byStack({ resources }: Graph): { name: string; home: string; owned: Owned[] }[] {
+export interface StackFilter {
+  /** The names of the stacks, or globs. One that matches no stack is an error. @default all on the server */
+  readonly stacks?: readonly string[];
+  /** Only the stacks with this home project. @default those of any */
+  readonly project?: string;
+}
+
+/** What each of the chosen stacks owns, in the order of the construct paths. */
+export function byStack(
+  { resources }: Graph,
+  { stacks: names, project }: StackFilter,
+): { name: string; home: string; owned: Owned[] }[] {
   const all = resources.flatMap((resource) => (resource.marker ? { resource, marker: resource.marker } : []));
-  const { compare } = new Intl.Collator("en", { numeric: true });
-  all.sort((one, other) => compare(one.marker.path, other.marker.path));
-  return [...groupBy(all, ({ marker }) => JSON.stringify([marker.stack, marker.home]))].map(([key, owned]) => {
+  all.sort((one, other) => compareNaturally(one.marker.path, other.marker.path));
+  const found = [...groupBy(all, ({ marker }) => JSON.stringify([marker.stack, marker.home]))].map(([key, owned]) => {
     const [name, home] = JSON.parse(key);
     return { name, home, owned };
   });
+  const inProject = found.filter(({ home }) => (project ?? home) === home);
+  const absent = names?.filter((glob) => !inProject.map(({ name }) => name).some(pathMatcher([glob]))) ?? [];
+  if (absent.length > 0) throw new LxdcdkError(absent.map((name) => ({ message: `No stack "${name}" is deployed.` })));
+  const isNamed = pathMatcher(names ?? ["*"]);
+  return inProject.filter(({ name }) => isNamed(name));
 }
 
-export function stacksOn(graph: Graph): StackStatus[] {
-  return byStack(graph).map(({ name, home, owned }) => ({
+export function stacksOn(graph: Graph, filter: StackFilter): StackStatus[] {
+  return byStack(graph, filter).map(({ name, home, owned }) => ({
     name,
     remote: graph.state.remote,
     project: home,

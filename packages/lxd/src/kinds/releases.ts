@@ -1,5 +1,6 @@
 import type { ServerInfo } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
+import { compareNaturally } from "../model/collections.js";
 import { devicesOf } from "../model/devices.js";
 import { configField, labelOf, NO_FIELDS, unflatten, withoutMember } from "../model/fields.js";
 import { isMarkerKey, MARKER_KEY } from "../model/marker.js";
@@ -18,11 +19,9 @@ export function withReleaseRules(kind: Kind): Kind {
   return { ...kind, review: { ...kind.review, final: [...(kind.review?.final ?? []), ...rules] } };
 }
 
-const VERSIONS = new Intl.Collator("en", { numeric: true });
-
 /** No API extension tells of these rules. */
 function isSince({ flavor, version }: ServerInfo, wanted: ServerInfo["flavor"], first: string): boolean {
-  return flavor === wanted && VERSIONS.compare(version, first) >= 0;
+  return flavor === wanted && compareNaturally(version, first) >= 0;
 }
 
 const NAMED_STRICTLY = [

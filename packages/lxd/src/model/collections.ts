@@ -32,3 +32,11 @@ export function oncePer<Key extends object, Result>(compute: (key: Key) => Resul
     return results.get(key) as Result;
   };
 }
+
+let collator: Intl.Collator | undefined;
+
+/** Puts "web2" before "web10", and 6.9 before 6.16. The collator is made on first use, since that takes a while. */
+export function compareNaturally(one: string, other: string): number {
+  collator ??= new Intl.Collator("en", { numeric: true });
+  return collator.compare(one, other);
+}

@@ -4,6 +4,7 @@ import type { Body } from "./body.js";
 import {
   configKeyOf,
   deviceField,
+  deviceOf,
   type Fields,
   type FieldWrite,
   flatten,
@@ -24,8 +25,9 @@ export interface Expanded {
 export function devicesOf(fields: Fields): Map<string, Device> {
   const devices = new Map<string, Map<string, Value>>();
   for (const [id, value] of fields) {
-    const [section, name = "", key = ""] = pathOf(id);
-    if (section === "devices") devices.set(name, (devices.get(name) ?? new Map()).set(key, value));
+    if (deviceOf(id) === undefined) continue;
+    const [, name = "", key = ""] = pathOf(id);
+    devices.set(name, (devices.get(name) ?? new Map()).set(key, value));
   }
   return devices;
 }

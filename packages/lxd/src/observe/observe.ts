@@ -11,12 +11,17 @@ import { hostedMarkers, isLedger, knownByMarker, liveOf } from "../provider/mark
 /** Reads every resource that the client may see. */
 export async function observe(client: Client, kinds: Registry): Promise<Live[]> {
   const listing = listingOf(client, kinds);
-  const found = (await Promise.all(kinds.all.map(({ name }) => listing.of(name)))).flat();
-  const keepsOwnMarker = ({ address }: Found): boolean => !kinds.get(address.kind).facts.markerHost;
-  const hosts = found.filter(keepsOwnMarker).map(({ address, body }) => liveOf(kinds.get(address.kind), address, body));
+  // Each list is read as it arrives, while the server is still working on the others.
+  const lists = kinds.all.map(async (kind) => {
+    const found = await listing.of(kind.name);
+    if (kind.facts.markerHost) return { hosts: [], found };
+    return { hosts: found.map(({ address, body }) => liveOf(kind, address, body)), found: [] };
+  });
+  const listed = await Promise.all(lists);
+  const hosts = listed.flatMap(({ hosts }) => hosts);
   const hosted = withHostedMarkers(
     kinds,
-    found.filter((each) => !keepsOwnMarker(each)),
+    listed.flatMap(({ found }) => found),
     hosts.flatMap((host) => hostedMarkers(kinds, host)),
   );
   // A ledger is no resource, but the plan must learn of markers on it that cannot be read.
@@ -28,7 +33,10 @@ function listingOf(client: Client, kinds: Registry): Listing {
   const lists = new Map<string, Promise<readonly Found[]>>();
   const list = async (name: string): Promise<Found[]> => {
     const kind = kinds.get(name);
-    return kind.api && isSupported(kind, client.server) ? kind.api.list(listing) : [];
+    if (!kind.api || !isSupported(kind, client.server)) return [];
+    // The server answers one query at a time. Most lists wait for the projects, so the slow list of pools goes after those.
+    if (name === "storage-pool") await listing.of("project");
+    return kind.api.list(listing);
   };
   const listing: Listing = {
     client,

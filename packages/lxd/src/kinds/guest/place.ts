@@ -17,7 +17,7 @@ import {
   type Resource,
   runsAfterwards,
 } from "../../provider/resource.js";
-import { isUp, refOf } from "../instance/state.js";
+import { isServing, isUp, refOf } from "../instance/state.js";
 import { impactOn } from "./kind.js";
 import {
   accessTo,
@@ -84,7 +84,9 @@ export function placeInPlan(
   if (isImportName(instance.live.address.name)) return { mount, obstacle: "its restore is yet to be finished" };
   const settings = mergedSettingsOf(instance, "after");
   const resolve = mountsOf(settings).length > 0;
-  const found = resource.graph.query(pathQuery(hostOf(instance.live), path, { ...options, resolve }));
+  const found = resource.graph.query(
+    pathQuery(hostOf(instance.live), path, { ...options, resolve, canRun: isServing(instance.live) }),
+  );
   if (found?.failure !== undefined) return { mount, obstacle: found.failure };
   const isNamed = resource.desired && namesAccounts(resource.desired) && !isNew(instance);
   const accounts = isNamed ? resource.graph.query(accountsQuery(refOf(instance.live.address))) : undefined;
@@ -120,6 +122,7 @@ export async function withPlace(
     const found = await readPath({ client, instance, sftp }, path, {
       ...options,
       resolve: mountsOf(settings).length > 0,
+      canRun: isServing(live),
     });
     const mount = diskAt(found.realPath ?? path, planned, settings);
     // A stopped instance shows its root disk where a mount belongs.

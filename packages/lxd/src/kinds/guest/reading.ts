@@ -2,10 +2,12 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { posix } from "node:path";
+import { LxdcdkError } from "@lxdcdk/core/manifest";
 import pLimit from "p-limit";
 import {
   type Client,
   type Entry,
+  exec,
   type FileHost,
   listDirectory,
   readFile,
@@ -75,6 +77,8 @@ export interface ReadOptions {
   readonly resolve?: boolean;
   /** Read a file too, if it is small or the checksum of its size is one of these. */
   readonly sizes?: readonly string[];
+  /** Commands can run in the guest, so it can be asked for the checksum of a large file. */
+  readonly canRun?: boolean;
 }
 
 // Each read holds two connections, and a tree may have a thousand files.
@@ -103,7 +107,7 @@ interface Guest {
 export async function readPath(
   { client, instance, sftp }: Guest,
   path: string,
-  { followLink, resolve, sizes }: ReadOptions,
+  { followLink, resolve, sizes, canRun }: ReadOptions,
 ): Promise<PathContents> {
   const realPath = resolve ? await realPathOf(sftp, path, followLink) : path;
   const entry = await sftp.stat(path, { followLink });
@@ -115,8 +119,28 @@ export async function readPath(
   if (entry.size > MOST_BYTES_SHOWN && !sizes.includes(checksum(entry.size))) {
     return { entry, realPath, content: { size: entry.size } };
   }
+  const sha256 =
+    canRun && entry.size > MOST_BYTES_FETCHED && (await checksumInGuest(client, instance, path, entry.size));
+  if (sha256) return { entry, realPath, content: { size: entry.size, sha256 } };
   const file = await readFile(client, instance, path);
   return file ? { entry, realPath, content: await digest(file) } : { realPath };
+}
+
+/** A smaller file is fetched sooner than a command is started. */
+const MOST_BYTES_FETCHED = 4 * 1024 * 1024;
+
+/** Gives nothing if the guest has no `sha256sum`, or this client may not run it. */
+async function checksumInGuest(
+  client: Client,
+  instance: FileHost,
+  path: string,
+  size: number,
+): Promise<string | undefined> {
+  const options = { command: ["sha256sum", path], timeoutSeconds: 30 + size / 10_000_000 };
+  const result = await exec(client, instance, options).catch((error: unknown) => {
+    if (!LxdcdkError.is(error)) throw error;
+  });
+  return result?.exitCode === 0 ? /^\\?([\da-f]{64}) /.exec(result.output)?.[1] : undefined;
 }
 
 /** As in Linux. */

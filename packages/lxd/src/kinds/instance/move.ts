@@ -8,7 +8,7 @@ import { type Resource, relocationOf } from "../../provider/resource.js";
 import { postNewName } from "../../provider/rest.js";
 import { toRootDisk } from "./keep.js";
 import { moveToMember } from "./placement.js";
-import { expandOver, isInitialField } from "./state.js";
+import { expandOver, isInitialField, profilesOf } from "./state.js";
 
 // Taking a stopped instance to another name, project, cluster member or pool.
 
@@ -20,6 +20,8 @@ export function rootPoolOf(instance: Resource): string | undefined {
 /** The pool that an existing instance's root disk is to move to, if any. */
 function newPoolOf(instance: Resource): string | undefined {
   const { live, before } = instance;
+  const isUntouched = ({ action, edits, pinned }: Resource): boolean => !action && edits.length === 0 && !pinned;
+  if (isUntouched(instance) && profilesOf(instance, before).every(isUntouched)) return undefined;
   // The server's own merge also knows the profiles of the project that it leaves. A plan without a server has none.
   const now = live?.body.expanded_devices
     ? expand([expandedFieldsOf(live.body)])
