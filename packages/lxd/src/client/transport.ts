@@ -36,8 +36,6 @@ export interface Response {
   readonly body: AsyncIterable<Buffer>;
 }
 
-/** The route makes every connection. Node would spend several milliseconds on telling that "localhost" is no address. */
-const UNUSED_HOST = "0.0.0.0";
 const DAY = 86_400;
 const LONGEST_HEADERS = 64 * 1024;
 
@@ -73,7 +71,7 @@ export class Transport {
     const headers = { ...this.headers, ...length, ...outgoing.headers };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       let received: IncomingMessage | undefined;
-      const sent = request({ agent: this.agent, host: UNUSED_HOST, method, path, headers, signal }).on("error", reject);
+      const sent = request({ agent: this.agent, method, path, headers, signal }).on("error", reject);
       const seconds = this.timeoutOf(outgoing);
       const giveUp = () => (received ?? sent).destroy(this.unusable(outgoing, `did not answer within ${seconds} s`));
       sent.on("socket", (socket) => sent.on("close", onSilence(socket, seconds + holdSeconds, giveUp)));

@@ -182,9 +182,14 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
   rollback: optionalText,
 });
 
+/** A compiled schema reads a marker several times faster, but compiling it takes as long as reading this many. */
+const COMPILE_AFTER = 150;
+const reader = { schema: markerSchema, uses: 0 };
+
 /** Gives `undefined` for anything but a marker of a known version. */
 export function parseMarker(stored: string | undefined): Marker | undefined {
-  return parseAs(markerSchema, stored);
+  if (++reader.uses === COMPILE_AFTER) reader.schema = z.compile(markerSchema);
+  return parseAs(reader.schema, stored);
 }
 
 /** Reads JSON from a config key. Anything that does not fit the schema gives `undefined`. */

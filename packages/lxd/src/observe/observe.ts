@@ -33,10 +33,7 @@ function listingOf(client: Client, kinds: Registry): Listing {
   const lists = new Map<string, Promise<readonly Found[]>>();
   const list = async (name: string): Promise<Found[]> => {
     const kind = kinds.get(name);
-    if (!kind.api || !isSupported(kind, client.server)) return [];
-    // The server answers one query at a time. Most lists wait for the projects, so the slow list of pools goes after those.
-    if (name === "storage-pool") await listing.of("project");
-    return kind.api.list(listing);
+    return kind.api && isSupported(kind, client.server) ? kind.api.list(listing) : [];
   };
   const listing: Listing = {
     client,

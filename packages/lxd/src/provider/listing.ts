@@ -9,9 +9,17 @@ type Scope = Omit<Address, "name">;
 /** Lists a kind wherever it can be, with a number of requests that does not depend on how many there are. */
 export async function listEverywhere(kind: Kind, listing: Listing): Promise<Found[]> {
   const { nameField = "name" } = kind.facts;
+  const pathOf = ({ place, query }: ListRequest): string =>
+    apiPath(apiOf(kind).collection(place), { recursion: 1, ...query });
+  const read = (path: string): Promise<Body[]> => listIfAllowed(listing.client, path, nameField);
+  // The server works on this list while the app runs. A failure is reported below, if the list is needed.
+  const likely = likelyRequestOf(kind, listing.client);
+  const early = likely && { path: pathOf(likely), bodies: read(pathOf(likely)) };
+  early?.bodies.catch(() => {});
+
   const lists = (await listRequestsOf(kind, listing)).map(async ({ place, query }) => {
-    const path = apiPath(apiOf(kind).collection(place), { recursion: 1, ...query });
-    return (await listIfAllowed(listing.client, path, nameField)).map((body) => ({
+    const path = pathOf({ place, query });
+    return (await (path === early?.path ? early.bodies : read(path))).map((body) => ({
       address: {
         ...place,
         ...(query["all-projects"] && { project: body.project }),
@@ -53,6 +61,25 @@ interface ListRequest {
   readonly query: { readonly project?: string; readonly target?: string; readonly "all-projects"?: true };
 }
 
+/** The request that an administrator makes whichever projects there are, and so need not wait for their list. */
+function likelyRequestOf(kind: Kind, client: Client): ListRequest | undefined {
+  const { parentKind, scope, inPool } = kind.facts;
+  if (parentKind !== undefined || scope === "server" || inPool || client.server.isRestricted) return undefined;
+  return takesOneList(kind, client) ? inAllProjects(kind) : inProject(kind, DEFAULT_PROJECT, DEFAULT_PROJECT);
+}
+
+function takesOneList({ facts }: Kind, { server }: Client): boolean {
+  return !server.isRestricted && server.extensions.has(facts.allProjectsExtension ?? "");
+}
+
+function inAllProjects(kind: Kind): ListRequest {
+  return { place: { kind: kind.name }, query: { "all-projects": true } };
+}
+
+function inProject(kind: Kind, holder: string, project: string): ListRequest {
+  return { place: { kind: kind.name, project: holder }, query: { project } };
+}
+
 async function listRequestsOf(kind: Kind, listing: Listing): Promise<ListRequest[]> {
   if (kind.facts.parentKind !== undefined) {
     const parents = (await listing.of(kind.facts.parentKind)).filter(({ body }) => body.managed !== false);
@@ -78,6 +105,7 @@ async function listRequestsOf(kind: Kind, listing: Listing): Promise<ListRequest
 async function projectRequestsOf(kind: Kind, listing: Listing): Promise<ListRequest[]> {
   const projects = await listing.of("project");
   const seesDefault = projects.some(({ address }) => address.name === DEFAULT_PROJECT);
+  if (seesDefault && takesOneList(kind, listing.client)) return [inAllProjects(kind)];
   // Each project that holds this kind, and a project through which it can be read: a tenant sees the
   // default project's networks only through its own.
   const through = new Map<string, string>(seesDefault ? [[DEFAULT_PROJECT, DEFAULT_PROJECT]] : []);
@@ -86,11 +114,5 @@ async function projectRequestsOf(kind: Kind, listing: Listing): Promise<ListRequ
     const holder = feature === undefined || isOn(body.config?.[feature]) ? address.name : DEFAULT_PROJECT;
     if (!through.has(holder)) through.set(holder, address.name);
   }
-  const { allProjectsExtension = "" } = kind.facts;
-  const { client } = listing;
-  const takesOneList = !client.server.isRestricted && client.server.extensions.has(allProjectsExtension);
-  if (seesDefault && through.size > 1 && takesOneList) {
-    return [{ place: { kind: kind.name }, query: { "all-projects": true } }];
-  }
-  return [...through].map(([holder, project]) => ({ place: { kind: kind.name, project: holder }, query: { project } }));
+  return [...through].map(([holder, project]) => inProject(kind, holder, project));
 }
