@@ -20,7 +20,7 @@ describe.each(["lxd", "incus"] as const)("what 2eaf669 stored on %s", (flavor) =
     const { server: info, replies, queries }: Recording = JSON.parse(stored("listing"));
     const recorded = <T>(values: Record<string, T>, key: string): T => {
       if (key in values) return values[key]!;
-      throw new Error(`Nothing is recorded for ${key}. Record the release again: see docs/formats.md.`);
+      throw new Error(`Nothing is recorded for ${key}. Record the release again: see docs/reference/formats.md.`);
     };
     const server = { ...info, extensions: new Set(info.extensions) };
     const resources = await listWith(server, (path) => recorded(replies, path));

@@ -1,4 +1,4 @@
-# For GitHub Actions: copy this to .github/workflows/. The runner needs a way to the server, as docs/remotes.md shows.
+# For GitHub Actions: copy this to .github/workflows/. The runner needs a way to the server, as docs/reference/remotes.md shows.
 name: infrastructure
 on:
   pull_request:
