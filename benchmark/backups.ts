@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { startDaemon } from "../test/support/daemons.js";
 import { printTable, ratio, Samples, seconds } from "./figures.js";
@@ -9,11 +9,7 @@ const APP = ["--yes", "--app", "store.ts"];
 
 /** Backs up and restores a volume of random bytes, against the export and import of the server's own client. */
 export async function backups({ workshop, servers, runs }: Settings): Promise<void> {
-  const [folder, archive, peak] = ["backup", "store.tar.gz", "peak"].map((name) => join(workshop.dir, name)) as [
-    string,
-    string,
-    string,
-  ];
+  const [folder, archive] = [join(workshop.dir, "backup"), join(workshop.dir, "store.tar.gz")];
   const rows: (string | number)[][] = [];
   for (const server of servers) {
     const sandbox = await startDaemon({ server });
@@ -24,10 +20,9 @@ export async function backups({ workshop, servers, runs }: Settings): Promise<vo
       samples.add(`client ${name}`, (performance.now() - started) / 1000);
     };
     const lxdcdk = async (name: string, ...args: string[]): Promise<void> => {
-      const report = `import { writeFileSync } from "node:fs"; process.on("exit", () => writeFileSync(${JSON.stringify(peak)}, String(process.resourceUsage().maxRSS)));`;
-      const env = { ...sandbox.env, NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(report)}` };
-      samples.add(`lxdcdk ${name}`, (await workshop.lxdcdk([...args, ...APP], env)).seconds);
-      samples.add(`memory ${name}`, Number(readFileSync(peak, "utf8")) / 1000);
+      const timed = await workshop.lxdcdkWithMemory([...args, ...APP], sandbox.env);
+      samples.add(`lxdcdk ${name}`, timed.seconds);
+      samples.add(`memory ${name}`, timed.megabytes);
     };
     try {
       await workshop.lxdcdk(["deploy", ...APP], sandbox.env);

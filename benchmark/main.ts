@@ -3,11 +3,14 @@ import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import type { SandboxServer } from "@lxdcdk/lxd/sandbox";
 import { backups } from "./backups.js";
+import { guests, watch } from "./guests.js";
 import { distance, emptyPlan, lifecycle, type Settings } from "./servers.js";
 import { scaling, synthesis } from "./synthesis.js";
 import { Workshop } from "./workshop.js";
 
-const WORK = new Map(Object.entries({ lifecycle, "empty-plan": emptyPlan, distance, backups, synthesis, scaling }));
+const WORK = new Map(
+  Object.entries({ lifecycle, "empty-plan": emptyPlan, guests, watch, distance, backups, synthesis, scaling }),
+);
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

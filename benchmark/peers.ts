@@ -1,14 +1,16 @@
 import { spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Sandbox } from "@lxdcdk/lxd/sandbox";
-import type { Workshop } from "./workshop.js";
+import type { Timed, Workshop } from "./workshop.js";
 
 export const PHASES = ["create", "change", "destroy"] as const;
 export type Phase = (typeof PHASES)[number];
 /** A tool's way through each phase. */
 export type Tool = (phase: Phase) => Promise<{ readonly seconds: number }>;
 
+const PYTHON = "/usr/bin/python3";
+const ON_THIS_MACHINE = { hosts: "localhost", connection: "local", gather_facts: false };
 const BRIDGE = "network create benchbr0 ipv4.address=10.77.0.1/24 ipv6.address=none";
 
 /** The server's own client, in a serial loop. */
@@ -31,8 +33,7 @@ export function clientLoop(workshop: Workshop, sandbox: Sandbox, count: number):
 
 /** Ansible's LXD modules, where they are installed. They have none for networks, so the client makes the bridge. */
 export function ansible(workshop: Workshop, sandbox: Sandbox, count: number): Tool | undefined {
-  if (sandbox.server !== "lxd" || spawnSync("ansible-playbook", ["--version"], { stdio: "ignore" }).error)
-    return undefined;
+  if (!hasAnsibleFor(sandbox)) return undefined;
   const url = `unix:${sandbox.socket}`;
   const loop = Array.from({ length: count }, (_, index) => `c${index}`);
   const containers = (settings: object) => ({
@@ -56,13 +57,50 @@ export function ansible(workshop: Workshop, sandbox: Sandbox, count: number): To
       { command: "lxc network delete benchbr0" },
     ],
   };
-  return (phase) => {
-    const play = { hosts: "localhost", connection: "local", gather_facts: false, tasks: tasks[phase] };
-    writeFileSync(join(workshop.dir, "play.json"), JSON.stringify([play]));
-    return workshop.time(["ansible-playbook", "play.json"], {
-      ...sandbox.env,
-      ANSIBLE_PIPELINING: "1",
-      LC_ALL: "C.UTF-8",
-    });
-  };
+  return (phase) => runPlays(workshop, sandbox, [{ ...ON_THIS_MACHINE, tasks: tasks[phase] }]);
+}
+
+/** Ansible's play for `apps/services.ts`. busybox has no Python, so each container mounts this machine's. */
+export function ansibleForServices(
+  workshop: Workshop,
+  sandbox: Sandbox,
+  count: number,
+  files: readonly string[],
+): (() => Promise<Timed>) | undefined {
+  if (!hasAnsibleFor(sandbox)) return undefined;
+  const loop = Array.from({ length: count }, (_, index) => `c${index}`);
+  const mounts = { "/usr/lib": "/usr/lib", "/lib": "/usr/lib", "/lib64": "/usr/lib64", [PYTHON]: realpathSync(PYTHON) };
+  const devices = Object.fromEntries(
+    Object.entries(mounts).map(([path, source], index) => [
+      `python${index}`,
+      { type: "disk", path, source, readonly: "true" },
+    ]),
+  );
+  const source = { type: "image", alias: "busybox" };
+  const container = { url: `unix:${sandbox.socket}`, name: "{{ item }}", source, devices };
+  const copy = { src: "conf/{{ item }}", dest: "/etc/{{ item }}", mode: "0644" };
+  const plays = [
+    { ...ON_THIS_MACHINE, tasks: [{ "community.general.lxd_container": container, loop }] },
+    {
+      ...{ hosts: "all", connection: "community.general.lxd", gather_facts: false },
+      vars: { ansible_python_interpreter: PYTHON },
+      tasks: [
+        { copy, loop: files, notify: "reload" },
+        { meta: "flush_handlers" },
+        { command: "test -e /tmp/loaded", changed_when: false },
+      ],
+      handlers: [{ name: "reload", command: "touch /tmp/loaded" }],
+    },
+  ];
+  return () => runPlays(workshop, sandbox, plays, "--inventory", `${loop.join(",")},`, "--forks", "16");
+}
+
+function hasAnsibleFor({ server }: Sandbox): boolean {
+  return server === "lxd" && !spawnSync("ansible-playbook", ["--version"], { stdio: "ignore" }).error;
+}
+
+function runPlays(workshop: Workshop, sandbox: Sandbox, plays: readonly object[], ...flags: string[]): Promise<Timed> {
+  writeFileSync(join(workshop.dir, "play.json"), JSON.stringify(plays));
+  const env = { ...sandbox.env, ANSIBLE_PIPELINING: "1", LC_ALL: "C.UTF-8" };
+  return workshop.time(["ansible-playbook", "play.json", ...flags], env);
 }

@@ -14,9 +14,10 @@ export interface Settings {
 type Rows = (string | number)[][];
 
 const DEPLOY_FLEET = ["deploy", "--yes", "--app", "fleet.ts"];
-const DESTROY = ["destroy", "bench", "--yes"];
+const DIFF_FLEET = ["diff", "--exit-code", "--app", "fleet.ts"];
+export const DESTROY = ["destroy", "bench", "--yes"];
 
-async function onEachServer({ servers }: Settings, measure: (sandbox: Sandbox) => Promise<Rows>): Promise<Rows> {
+export async function onEachServer({ servers }: Settings, measure: (sandbox: Sandbox) => Promise<Rows>): Promise<Rows> {
   const rows: Rows = [];
   for (const server of servers) {
     const sandbox = await startSandbox({ server });
@@ -57,7 +58,7 @@ export async function lifecycle(settings: Settings): Promise<void> {
 /** An empty plan from `main.ts`, against one listing. */
 export async function emptyPlan(settings: Settings): Promise<void> {
   const { workshop, runs } = settings;
-  const diff = (env: Env) => workshop.lxdcdk(["diff", "--exit-code", "--app", "fleet.ts"], env);
+  const diff = (env: Env) => workshop.lxdcdk(DIFF_FLEET, env);
   const rows = await onEachServer(settings, async (sandbox) => {
     const rows: Rows = [];
     for (const count of [10, 1000]) {
@@ -71,11 +72,12 @@ export async function emptyPlan(settings: Settings): Promise<void> {
         samples.add("lxdcdk", (await diff(env)).seconds);
       }
       const [floor, ours] = [samples.median("floor"), samples.median("lxdcdk")];
-      rows.push([count, seconds(floor), seconds(ours), ratio(ours, floor), proxy.requests.length]);
+      const memory = `${Math.round((await workshop.lxdcdkWithMemory(DIFF_FLEET, env)).megabytes)} MB`;
+      rows.push([count, seconds(floor), seconds(ours), ratio(ours, floor), proxy.requests.length, memory]);
     }
     return rows;
   });
-  printTable(["Server", "Empty plan over", "Floor", "lxdcdk", "Ratio", "Requests"], rows);
+  printTable(["Server", "Empty plan over", "Floor", "lxdcdk", "Ratio", "Requests", "Peak memory"], rows);
 }
 
 /** A deploy to a server 50 ms away, and how many round trips it and a second, empty one wait for in a row. */

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -36,6 +36,12 @@ export class Workshop {
 
   lxdcdk(args: readonly string[], env: Env): Promise<Timed> {
     return this.time([process.execPath, "node_modules/lxdcdk/bin/lxdcdk.js", ...args], env);
+  }
+
+  /** Also gives the peak memory, in megabytes. */
+  async lxdcdkWithMemory(args: readonly string[], env: Env): Promise<Timed & { readonly megabytes: number }> {
+    const timed = await this.lxdcdk(args, { ...env, NODE_OPTIONS: "--require ./report-memory.cjs" });
+    return { ...timed, megabytes: Number(readFileSync(join(this.dir, "peak"), "utf8")) / 1000 };
   }
 
   floor(socket: string, work: string, count = 0): Promise<Timed> {

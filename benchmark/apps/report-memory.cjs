@@ -1,0 +1,1 @@
+process.on("exit", () => require("node:fs").writeFileSync("peak", String(process.resourceUsage().maxRSS)));
