@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 tools="busybox-static dnsmasq-base nftables iproute2 uidmap util-linux"
 case "${1:-}" in
   "") ;;
-  --tests) tools="$tools btrfs-progs curl openssl mmdebstrap debian-archive-keyring openvswitch-switch ovn-central ovn-host" ;;
+  --tests) tools="$tools btrfs-progs curl openssl zsh mmdebstrap debian-archive-keyring openvswitch-switch ovn-central ovn-host" ;;
   *) echo "Usage: scripts/setup.sh [--tests]" >&2; exit 1 ;;
 esac
 

@@ -1,7 +1,9 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import rootPackage from "../../package.json" with { type: "json" };
 import { CONSUMERS, installConsumers } from "../support/consumers.js";
+import { brokenLinks } from "../support/links.js";
 import { usePackage } from "../support/package.js";
 import { REPOSITORY } from "../support/repository.js";
 
@@ -33,4 +35,12 @@ it("lets a program import every entry point, and nothing else", async () => {
   }`;
   const printed = await run("tarball", ["node", "--input-type=module", "--eval", script]);
   expect(printed.trim().split("\n")).toEqual([...ENTRY_POINTS.map(() => "loaded"), "ERR_PACKAGE_PATH_NOT_EXPORTED"]);
+});
+
+it("packs everything that the README and the manual link to", () => {
+  const folder = join(packed.root, "tarball/node_modules/lxdcdk");
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" });
+  const pages = files.filter((file) => file.endsWith(".md") && !file.includes("node_modules"));
+  expect(pages).toContain("README.md");
+  expect(brokenLinks(folder, pages)).toEqual([]);
 });

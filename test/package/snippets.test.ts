@@ -1,10 +1,12 @@
 import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, inject, it } from "vitest";
+import * as lxdcdk from "../../packages/core/src/index.js";
 import { usePackage } from "../support/package.js";
 import { REPOSITORY, repositoryFiles } from "../support/repository.js";
 
 const { root, run, write } = usePackage();
+const API_PAGE = "docs/reference/api.md";
 const read = (file: string) => readFileSync(join(REPOSITORY, file), "utf8");
 
 /** Each ts block, behind as many blank lines as put it at its line in the page. */
@@ -47,9 +49,23 @@ beforeAll(() => {
 });
 
 it("type-checks every snippet in the documentation", async () => {
-  const snippets = repositoryFiles("*.md").flatMap((page) => snippetsIn(page, read(page)));
+  const snippets = repositoryFiles("*.md", `:!${API_PAGE}`).flatMap((page) => snippetsIn(page, read(page)));
   expect(snippets).not.toEqual([]);
   expect(await typeCheck("snippets", snippets)).toBe("");
+});
+
+it("type-checks and synthesizes the example of every construct", async () => {
+  const [[, preamble] = [], ...blocks] = snippetsIn("api", read(API_PAGE));
+  const imports = `import { readFileSync } from "node:fs"; import { ${Object.keys(lxdcdk)} } from "lxdcdk";`;
+  const start = `${imports} ${preamble?.trim().replaceAll("\n", " ")}`;
+  const examples = blocks.map(([file, code]): [string, string] => [file, `${start}${code}app.synth();`]);
+  expect(await typeCheck("api", examples)).toBe("");
+
+  const certificate = "req -x509 -newkey ed25519 -nodes -subj /CN=ci -keyout ci.key -out ci.crt";
+  await run("api", ["openssl", ...certificate.split(" ")]);
+  write("api", { "all.ts": examples.map(([file]) => `await import("./${file}");`).join("\n") });
+  await run("api", [join(REPOSITORY, "node_modules/.bin/tsx"), "all.ts"]);
+  expect(readFileSync(join(root, "api/lxdcdk.out/manifest.json"), "utf8")).toContain('"shop/web"');
 });
 
 it("type-checks the examples", async () => {

@@ -10,7 +10,7 @@ const ENTRY_POINTS = Object.entries(rootPackage.exports).flatMap(([subpath, targ
   return [{ name: `lxdcdk${subpath.slice(1)}`, file: join(REPOSITORY, source) }];
 });
 
-/** Read from the text, since types leave no trace at run time and the compiler has no API. */
+/** Read from the text, since types leave no trace at run time. */
 function exportsOf(file: string): string[] {
   const statements = readFileSync(file, "utf8").match(/^export\s[^;]*/gm) ?? [];
   return statements.flatMap((statement) => {

@@ -11,7 +11,7 @@ export interface KindFacts<Field extends string = string> {
   /** The name of its class, as `lxdcdk` exports it. */
   readonly construct: string;
   readonly scope: "server" | "project";
-  /** The project key without which the kind lands in the default project. */
+  /** The project key without which the kind is kept in the default project. */
   readonly feature?: string;
   /** The key that took the place of `feature` on servers that lack the extension `until`. */
   readonly formerFeature?: { readonly key: string; readonly until: string };

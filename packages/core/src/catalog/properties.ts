@@ -13,7 +13,7 @@ export type ValueType =
   | "size"
   | "numberOrText"
   | "seconds"
-  // A construct that has one of the types below lowers the value itself, since it has more to check.
+  // A construct that has one of the types below normalizes the value itself, since it has more to check.
   /** A number from 0 to 255, which the server stores as a string. */
   | "byte"
   /** Ports and ranges of ports. */

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import type { KindFacts } from "../catalog/index.js";
 import { isToken } from "../manifest/index.js";
 import { didYouMean } from "../manifest/suggest.js";
 import { isPlainObject } from "../synth/values.js";
@@ -47,26 +48,20 @@ const DROPPED = "The server has no such field, and would drop it without an erro
 
 const UNCHECKED = "If the field is newer than lxdcdk, give addOverride `{ unchecked: true }`.";
 
+/** The top-level fields of a kind's API, other than its name and devices. */
+export function apiFieldsOf({
+  fields = [],
+  otherFields = [],
+  requestFields = [],
+  properties = {},
+}: KindFacts): string[] {
+  const ofProperties = Object.values(properties).flatMap((property) => ("field" in property ? property.field : []));
+  return [...new Set(["description", "config", ...fields, ...otherFields, ...requestFields, ...ofProperties])];
+}
+
 /** Reports a top-level field that an override has set, and that the kind's API does not have. */
 export function checkField(builder: ResourceBuilder, field: string, properties: readonly string[]): void {
-  const {
-    fields = [],
-    otherFields = [],
-    requestFields = [],
-    nameField = "name",
-    properties: typed = {},
-  } = builder.facts;
-  const ofProperties = Object.values(typed).flatMap((property) => ("field" in property ? property.field : []));
-  const known = [
-    "description",
-    "config",
-    nameField,
-    ...fields,
-    ...otherFields,
-    ...requestFields,
-    ...ofProperties,
-    ...Object.keys(builder.spec),
-  ];
+  const known = [...apiFieldsOf(builder.facts), builder.facts.nameField ?? "name", ...Object.keys(builder.spec)];
   if (known.includes(field) || builder.facts.hasOpenFields) return;
   builder.error(field, DROPPED, mendOfField(field, known, properties));
 }

@@ -41,7 +41,13 @@ const PROPS = objectOf({
   outdir: fixedText,
 });
 
-/** The root of the construct tree, which holds the stacks. */
+/**
+ * The root of the construct tree, which holds the stacks.
+ * @example
+ * const shop = new App({ name: "shop" });
+ * new Stack(shop, "web");
+ * shop.synth();
+ */
 export class App extends Construct {
   static {
     brand(App, "App");

@@ -81,7 +81,11 @@ interface Contribution {
 // Kept on the host, so that parts from several copies of lxdcdk compose.
 const CONTRIBUTIONS: unique symbol = Symbol.for("lxdcdk.cloudInit");
 
-/** A part of the cloud-init data of an instance or a profile. Parts compose in the order in which they are made. */
+/**
+ * A part of the cloud-init data of an instance or a profile. Parts compose in the order in which they are made.
+ * @example
+ * new CloudInit(web, "nginx", { userData: { packages: ["nginx"] } });
+ */
 export class CloudInit extends Component {
   static {
     brand(CloudInit, "CloudInit");

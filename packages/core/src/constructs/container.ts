@@ -15,7 +15,16 @@ export interface ContainerProps extends InstanceProps {
 
 const KIND = defineInstanceKind();
 
-/** A system container. */
+/**
+ * A system container.
+ * @example
+ * new Container(stack, "db", {
+ *   image: "images:debian/12",
+ *   limits: { cpu: 2, memory: "2GiB" },
+ *   nics: { eth0: { network } },
+ *   mounts: { data: { volume, path: "/var/lib/postgresql" } },
+ * });
+ */
 export class Container extends Instance<ContainerProps> {
   static {
     brand(Container, "Container");

@@ -5,7 +5,7 @@ import { describeValue } from "../synth/values.js";
 
 /**
  * Reads context values as the types that the app needs. A key without a default is required.
- * @example const replicas = Context.of(app).number("replicas", 2)
+ * @example const replicas = Context.of(app).number("replicas", 2);
  */
 export class Context {
   /** The context that a construct sees. */

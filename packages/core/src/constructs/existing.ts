@@ -10,6 +10,7 @@ export interface IResource<Kind extends string> extends Named<Kind> {
   configValue(key: string): string;
 }
 
+/** Where `fromName` finds what it names. */
 export interface FromNameOptions {
   /**
    * The project in which its values are read.

@@ -16,6 +16,7 @@ import { type ProjectScopedProps, Resource, type ResourceProps } from "./resourc
 /** The config keys of instances and profiles. */
 export type InstanceConfig = ConfigOf<typeof INSTANCE_KEYS, "instance">;
 
+/** Limits on what an instance may use. */
 export interface Limits {
   /**
    * A number of CPUs, or the CPUs to pin to, such as `"0-3"`.

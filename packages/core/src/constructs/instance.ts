@@ -22,7 +22,7 @@ import { nameOf } from "./reference.js";
 import type { Resource } from "./resource.js";
 import { Image } from "./storage/image.js";
 import type { WaitFor } from "./wait-for.js";
-import { lowerWaitFor, WAIT_FOR_SCHEMA } from "./wait-for.js";
+import { normalizeWaitFor, WAIT_FOR_SCHEMA } from "./wait-for.js";
 
 export interface InstanceProps extends InstanceSettings {
   /**
@@ -37,7 +37,7 @@ export interface InstanceProps extends InstanceSettings {
    */
   readonly copyOf?: Ref<"instance"> | CopyOf<Named<"instance">>;
   /**
-   * A file on this machine that `lxc export` or `incus export` wrote. It counts only at creation.
+   * A file on this machine that `lxc export` or `incus export` wrote. It is used only at creation.
    * @default none
    */
   readonly fromBackup?: string | URL;
@@ -122,7 +122,15 @@ export function defineInstanceKind(without: readonly string[] = []): Definition 
   });
 }
 
-/** What containers and virtual machines have in common. */
+/**
+ * What containers and virtual machines have in common.
+ * @example
+ * Aspects.of(stack).add({
+ *   visit(construct) {
+ *     if (Instance.is(construct)) construct.setDefault("limits.memory", "512MiB");
+ *   },
+ * });
+ */
 export abstract class Instance<Props extends InstanceProps = InstanceProps> extends InstanceOrProfile<Props> {
   static {
     brand(Instance, "Instance");
@@ -204,7 +212,7 @@ export abstract class Instance<Props extends InstanceProps = InstanceProps> exte
     builder.target = props.target;
     if (props.image) this.renderImage(builder, props.image);
     builder.options.running = props.running ?? Boolean(props.image ?? props.copyOf ?? props.fromBackup);
-    builder.options.waitFor = props.waitFor && lowerWaitFor(props.waitFor);
+    builder.options.waitFor = props.waitFor && normalizeWaitFor(props.waitFor);
     builder.options.stopTimeout = props.stopTimeout;
     builder.options.allowRestart = props.allowRestart || undefined;
     builder.options.disposable = props.disposable || undefined;

@@ -9,6 +9,7 @@ import { noteIfLate } from "./component.js";
 import type { Shape } from "./props.js";
 import { checkProps, fixedText, flag, objectOf, satisfying } from "./props.js";
 
+/** What deploys may do to a resource, and what happens when it leaves the code. */
 export interface LifecycleProps {
   /**
    * What happens on the server when the resource leaves the code or its stack is destroyed.
@@ -48,7 +49,7 @@ export const LIFECYCLE_PROPS: Shape = {
   ),
 };
 
-export function lowerLifecycle(
+export function normalizeLifecycle(
   props: LifecycleProps,
   defaultPolicy: LifecycleProps["removalPolicy"],
 ): LifecycleManifest {
@@ -102,7 +103,7 @@ const SCOPE_PROPS = objectOf({
 /**
  * Sets the lifecycle of a resource, or of every resource under a construct. It takes precedence over their properties,
  * and the nearest construct's setting over those further out.
- * @example Lifecycle.of(database).protect()
+ * @example Lifecycle.of(volume).protect();
  */
 export class Lifecycle {
   /** The settings for a construct and all under it. */

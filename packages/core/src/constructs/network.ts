@@ -91,7 +91,11 @@ const KIND = defineKind(CATALOG.network, {
     type === "bridge" || !(type || uplink || config?.network) ? INTERFACE_NAME : undefined,
 });
 
-/** A managed network. */
+/**
+ * A managed network.
+ * @example
+ * new Network(stack, "backbr0", { ipv4: { address: "10.150.20.1/24", nat: true }, ipv6: "none" });
+ */
 export class Network extends Resource<NetworkProps> implements INetwork {
   static override readonly is = kindTest<Network>(KIND);
 
@@ -117,28 +121,34 @@ export class Network extends Resource<NetworkProps> implements INetwork {
     super(scope, id, props, KIND);
   }
 
+  /** Its IPv4 subnet, such as `10.150.19.0/24`. Known at deploy time, unless it is declared. */
   get ipv4Cidr(): string {
     const address = this.staticAddress("ipv4.address");
     return address ? subnetOf(address) : this.attribute("ipv4Cidr");
   }
 
+  /** Its IPv6 subnet. Known at deploy time, unless it is declared. */
   get ipv6Cidr(): string {
     const address = this.staticAddress("ipv6.address");
     return address ? subnetOf(address) : this.attribute("ipv6Cidr");
   }
 
+  /** Its own IPv4 address, such as `10.150.19.1`. Known at deploy time, unless it is declared. */
   get ipv4Gateway(): string {
     return this.staticAddress("ipv4.address")?.split("/")[0] ?? this.attribute("ipv4Gateway");
   }
 
+  /** Its own IPv6 address. Known at deploy time, unless it is declared. */
   get ipv6Gateway(): string {
     return this.staticAddress("ipv6.address")?.split("/")[0] ?? this.attribute("ipv6Gateway");
   }
 
+  /** Its type, such as `bridge`, known at deploy time. */
   get type(): string {
     return this.attribute("type");
   }
 
+  /** Whether the server manages it, known at deploy time. */
   get managed(): string {
     return this.attribute("managed");
   }

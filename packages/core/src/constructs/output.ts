@@ -34,7 +34,11 @@ const PROPS = objectOf(
   { value: satisfying("a value", (value) => value !== undefined) },
 );
 
-/** A value that is shown after a deploy, and by `lxdcdk outputs`. */
+/**
+ * A value that is shown after a deploy, and by `lxdcdk outputs`.
+ * @example
+ * new Output(stack, "url", { value: `http://${web.ipv4Address}/` });
+ */
 export class Output extends Component {
   private readonly stack: Stack;
   private readonly props: OutputProps;

@@ -17,7 +17,11 @@ export interface ProfileProps extends InstanceSettings {
 
 const KIND = defineKind(CATALOG.profile, { props: DEVICE_PROPS });
 
-/** Config and devices that instances share. One named `default` edits the profile that every project has. */
+/**
+ * Config and devices that instances share. One named `default` edits the profile that every project has.
+ * @example
+ * web.addProfile(new Profile(stack, "small", { limits: { cpu: 1, memory: "512MiB" } }));
+ */
 export class Profile extends InstanceOrProfile<ProfileProps> {
   static {
     brand(Profile, "Profile");

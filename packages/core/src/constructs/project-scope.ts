@@ -13,7 +13,9 @@ const PROPS = objectOf({}, { project: reference("project") });
 
 /**
  * Puts what is under it into a project, also the resources of a library that has no `project` property.
- * @example new Database(new ProjectScope(stack, "acme", { project: "acme" }), "db")
+ * @example
+ * const acme = new ProjectScope(stack, "acme", { project: "acme" });
+ * new Container(acme, "db", { image: "images:debian/12" });
  */
 export class ProjectScope extends Component {
   static {

@@ -104,7 +104,12 @@ export interface ProjectProps extends ResourceProps<ConfigOf<typeof PROJECT_KEYS
 
 const KIND = defineKind(CATALOG.project);
 
-/** A project, which keeps instances and what they use apart from others. */
+/**
+ * A project, which keeps instances and what they use apart from others.
+ * @example
+ * const acme = new Project(stack, "acme", { limits: { instances: 10 } });
+ * new Volume(stack, "uploads", { pool: "default", project: acme });
+ */
 export class Project extends Resource<ProjectProps> {
   static override readonly is = kindTest<Project>(KIND);
 

@@ -143,7 +143,7 @@ export function renderPlace(builder: ResourceBuilder, props: object): void {
 export function renderProperties(builder: ResourceBuilder, props: object): void {
   for (const [name, property] of Object.entries(builder.facts.properties ?? {})) {
     const given = (props as Values)[name];
-    if ("field" in property) builder.spec[property.field] = lowerField(builder, property, given, name);
+    if ("field" in property) builder.spec[property.field] = normalizeField(builder, property, given, name);
     else if ("key" in property) builder.config.setProperty(property, given, name);
     else if (given !== undefined) renderGroup(builder, property, given as string | object, name);
   }
@@ -161,7 +161,7 @@ function renderGroup({ config }: ResourceBuilder, group: GroupProperty, given: s
   }
 }
 
-function lowerField(
+function normalizeField(
   builder: ResourceBuilder,
   property: FieldProperty,
   given: unknown,
@@ -169,17 +169,17 @@ function lowerField(
 ): Value | undefined {
   if (given === undefined) return property.default;
   const { type = "text", refersTo, entries, list, unordered } = property;
-  const lower = (item: unknown, at: string): Value => {
+  const normalize = (item: unknown, at: string): Value => {
     if (refersTo) return builder.refer(refersTo, item as Ref<string>, field);
     if (!entries) return type === "text" ? builder.text(item, at) : (item as Value);
     const values = Object.entries(entries).map(([name, inner]) => [
       name,
-      lowerField(builder, inner, (item as Values)[name], `${at}.${name}`),
+      normalizeField(builder, inner, (item as Values)[name], `${at}.${name}`),
     ]);
     return entryOf(entries, Object.fromEntries(values));
   };
-  if (!list && !entries) return lower(given, field);
-  const items = (given as unknown[]).map((item, index) => lower(item, `${field}.${index}`));
+  if (!list && !entries) return normalize(given, field);
+  const items = (given as unknown[]).map((item, index) => normalize(item, `${field}.${index}`));
   return unordered ? [...new Set(items)].sort() : items;
 }
 

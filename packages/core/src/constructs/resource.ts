@@ -14,7 +14,7 @@ import { brand, Component, classTest, defaultName, fitted, hasBrand, noteIfLate,
 import type { Definition } from "./definition.js";
 import type { ConfigValue } from "./key-table.js";
 import type { LifecycleProps } from "./lifecycle.js";
-import { checkIgnored, lowerLifecycle, withLifecycleOfScopes } from "./lifecycle.js";
+import { checkIgnored, normalizeLifecycle, withLifecycleOfScopes } from "./lifecycle.js";
 import type { Override } from "./overrides.js";
 import { finishSpec } from "./overrides.js";
 import { projectOfScope } from "./project-scope.js";
@@ -43,6 +43,7 @@ export interface ResourceProps<Config = Readonly<Record<string, ConfigValue | un
   readonly config?: Config;
 }
 
+/** The property of every resource that lives in a project. */
 export interface ProjectScopedProps {
   /**
    * The project that the resource lives in.
@@ -60,7 +61,12 @@ export function kindTest<Type>({ facts }: Definition): (value: unknown) => value
 
 const SILENT: Reporter = { error() {}, warn() {}, addAsset: () => "" };
 
-/** Something on the server that a stack owns. */
+/**
+ * Something on the server that a stack owns.
+ * @example
+ * const resources = stack.node.findAll().filter(Resource.is);
+ * for (const resource of resources) resource.setDefault("user.team", "shop");
+ */
 export abstract class Resource<Props extends CommonProps = CommonProps> extends Component {
   static {
     brand(Resource, "Resource");
@@ -193,7 +199,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
    * @internal
    */
   _preview(): ResourceManifest {
-    this.#preview ??= this.#lower(SILENT, false).manifest;
+    this.#preview ??= this.#declare(SILENT, false).manifest;
     return this.#preview;
   }
 
@@ -208,7 +214,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
 
   /** @internal */
   [SYNTHESIZE](session: Session): void {
-    const declared = this.#lower(session, true);
+    const declared = this.#declare(session, true);
     session.addResource(declared);
     for (const { read, value } of this.#earlyReads ?? []) {
       if (read(declared.manifest) === value) continue;
@@ -217,7 +223,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
     }
   }
 
-  #lower(reporter: Reporter, withContributions: boolean): Declared {
+  #declare(reporter: Reporter, withContributions: boolean): Declared {
     const { facts, keys, lists, optional, removalPolicy } = this.#definition;
     const { name: kind, names = PATH_SEGMENT } = facts;
     const scope = facts.perMember ? "member" : facts.scope;
@@ -257,7 +263,7 @@ export abstract class Resource<Props extends CommonProps = CommonProps> extends 
       target: builder.target,
       spec,
       options: unlessEmpty(builder.options),
-      lifecycle: unlessEmpty(lowerLifecycle(props, removalPolicy)),
+      lifecycle: unlessEmpty(normalizeLifecycle(props, removalPolicy)),
       triggers: builder.triggers.size > 0 ? [...builder.triggers].sort() : undefined,
     };
     return { construct: this, stack: this.stack, manifest, scope, links: builder.links };

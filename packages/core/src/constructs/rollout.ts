@@ -12,7 +12,7 @@ import { checkProps, objectOf, satisfying } from "./props.js";
 import type { Named } from "./reference.js";
 import { Stack } from "./stack.js";
 
-/** A command that runs before or after a member's turn. A deploy that was cut off may run it again. */
+/** A command that runs before or after a member is changed. It may run again after an interrupted deploy. */
 export interface RolloutHook extends ExecProps {
   /**
    * The instance to run it in, such as a proxy.
@@ -24,10 +24,10 @@ export interface RolloutHook extends ExecProps {
 type Hooks = RolloutHook | readonly RolloutHook[] | undefined;
 
 export interface RolloutProps<Member extends IConstruct = IConstruct> {
-  /** Instances, or constructs that have instances in them. They take their turns in this order. */
+  /** Instances, or constructs that have instances in them. They are changed in this order. */
   readonly members: readonly Member[];
   /**
-   * How many members take their turn at once.
+   * How many members are changed at once.
    * @default 1
    */
   readonly batch?: number;
@@ -65,7 +65,13 @@ interface HookedMember {
   readonly after: Hooks;
 }
 
-/** Has whatever disturbs its members reach only some at a time, whose checks must pass before the next. */
+/**
+ * Applies changes that interrupt its members one batch at a time. The health checks of a batch must pass before the
+ * next starts.
+ * @example
+ * const members = ["app1", "app2"].map((id) => new Container(stack, id, { image: "images:debian/12" }));
+ * new Rollout(stack, "apps", { members, batch: 1 });
+ */
 export class Rollout<Member extends IConstruct = IConstruct> extends Component {
   readonly #stack: Stack;
   readonly #problems: readonly Problem[];
@@ -94,7 +100,9 @@ export class Rollout<Member extends IConstruct = IConstruct> extends Component {
     const members = this.#members.flatMap((member): MemberManifest[] => {
       const { path, scopes } = member.construct.node;
       if (scopes.includes(this.#stack))
-        return [{ path, before: this.#lower(session, member, "before"), after: this.#lower(session, member, "after") }];
+        return [
+          { path, before: this.#hooksOf(session, member, "before"), after: this.#hooksOf(session, member, "after") },
+        ];
       const message = `${path} is not in this rollout's stack.`;
       session.error(this, { field: "members", message, mend: "Give each stack a rollout of its own." });
       return [];
@@ -102,7 +110,7 @@ export class Rollout<Member extends IConstruct = IConstruct> extends Component {
     session.addRollout(this, this.#stack, { path: this.node.path, batch: this.#batch, members });
   }
 
-  #lower(session: Session, member: HookedMember, when: "before" | "after"): HookManifest[] | undefined {
+  #hooksOf(session: Session, member: HookedMember, when: "before" | "after"): HookManifest[] | undefined {
     const inHook = (problem: Problem): Problem => ({ ...problem, field: [when, problem.field ?? []].flat().join(".") });
     const reporter: Reporter = {
       error: (construct, problem) => session.error(construct, inHook(problem)),

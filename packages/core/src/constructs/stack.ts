@@ -12,7 +12,11 @@ import { PLACE_PROPS, Stage, type StageProps } from "./stage.js";
 /** In a stage, each defaults to the stage's. */
 export interface StackProps extends StageProps {}
 
-/** Resources that are deployed and destroyed together, on one server. */
+/**
+ * Resources that are deployed and destroyed together, on one server.
+ * @example
+ * new Stack(app, "monitoring", { remote: "paris", project: "ops" });
+ */
 export class Stack extends Component {
   static {
     brand(Stack, "Stack");

@@ -28,7 +28,7 @@ export const PLACE_PROPS = objectOf({ remote: fixedText, project: reference("pro
 
 /**
  * An environment, such as production. The stack `shop` in the stage `prod` is named `prod-shop`.
- * @example new Stack(new Stage(app, "prod", { remote: "paris", project: "prod" }), "shop")
+ * @example new Stack(new Stage(app, "prod", { remote: "paris", project: "prod" }), "shop");
  */
 export class Stage extends Component {
   static {

@@ -28,7 +28,11 @@ export interface StoragePoolProps extends ResourceProps<PoolConfig>, MemberConfi
 
 const KIND = defineKind(CATALOG["storage-pool"], { props: { memberConfig: MEMBER_CONFIG_SCHEMA } });
 
-/** A storage pool. Its `volume.*` keys are handed down to new volumes. */
+/**
+ * A storage pool. Its `volume.*` keys are handed down to new volumes.
+ * @example
+ * new StoragePool(stack, "fast", { driver: "zfs", size: "30GiB" });
+ */
 export class StoragePool extends Resource<StoragePoolProps> {
   static override readonly is = kindTest<StoragePool>(KIND);
 

@@ -8,7 +8,11 @@ export interface VirtualMachineProps extends InstanceProps {}
 
 const KIND = defineInstanceKind(["privileged"]);
 
-/** A virtual machine. */
+/**
+ * A virtual machine.
+ * @example
+ * new VirtualMachine(stack, "builder", { image: "images:debian/12", limits: { cpu: 4, memory: "4GiB" } });
+ */
 export class VirtualMachine extends Instance<VirtualMachineProps> {
   static {
     brand(VirtualMachine, "VirtualMachine");

@@ -18,6 +18,7 @@ export interface IVolume extends Named<"volume"> {
   readonly pool: string;
 }
 
+/** The volume to copy, with its pool. */
 export interface VolumeCopyOf extends CopyOf<IVolume> {
   /**
    * The pool of an original that is given by name.
@@ -50,7 +51,7 @@ export interface VolumeProps extends ResourceProps<ConfigOf<typeof VOLUME_KEYS, 
    */
   readonly copyOf?: string | IVolume | VolumeCopyOf;
   /**
-   * A file on this machine that `storage volume export` wrote. It counts only at creation.
+   * A file on this machine that `storage volume export` wrote. It is used only at creation.
    * @default none
    */
   readonly fromBackup?: string | URL;
@@ -66,7 +67,12 @@ const KIND = defineKind(CATALOG.volume, {
   removalPolicy: "retain",
 });
 
-/** A custom storage volume. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`. */
+/**
+ * A custom storage volume. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`.
+ * @example
+ * const uploads = new Volume(stack, "uploads", { pool: "default", size: "5GiB" });
+ * web.addMount("uploads", { volume: uploads, path: "/srv/uploads" });
+ */
 export class Volume extends Resource<VolumeProps> implements IVolume {
   static override readonly is = kindTest<Volume>(KIND);
 

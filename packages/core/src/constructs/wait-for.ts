@@ -59,11 +59,11 @@ export const WAIT_FOR_SCHEMA = objectOf({
   onFailure: fixedCommand,
 });
 
-export function lowerWaitFor(waitFor: WaitFor): WaitConditions | undefined {
+export function normalizeWaitFor(waitFor: WaitFor): WaitConditions | undefined {
   const { ipv4, ipv6, cloudInit, agent, ready, command, timeout, onFailure } = waitFor;
   const check: WaitConditions = {
-    ipv4: lowerNics(ipv4),
-    ipv6: lowerNics(ipv6),
+    ipv4: normalizeNics(ipv4),
+    ipv6: normalizeNics(ipv6),
     cloudInit: cloudInit || undefined,
     agent: agent || undefined,
     ready: ready || undefined,
@@ -74,7 +74,7 @@ export function lowerWaitFor(waitFor: WaitFor): WaitConditions | undefined {
   return Object.values(check).some((value) => value !== undefined) ? check : undefined;
 }
 
-function lowerNics(nics: WaitFor["ipv4"]): WaitConditions["ipv4"] {
+function normalizeNics(nics: WaitFor["ipv4"]): WaitConditions["ipv4"] {
   if (typeof nics !== "object") return nics || undefined;
   return nics.length > 0 ? [...new Set(nics)].sort() : undefined;
 }

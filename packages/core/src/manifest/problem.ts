@@ -1,5 +1,6 @@
-/** One thing that is wrong, and how to mend it. */
+/** One thing that is wrong, and how to fix it. */
 export interface Problem {
+  /** What is wrong. */
   readonly message: string;
   /** The construct path. */
   readonly path?: string;
@@ -9,6 +10,7 @@ export interface Problem {
   readonly source?: string;
   /** The line that called the function that `source` is in. */
   readonly caller?: string;
+  /** What the user can do about it. */
   readonly mend?: string;
 }
 
@@ -16,7 +18,9 @@ const BRAND = Symbol.for("lxdcdk.LxdcdkError");
 
 /** An expected failure, whose message is all that the user needs. It holds every problem that was found. */
 export class LxdcdkError extends Error {
+  /** Always `"LxdcdkError"`, or the name of a subclass. */
   override readonly name: string = "LxdcdkError";
+  /** Each thing that is wrong. */
   readonly problems: readonly Problem[];
 
   constructor(problems: string | Problem | readonly Problem[], options?: ErrorOptions) {

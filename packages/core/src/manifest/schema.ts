@@ -5,9 +5,11 @@ export const MANIFEST_VERSION = 1;
 
 /** Everything an app declares, in a normal form: equal meaning gives equal bytes. */
 export interface Manifest {
+  /** The version of the format. */
   readonly version: typeof MANIFEST_VERSION;
   /** The name of the app. Absent: it has none. */
   readonly name?: string;
+  /** The stacks, with their resources and outputs. */
   readonly stacks: readonly StackManifest[];
 }
 
@@ -25,7 +27,7 @@ export interface StackManifest {
 
 export interface RolloutManifest {
   readonly path: string;
-  /** How many members take their turn at once. */
+  /** How many members are changed at once. */
   readonly batch: number;
   readonly members: readonly MemberManifest[];
 }
@@ -51,20 +53,27 @@ export interface OutputManifest {
   readonly sensitive?: boolean;
 }
 
+/** One resource in a manifest. */
 export interface ResourceManifest {
   /** The construct path, which starts with the stack's name. */
   readonly path: string;
+  /** Its kind, such as `"instance"`. */
   readonly kind: string;
+  /** Its name on the server. */
   readonly name: string;
   /** Absent: the stack's project, or none for a kind that belongs to the whole server. */
   readonly project?: string;
+  /** The storage pool that holds it. */
   readonly pool?: string;
   /** The name of the resource that this one lives in, such as a forward's network. */
   readonly parent?: string;
   /** A cluster member, or `@group`. */
   readonly target?: string;
+  /** Its fields, as the server's API spells them. */
   readonly spec: Spec;
+  /** Settings that lxdcdk acts on and the server does not store, such as `waitFor`. */
   readonly options?: ResourceOptions;
+  /** Its lifecycle settings, where they are not the defaults. */
   readonly lifecycle?: Lifecycle;
   /** Construct paths from `node.addDependency`. Edges that the values imply are not repeated here. */
   readonly dependsOn?: readonly string[];

@@ -14,7 +14,7 @@ export interface GuestGroupProps extends SystemProps {
    */
   readonly gid?: number;
   /**
-   * Choose its id from those of system accounts. It counts only at creation.
+   * Choose its id from those of system accounts. It is used only at creation.
    * @default false
    */
   readonly system?: boolean;
@@ -52,7 +52,7 @@ export interface GuestUserProps extends SystemProps {
    */
   readonly shell?: string;
   /**
-   * Make a system account, which gets no home folder unless `home` is given. It counts only at creation.
+   * Make a system account, which gets no home folder unless `home` is given. It is used only at creation.
    * @default false
    */
   readonly system?: boolean;

@@ -14,7 +14,7 @@ export interface GuestPackageProps extends SystemProps {
    */
   readonly version?: string;
   /**
-   * `false` has the package removed wherever it is installed.
+   * `false` removes the package if it is installed.
    * @default true
    */
   readonly installed?: boolean;

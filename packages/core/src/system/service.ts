@@ -79,6 +79,8 @@ export class GuestService extends Construct {
         command: script(RESTART, unit, reload ? "reload-or-restart" : "restart"),
         triggers,
         impact: reload ? "live" : "interrupt",
+        environment: rest.environment,
+        protect: rest.protect,
         onFailure,
         movedFrom: movedChild("restart"),
       });

@@ -47,7 +47,11 @@ const KIND = defineGuestKind(CATALOG["guest-command"], {
   },
 });
 
-/** A command that runs in an instance once, and again when it or one of its triggers changes. */
+/**
+ * A command that runs in an instance once, and again when it or one of its triggers changes.
+ * @example
+ * new GuestCommand(web, "migrate", { command: ["/opt/shop/migrate"], triggers: ["schema 7"] });
+ */
 export class GuestCommand extends InGuest<GuestCommandProps> {
   static override readonly is = kindTest<GuestCommand>(KIND);
 
@@ -72,7 +76,7 @@ export class GuestCommand extends InGuest<GuestCommandProps> {
 
   protected override renderSpec(builder: ResourceBuilder, props: GuestCommandProps): void {
     renderExec(builder, props);
-    const values = (props.triggers ?? []).flatMap((trigger) => this.#lowerTrigger(builder, trigger));
+    const values = (props.triggers ?? []).flatMap((trigger) => this.#normalizeTrigger(builder, trigger));
     builder.spec.values = values.length > 0 ? values : undefined;
     builder.options.impact = props.impact === "live" ? undefined : props.impact;
     builder.spec.capture = props.captureOutput || undefined;
@@ -80,7 +84,7 @@ export class GuestCommand extends InGuest<GuestCommandProps> {
   }
 
   /** Records a construct among the builder's triggers, and returns any other value. */
-  #lowerTrigger(builder: ResourceBuilder, trigger: IConstruct | Json): Value[] {
+  #normalizeTrigger(builder: ResourceBuilder, trigger: IConstruct | Json): Value[] {
     if (!Construct.isConstruct(trigger)) {
       const value = builder.value(trigger, "triggers");
       if (holdsSecret(value)) {

@@ -68,7 +68,11 @@ const KIND = defineGuestKind(CATALOG["guest-directory"], {
   },
 });
 
-/** A directory in an instance, with a copy of a folder on this machine. */
+/**
+ * A directory in an instance, with a copy of a folder on this machine.
+ * @example
+ * new GuestDirectory(web, "uploads", { path: "/srv/uploads", owner: "www-data", mode: "0750" });
+ */
 export class GuestDirectory extends InGuest<GuestDirectoryProps> {
   static override readonly is = kindTest<GuestDirectory>(KIND);
 

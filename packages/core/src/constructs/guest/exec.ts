@@ -62,7 +62,7 @@ export const EXEC_PROPS: Shape = {
 };
 
 export function renderExec(builder: ResourceBuilder, props: ExecProps): void {
-  Object.assign(builder.spec, lowerExec(builder, props, builder.config));
+  Object.assign(builder.spec, normalizeExec(builder, props, builder.config));
   if (holdsSecret(builder.spec.command)) builder.warn("command", ...SECRET_IN_ARGUMENTS);
   builder.options.onFailure = props.onFailure;
 }
@@ -73,7 +73,7 @@ export const SECRET_IN_ARGUMENTS = [
 ] as const;
 
 /** Returns the fields of a command's spec, and puts its variables in `config`. `field` is the property with its words. */
-export function lowerExec(
+export function normalizeExec(
   builder: ResourceBuilder,
   props: ExecProps,
   config: Keys,

@@ -69,7 +69,11 @@ const KIND = defineGuestKind(CATALOG["guest-file"], DEFINITION);
 
 const MAX_CONTENT_BYTES = 16 * 1024 * 1024;
 
-/** A file in an instance. */
+/**
+ * A file in an instance.
+ * @example
+ * new GuestFile(web, "env", { path: "/etc/shop.env", content: `GATEWAY=${network.ipv4Gateway}\n` });
+ */
 export class GuestFile extends InGuest<GuestFileProps> {
   static override readonly is = kindTest<GuestFile>(KIND);
 
@@ -95,7 +99,8 @@ export interface VolumeFileProps extends Omit<GuestFileProps, "path" | "owner" |
 const IN_VOLUME = defineGuestKind(CATALOG["volume-file"], { ...DEFINITION, without: ["owner", "group"] });
 
 /**
- * A file in a custom volume, which no instance needs to mount. It needs the API extension `file_storage_volume`, as in Incus 7.
+ * A file in a custom volume, which no instance needs to mount. It needs the API extension `file_storage_volume`, as in
+ * Incus 7.
  * @example
  * new VolumeFile(stack, "index", { volume, path: "/index.html", content: "<h1>Shop</h1>" });
  */
@@ -131,11 +136,11 @@ function renderFile(builder: ResourceBuilder, props: GuestFileProps, givesConten
   } else if (content !== undefined && Buffer.byteLength(content) > MAX_CONTENT_BYTES) {
     const message = `This is ${Buffer.byteLength(content)} bytes, and the limit is ${MAX_CONTENT_BYTES / 2 ** 20} MiB.`;
     builder.error("content", message, "Save it in a file, and give that as `source`.");
-  } else if (typeof content === "string") lowerString(builder, content, props);
-  else if (content) reading(builder, "content", "the content", () => lowerBytes(builder, content, props));
+  } else if (typeof content === "string") renderString(builder, content, props);
+  else if (content) reading(builder, "content", "the content", () => renderBytes(builder, content, props));
   else if (source) {
     const file = absolutePath(source);
-    reading(builder, "source", file, () => lowerSource(builder, file, props));
+    reading(builder, "source", file, () => renderSource(builder, file, props));
   }
   if (props.path.endsWith("/")) builder.error("path", "The path ends with a slash.", "Add the name of the file.");
   checkMode(builder, props.mode, "mode");
@@ -143,22 +148,22 @@ function renderFile(builder: ResourceBuilder, props: GuestFileProps, givesConten
   renderOwner(builder, props);
 }
 
-function lowerString(builder: ResourceBuilder, content: string, props: GuestFileProps): void {
+function renderString(builder: ResourceBuilder, content: string, props: GuestFileProps): void {
   if (props.text === undefined) checkScript(builder, content, "content");
   builder.spec.content = builder.text(props.text ? unixText(content) : content, "content");
 }
 
-function lowerBytes(builder: ResourceBuilder, bytes: Uint8Array, props: GuestFileProps): void {
+function renderBytes(builder: ResourceBuilder, bytes: Uint8Array, props: GuestFileProps): void {
   if (props.text) builder.spec.content = unixText(decodeText(bytes));
-  else lowerAsset(builder, fileHolding(bytes), "content", props);
+  else renderAsset(builder, fileHolding(bytes), "content", props);
 }
 
-function lowerSource(builder: ResourceBuilder, file: string, props: GuestFileProps): void {
+function renderSource(builder: ResourceBuilder, file: string, props: GuestFileProps): void {
   if (props.text) builder.spec.content = unixText(readText(file, MAX_CONTENT_BYTES));
-  else lowerAsset(builder, file, "source", props);
+  else renderAsset(builder, file, "source", props);
 }
 
-function lowerAsset(builder: ResourceBuilder, file: string, field: string, props: GuestFileProps): void {
+function renderAsset(builder: ResourceBuilder, file: string, field: string, props: GuestFileProps): void {
   builder.spec.size = sizeOf(file);
   if (props.text === undefined) checkScript(builder, readHead(file).toString(), field);
   builder.spec.asset = builder.asset(file, field);

@@ -24,6 +24,8 @@ const KIND = defineGuestKind(CATALOG["guest-check"], {
 /**
  * A command that is repeated until it passes, after every deploy that changes its instance or anything in it.
  * `lxdcdk status` runs it too.
+ * @example
+ * new HealthCheck(web, "http", { command: ["curl", "--fail", "http://localhost/"] });
  */
 export class HealthCheck extends InGuest<HealthCheckProps & ProjectScopedProps> {
   static override readonly is = kindTest<HealthCheck>(KIND);

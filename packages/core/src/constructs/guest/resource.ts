@@ -6,7 +6,7 @@ import { Keys, type ResourceBuilder } from "../builder.js";
 import type { LifecycleProps } from "../lifecycle.js";
 import { objectOf, text } from "../props.js";
 import { kindTest } from "../resource.js";
-import { EXEC_PROPS, type ExecProps, type GuestImpact, lowerExec, SECRET_IN_ARGUMENTS, words } from "./exec.js";
+import { EXEC_PROPS, type ExecProps, type GuestImpact, normalizeExec, SECRET_IN_ARGUMENTS, words } from "./exec.js";
 import { defineGuestKind, InGuest, nameInInstance } from "./in-guest.js";
 
 /** A program and its arguments, alone or with settings that are laid over those of the guest resource. */
@@ -81,7 +81,8 @@ export class GuestResource extends InGuest<GuestResourceProps> {
       const message = `The value is longer than ${OUTPUT_LIMITS.state / 1024} KiB.`;
       builder.error("value", message, "Have `read` print a checksum.");
     }
-    for (const field of ["read", "apply", "remove"] as const) builder.spec[field] = lowerCommand(builder, props, field);
+    for (const field of ["read", "apply", "remove"] as const)
+      builder.spec[field] = normalizeCommand(builder, props, field);
     const removalImpact = props.remove && (props.removalImpact ?? "data-loss");
     builder.options.impact = props.impact === "live" ? undefined : props.impact;
     builder.options.removalImpact = removalImpact === "none" ? undefined : removalImpact;
@@ -89,7 +90,7 @@ export class GuestResource extends InGuest<GuestResourceProps> {
   }
 }
 
-function lowerCommand(
+function normalizeCommand(
   builder: ResourceBuilder,
   shared: GuestResourceProps,
   field: "read" | "apply" | "remove",
@@ -100,7 +101,7 @@ function lowerCommand(
   const { cwd = shared.cwd, uid = shared.uid, gid = shared.gid } = own;
   const environment = { ...shared.environment, ...own.environment };
   const config = new Keys(builder);
-  const spec = lowerExec(builder, { ...own, cwd, uid, gid, environment }, config, field);
+  const spec = normalizeExec(builder, { ...own, cwd, uid, gid, environment }, config, field);
   if (holdsSecret(spec.command)) builder.error(field, ...SECRET_IN_ARGUMENTS);
   return builder.value({ ...spec, config: config.origins().length > 0 ? config.toObject() : undefined }, field);
 }

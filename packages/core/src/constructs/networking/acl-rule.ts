@@ -9,7 +9,7 @@ import { entryOf } from "../properties.js";
 import type { Named } from "../reference.js";
 import type { INetworkPeer } from "./peer.js";
 import type { Ports } from "./ports.js";
-import { lowerPorts } from "./ports.js";
+import { normalizePorts } from "./ports.js";
 
 /**
  * An address, subnet or range; an address set or `"$name"`. On OVN networks also `"@external"` and its opposite,
@@ -76,7 +76,7 @@ const PROTOCOLS = [
   ["icmpCode", ["icmp4", "icmp6"]],
 ] as const;
 
-export function lowerRule(
+export function normalizeRule(
   builder: ResourceBuilder,
   rule: AclRule,
   direction: "ingress" | "egress",
@@ -89,11 +89,11 @@ export function lowerRule(
   }
   return entryOf(ACL_RULE, {
     action: rule.action,
-    source: lowerSubjects(builder, rule.source, `${field}.source`, direction === "ingress"),
-    destination: lowerSubjects(builder, rule.destination, `${field}.destination`, direction === "egress"),
+    source: normalizeSubjects(builder, rule.source, `${field}.source`, direction === "ingress"),
+    destination: normalizeSubjects(builder, rule.destination, `${field}.destination`, direction === "egress"),
     protocol: rule.protocol,
-    sourcePort: lowerPorts(builder, rule.sourcePort, `${field}.sourcePort`).text,
-    destinationPort: lowerPorts(builder, rule.destinationPort, `${field}.destinationPort`).text,
+    sourcePort: normalizePorts(builder, rule.sourcePort, `${field}.sourcePort`).text,
+    destinationPort: normalizePorts(builder, rule.destinationPort, `${field}.destinationPort`).text,
     icmpType: rule.icmpType?.toString(),
     icmpCode: rule.icmpCode?.toString(),
     description: rule.description && builder.text(rule.description, `${field}.description`),
@@ -102,7 +102,7 @@ export function lowerRule(
 }
 
 /** `isFarSide`: the subjects are the other end of the traffic, which alone may be given by name. */
-function lowerSubjects(
+function normalizeSubjects(
   builder: ResourceBuilder,
   given: AclRule["source"],
   field: string,

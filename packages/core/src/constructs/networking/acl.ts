@@ -6,7 +6,7 @@ import { existing, type FromNameOptions, type IResource } from "../existing.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
 import { kindTest, Resource } from "../resource.js";
 import type { AclRule } from "./acl-rule.js";
-import { lowerRule } from "./acl-rule.js";
+import { normalizeRule } from "./acl-rule.js";
 
 export interface NetworkAclProps extends ResourceProps, ProjectScopedProps {
   /**
@@ -23,7 +23,12 @@ export interface NetworkAclProps extends ResourceProps, ProjectScopedProps {
 
 const KIND = defineKind(CATALOG["network-acl"]);
 
-/** Firewall rules, which apply to the networks and NICs that list it in `acls`. */
+/**
+ * Firewall rules, which apply to the networks and NICs that list it in `acls`.
+ * @example
+ * const acl = new NetworkAcl(stack, "https", { ingress: [{ action: "allow", protocol: "tcp", destinationPort: 443 }] });
+ * network.addAcl(acl);
+ */
 export class NetworkAcl extends Resource<NetworkAclProps> {
   static override readonly is = kindTest<NetworkAcl>(KIND);
 
@@ -50,7 +55,7 @@ export class NetworkAcl extends Resource<NetworkAclProps> {
 
   protected override render(builder: ResourceBuilder, props: NetworkAclProps): void {
     for (const direction of ["ingress", "egress"] as const) {
-      const rules = props[direction]?.map((rule, index) => lowerRule(builder, rule, direction, index));
+      const rules = props[direction]?.map((rule, index) => normalizeRule(builder, rule, direction, index));
       builder.reportRepeats(rules ?? [], (index) => `${direction}.${index}`);
       builder.spec[direction] = rules;
     }

@@ -18,7 +18,12 @@ export interface NetworkAddressSetProps extends ResourceProps, ProjectScopedProp
 
 const KIND = defineKind(CATALOG["network-address-set"]);
 
-/** Addresses under one name, for the rules of ACLs. Only newer Incus has them. */
+/**
+ * Addresses under one name, for the rules of ACLs. Only newer Incus has them.
+ * @example
+ * const office = new NetworkAddressSet(stack, "office", { addresses: ["192.0.2.0/24"] });
+ * new NetworkAcl(stack, "from-office", { ingress: [{ action: "allow", source: office }] });
+ */
 export class NetworkAddressSet extends Resource<NetworkAddressSetProps> {
   static override readonly is = kindTest<NetworkAddressSet>(KIND);
 

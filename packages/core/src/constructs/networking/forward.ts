@@ -7,9 +7,9 @@ import type { ConfigOf } from "../key-table.js";
 import { entryOf, renderProperties } from "../properties.js";
 import { kindTest, Resource } from "../resource.js";
 import type { ListenerPort, ListenerProps } from "./listener.js";
-import { checkListenAddress, lowerListenerPorts, lowerTargetAddress } from "./listener.js";
+import { checkListenAddress, normalizeListenerPorts, normalizeTargetAddress } from "./listener.js";
 import type { Ports } from "./ports.js";
-import { checkPortCounts, lowerPorts } from "./ports.js";
+import { checkPortCounts, normalizePorts } from "./ports.js";
 
 /** Ports of a forward, and where their traffic goes. */
 export interface ForwardPort extends ListenerPort {
@@ -47,7 +47,15 @@ export interface NetworkForwardProps extends ListenerProps<ConfigOf<typeof FORWA
 
 const KIND = defineKind(CATALOG["network-forward"]);
 
-/** Sends what reaches an outside address on to addresses on a bridge or an OVN network. */
+/**
+ * Sends what reaches an outside address on to addresses on a bridge or an OVN network.
+ * @example
+ * new NetworkForward(stack, "public", {
+ *   network,
+ *   listenAddress: "192.0.2.10",
+ *   ports: [{ listenPort: 443, targetAddress: web.ipv4Address }],
+ * });
+ */
 export class NetworkForward extends Resource<NetworkForwardProps> {
   static override readonly is = kindTest<NetworkForward>(KIND);
 
@@ -69,17 +77,17 @@ export class NetworkForward extends Resource<NetworkForwardProps> {
     checkListenAddress(builder, props.listenAddress);
     const given = props.targetAddress;
     renderProperties(builder, {
-      targetAddress: given === undefined ? undefined : lowerTargetAddress(builder, given, "targetAddress"),
+      targetAddress: given === undefined ? undefined : normalizeTargetAddress(builder, given, "targetAddress"),
     });
     if (!props.ports) return;
     const fallback = JSON.stringify(builder.config.get("target_address"));
-    builder.spec.ports = lowerListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
-      const address = lowerTargetAddress(builder, port.targetAddress, `${field}.targetAddress`);
+    builder.spec.ports = normalizeListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
+      const address = normalizeTargetAddress(builder, port.targetAddress, `${field}.targetAddress`);
       if (JSON.stringify(address) === fallback) {
         const message = "The server refuses a port whose target is also that of the whole forward.";
         builder.error(`${field}.targetAddress`, message, "Remove one of them.");
       }
-      const target = lowerPorts(builder, port.targetPort, `${field}.targetPort`);
+      const target = normalizePorts(builder, port.targetPort, `${field}.targetPort`);
       checkPortCounts(builder, listen, target, `${field}.targetPort`);
       return entryOf(FORWARD_PORT, { ...common, targetAddress: address, targetPort: target.text, snat: port.snat });
     });

@@ -46,7 +46,14 @@ export interface NetworkIntegrationProps extends ResourceProps<ConfigOf<typeof I
 
 const KIND = defineKind(CATALOG["network-integration"]);
 
-/** An OVN interconnection, through which peers reach the networks of other deployments. Only Incus has them. */
+/**
+ * An OVN interconnection, through which peers reach the networks of other deployments. Only Incus has them.
+ * @example
+ * new NetworkIntegration(stack, "region", {
+ *   northboundConnection: "tcp:192.0.2.12:6645",
+ *   southboundConnection: "tcp:192.0.2.12:6646",
+ * });
+ */
 export class NetworkIntegration extends Resource<NetworkIntegrationProps> {
   static override readonly is = kindTest<NetworkIntegration>(KIND);
 

@@ -6,7 +6,7 @@ import type { ResourceBuilder } from "../builder.js";
 import type { Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
 import type { LoweredPorts, PortRange, Ports } from "./ports.js";
-import { lowerPorts } from "./ports.js";
+import { normalizePorts } from "./ports.js";
 
 /** What forwards and load balancers have in common. Their listen address is their name. */
 export interface ListenerProps<Config> extends Omit<ResourceProps<Config>, "name">, ProjectScopedProps {
@@ -42,7 +42,7 @@ export function checkListenAddress(builder: ResourceBuilder, listenAddress: stri
 }
 
 /** Where a forward or a load balancer sends traffic. The builder's name is the address that it listens on. */
-export function lowerTargetAddress(builder: ResourceBuilder, given: string, field: string): Text {
+export function normalizeTargetAddress(builder: ResourceBuilder, given: string, field: string): Text {
   const text = builder.text(given, field);
   if (typeof text !== "string") return text;
   const [family, listenFamily] = [familyOf(text), familyOf(builder.name)];
@@ -57,26 +57,26 @@ export interface LoweredPort<Port> {
   readonly port: Port;
   readonly field: string;
   readonly listen: LoweredPorts;
-  /** The lowered properties that every port has. */
+  /** The normalized properties that every port has. */
   readonly common: { readonly [Name in keyof ListenerPort]?: Text };
 }
 
-/** Lowers what all ports have, and reports any that is listened on twice. */
-export function lowerListenerPorts<Port extends ListenerPort>(
+/** Normalizes what all ports have, and reports any that is listened on twice. */
+export function normalizeListenerPorts<Port extends ListenerPort>(
   builder: ResourceBuilder,
   ports: readonly Port[],
 ): LoweredPort<Port>[] {
   const taken = { tcp: [] as UsedRange[], udp: [] as UsedRange[] };
-  const lowered = ports.map((port, index) => {
+  const normalized = ports.map((port, index) => {
     const field = `ports.${index}`;
     const { protocol = LISTENER_PORT.protocol.default } = port;
-    const listen = lowerPorts(builder, port.listenPort, `${field}.listenPort`);
+    const listen = normalizePorts(builder, port.listenPort, `${field}.listenPort`);
     for (const range of listen.ranges) taken[protocol].push({ range, field: `${field}.listenPort` });
     const description = port.description && builder.text(port.description, `${field}.description`);
     return { port, field, listen, common: { protocol, listenPort: listen.text, description } };
   });
   for (const [protocol, used] of Object.entries(taken)) reportOverlaps(builder, protocol, used);
-  return lowered;
+  return normalized;
 }
 
 interface UsedRange {

@@ -10,9 +10,9 @@ import type { ConfigOf } from "../key-table.js";
 import { entryOf } from "../properties.js";
 import { kindTest, Resource } from "../resource.js";
 import type { ListenerPort, ListenerProps } from "./listener.js";
-import { checkListenAddress, lowerListenerPorts, lowerTargetAddress } from "./listener.js";
+import { checkListenAddress, normalizeListenerPorts, normalizeTargetAddress } from "./listener.js";
 import type { LoweredPorts, Ports } from "./ports.js";
-import { checkPortCounts, lowerPorts } from "./ports.js";
+import { checkPortCounts, normalizePorts } from "./ports.js";
 
 /** One of the targets that share a load balancer's traffic. */
 export interface LoadBalancerBackend {
@@ -56,7 +56,16 @@ export interface NetworkLoadBalancerProps extends ListenerProps<ConfigOf<typeof 
 
 const KIND = defineKind(CATALOG["network-load-balancer"], { untypedEntryFields: { ports: { target_pool: apiText } } });
 
-/** Shares what reaches an outside address among addresses on an OVN network. */
+/**
+ * Shares what reaches an outside address among addresses on an OVN network.
+ * @example
+ * new NetworkLoadBalancer(stack, "https", {
+ *   network: "ovn0",
+ *   listenAddress: "192.0.2.10",
+ *   backends: [{ name: "web", targetAddress: web.ipv4Address }],
+ *   ports: [{ listenPort: 443 }],
+ * });
+ */
 export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
   static override readonly is = kindTest<NetworkLoadBalancer>(KIND);
 
@@ -83,7 +92,7 @@ export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
     checkListenAddress(builder, props.listenAddress);
     const targets = renderBackends(builder, props.backends);
     if (!props.ports) return;
-    builder.spec.ports = lowerListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
+    builder.spec.ports = normalizeListenerPorts(builder, props.ports).map(({ port, field, listen, common }) => {
       const names = port.targetBackend ?? [...targets.keys()];
       for (const name of names) {
         const target = targets.get(name);
@@ -107,11 +116,11 @@ function renderBackends(
   builder.spec.backends = backends?.map(({ name, targetAddress, targetPort, description }, index) => {
     const field = `backends.${index}`;
     if (/\s/.test(name)) builder.error(`${field}.name`, "A backend's name cannot hold spaces.");
-    const ports = lowerPorts(builder, targetPort, `${field}.targetPort`);
+    const ports = normalizePorts(builder, targetPort, `${field}.targetPort`);
     targets.set(name, ports);
     return entryOf(BACKEND, {
       name,
-      targetAddress: lowerTargetAddress(builder, targetAddress, `${field}.targetAddress`),
+      targetAddress: normalizeTargetAddress(builder, targetAddress, `${field}.targetAddress`),
       targetPort: ports.text,
       description: description && builder.text(description, `${field}.description`),
     });

@@ -36,7 +36,12 @@ export interface INetworkPeer extends Named<"network-peer"> {
 
 const KIND = defineKind(CATALOG["network-peer"]);
 
-/** One side of a direct route between two OVN networks. */
+/**
+ * One side of a direct route between two OVN networks.
+ * @example
+ * new NetworkPeer(stack, "to-back", { network: "front", targetNetwork: "back" });
+ * new NetworkPeer(stack, "to-front", { network: "back", targetNetwork: "front" });
+ */
 export class NetworkPeer extends Resource<NetworkPeerProps> {
   static override readonly is = kindTest<NetworkPeer>(KIND);
 

@@ -14,7 +14,7 @@ export interface LoweredPorts {
   readonly ranges: readonly PortRange[];
 }
 
-export function lowerPorts(builder: ResourceBuilder, given: Ports | undefined, field: string): LoweredPorts {
+export function normalizePorts(builder: ResourceBuilder, given: Ports | undefined, field: string): LoweredPorts {
   if (given === undefined) return { ranges: [] };
   const items = splitList([given].flat().join(","));
   const text = builder.text(items.join(","), field);

@@ -31,7 +31,11 @@ export interface NetworkZoneRecordProps extends ResourceProps, ProjectScopedProp
 
 const KIND = defineKind(CATALOG["network-zone-record"]);
 
-/** A name in a zone, such as `www`, or `@` for the zone itself. */
+/**
+ * A name in a zone, such as `www`, or `@` for the zone itself.
+ * @example
+ * new NetworkZoneRecord(stack, "www", { zone: "shop.example.net", entries: [{ type: "A", value: web.ipv4Address }] });
+ */
 export class NetworkZoneRecord extends Resource<NetworkZoneRecordProps> {
   static override readonly is = kindTest<NetworkZoneRecord>(KIND);
 

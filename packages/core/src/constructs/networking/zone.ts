@@ -42,7 +42,11 @@ export interface NetworkZoneProps extends ResourceProps<ConfigOf<typeof ZONE_KEY
 
 const KIND = defineKind(CATALOG["network-zone"]);
 
-/** A DNS zone, whose name is its domain. The instances of the networks that use it get records in it. */
+/**
+ * A DNS zone, whose name is its domain. The instances of the networks that use it get records in it.
+ * @example
+ * new NetworkZone(stack, "zone", { name: "shop.example.net", nameservers: ["ns1.example.net"] });
+ */
 export class NetworkZone extends Resource<NetworkZoneProps> {
   static override readonly is = kindTest<NetworkZone>(KIND);
 

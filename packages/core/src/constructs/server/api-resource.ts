@@ -56,7 +56,10 @@ const RESERVED = /^(instances|projects|storage-pools(\/[^/]+\/(volumes(\/[^/]+)?
 /**
  * A member of any collection of the server's REST API that has no class.
  * @example
- * new ApiResource(stack, "spread", { collection: "placement-groups", spec: { config: { policy: "spread" } } });
+ * new ApiResource(stack, "spread", {
+ *   collection: "placement-groups",
+ *   spec: { config: { policy: "spread", rigor: "strict" } },
+ * });
  */
 export class ApiResource extends Resource<ApiResourceProps> {
   static override readonly is = kindTest<ApiResource>(KIND);
@@ -76,7 +79,7 @@ export class ApiResource extends Resource<ApiResourceProps> {
     if (RESERVED.test(collection))
       builder.error("collection", `"${collection}" has a class, which takes care of its data.`, "Use that class.");
     if (Object.hasOwn(rest, nameField))
-      builder.error(`spec.${nameField}`, "The name is no part of the spec.", "Give it as `name`.");
+      builder.error(`spec.${nameField}`, "The name cannot be set in `spec`.", "Give it as `name`.");
     builder.parent = collection;
     builder.options.request = builder.value({ ...createWith, [nameField]: builder.name }, "createWith") as Record<
       string,

@@ -43,7 +43,11 @@ const KIND = defineKind(CATALOG["auth-group"], {
   props: { permissions: z.array(objectOf({ on: entity }, { entitlement: fixedText })) },
 });
 
-/** A set of permissions that identities get by being in it. LXD only. */
+/**
+ * A set of permissions that identities get by being in it. LXD only.
+ * @example
+ * new AuthGroup(stack, "web-operators", { permissions: [{ entitlement: "can_exec", on: web }] });
+ */
 export class AuthGroup extends Resource<AuthGroupProps> {
   static override readonly is = kindTest<AuthGroup>(KIND);
 
@@ -60,10 +64,10 @@ export class AuthGroup extends Resource<AuthGroupProps> {
 
   protected override render(builder: ResourceBuilder, { permissions }: AuthGroupProps): void {
     if (!permissions) return;
-    const lowered = permissions.map(({ entitlement, on }) =>
+    const normalized = permissions.map(({ entitlement, on }) =>
       entryOf(PERMISSION, { ...entityOf(builder, on), entitlement }),
     );
-    const byText = new Map(lowered.map((permission) => [JSON.stringify(permission), permission]));
+    const byText = new Map(normalized.map((permission) => [JSON.stringify(permission), permission]));
     builder.spec.permissions = [...byText].sort(([one], [other]) => (one < other ? -1 : 1)).map(([, item]) => item);
   }
 }

@@ -34,7 +34,11 @@ const KIND = defineKind(CATALOG["auth-identity"], {
   props: { method: z.enum(["tls", "oidc", "bearer", "devlxd"]) },
 });
 
-/** A client whose permissions come from its groups. LXD only. */
+/**
+ * A client whose permissions come from its groups. LXD only.
+ * @example
+ * new AuthIdentity(stack, "ada", { name: "ada@example.com", method: "oidc", groups: ["admins"] });
+ */
 export class AuthIdentity extends Resource<AuthIdentityProps> {
   static override readonly is = kindTest<AuthIdentity>(KIND);
 

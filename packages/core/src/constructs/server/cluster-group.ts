@@ -15,7 +15,12 @@ export interface ClusterGroupProps extends ResourceProps {
 
 const KIND = defineKind(CATALOG["cluster-group"]);
 
-/** A set of cluster members that instances can be placed on. */
+/**
+ * A set of cluster members that instances can be placed on.
+ * @example
+ * const fast = new ClusterGroup(stack, "fast", { members: ["node1", "node2"] });
+ * new Container(stack, "db", { image: "images:debian/12", target: fast.target });
+ */
 export class ClusterGroup extends Resource<ClusterGroupProps> {
   static override readonly is = kindTest<ClusterGroup>(KIND);
 

@@ -12,7 +12,11 @@ export interface IdentityProviderGroupProps extends Omit<ResourceProps, "config"
 
 const KIND = defineKind(CATALOG["identity-provider-group"], { without: ["config", "description"] });
 
-/** A group that the OIDC provider names in its claims, mapped to auth groups. LXD only. */
+/**
+ * A group that the OIDC provider names in its claims, mapped to auth groups. LXD only.
+ * @example
+ * new IdentityProviderGroup(stack, "platform-team", { groups: ["admins"] });
+ */
 export class IdentityProviderGroup extends Resource<IdentityProviderGroupProps> {
   static override readonly is = kindTest<IdentityProviderGroup>(KIND);
 

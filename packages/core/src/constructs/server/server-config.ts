@@ -28,7 +28,11 @@ const KIND = defineKind(CATALOG["server-config"], {
   props: { target: fixedText },
 });
 
-/** Some of the server's settings. Other keys are left alone, and these are put back when it leaves the code. */
+/**
+ * Some of the server's settings. Other keys are left alone, and these are put back when it leaves the code.
+ * @example
+ * new ServerConfig(stack, "settings", { config: { "images.auto_update_interval": 12 } });
+ */
 export class ServerConfig extends Resource<ServerConfigProps> {
   static override readonly is = kindTest<ServerConfig>(KIND);
 

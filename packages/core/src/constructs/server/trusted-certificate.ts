@@ -25,7 +25,11 @@ export interface TrustedCertificateProps extends Omit<ResourceProps, "config"> {
 
 const KIND = defineKind(CATALOG.certificate, { without: ["config"], required: { certificate: fixedText } });
 
-/** A certificate in the server's trust store. The server knows it by its fingerprint; `name` is only a label. */
+/**
+ * A certificate in the server's trust store. The server knows it by its fingerprint; `name` is only a label.
+ * @example
+ * new TrustedCertificate(stack, "ci", { certificate: readFileSync("ci.crt", "utf8"), projects: ["staging"] });
+ */
 export class TrustedCertificate extends Resource<TrustedCertificateProps> {
   static override readonly is = kindTest<TrustedCertificate>(KIND);
 

@@ -29,7 +29,12 @@ export interface StorageBucketKeyProps extends Omit<ResourceProps, "config">, Pr
 
 const KIND = defineKind(CATALOG["storage-bucket-key"], { without: ["config"] });
 
-/** Credentials for a bucket. */
+/**
+ * Credentials for a bucket.
+ * @example
+ * const bucket = new StorageBucket(stack, "assets", { pool: "default" });
+ * new StorageBucketKey(stack, "uploader", { bucket, role: "admin" });
+ */
 export class StorageBucketKey extends Resource<StorageBucketKeyProps> {
   static override readonly is = kindTest<StorageBucketKey>(KIND);
 

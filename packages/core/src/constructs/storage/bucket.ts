@@ -30,7 +30,7 @@ export interface StorageBucketProps extends ResourceProps<ConfigOf<typeof VOLUME
    */
   readonly target?: string;
   /**
-   * A file on this machine that `incus storage bucket export` wrote. It counts only at creation.
+   * A file on this machine that `incus storage bucket export` wrote. It is used only at creation.
    * @default none
    */
   readonly fromBackup?: string | URL;
@@ -38,7 +38,11 @@ export interface StorageBucketProps extends ResourceProps<ConfigOf<typeof VOLUME
 
 const KIND = defineKind(CATALOG["storage-bucket"], { removalPolicy: "retain", props: { fromBackup: localPath } });
 
-/** An S3 bucket. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`. */
+/**
+ * An S3 bucket. It stays on the server when it leaves the code, unless `removalPolicy` is `"delete"`.
+ * @example
+ * new StorageBucket(stack, "assets", { pool: "default", size: "5GiB" });
+ */
 export class StorageBucket extends Resource<StorageBucketProps> implements IStorageBucket {
   static override readonly is = kindTest<StorageBucket>(KIND);
 

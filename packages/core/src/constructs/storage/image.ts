@@ -90,7 +90,12 @@ const KIND = defineKind(CATALOG.image, {
   },
 });
 
-/** An image in the server's store. Its name is its main alias. */
+/**
+ * An image in the server's store. Its name is its main alias.
+ * @example
+ * const debian = new Image(stack, "debian", { from: "images:debian/12" });
+ * new Container(stack, "db", { image: debian });
+ */
 export class Image extends Resource<ImageProps> {
   static override readonly is = kindTest<Image>(KIND);
 

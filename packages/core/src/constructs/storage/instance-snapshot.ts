@@ -29,7 +29,11 @@ const KIND = defineKind(CATALOG["instance-snapshot"], {
   props: { stateful: flag },
 });
 
-/** A snapshot of an instance, taken when it is first deployed. It does not expire. */
+/**
+ * A snapshot of an instance, taken when it is first deployed. It does not expire.
+ * @example
+ * new InstanceSnapshot(stack, "installed", { instance: web });
+ */
 export class InstanceSnapshot extends Resource<InstanceSnapshotProps> {
   static override readonly is = kindTest<InstanceSnapshot>(KIND);
 

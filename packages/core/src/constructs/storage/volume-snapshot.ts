@@ -12,7 +12,11 @@ export interface VolumeSnapshotProps extends Omit<ResourceProps, "config">, Proj
 
 const KIND = defineKind(CATALOG["volume-snapshot"], { without: ["config"] });
 
-/** A snapshot of a custom volume, taken when it is first deployed. It does not expire. */
+/**
+ * A snapshot of a custom volume, taken when it is first deployed. It does not expire.
+ * @example
+ * new VolumeSnapshot(stack, "seeded", { volume });
+ */
 export class VolumeSnapshot extends Resource<VolumeSnapshotProps> {
   static override readonly is = kindTest<VolumeSnapshot>(KIND);
 
