@@ -1,4 +1,4 @@
-import { ApiResource, Network, Output, Project } from "@lxdcdk/core";
+import { ApiResource, Network, Output, Profile, Project } from "@lxdcdk/core";
 import { expect, it } from "vitest";
 import { conforms } from "./support/conformance.js";
 import { type Define, Deployer } from "./support/deployer.js";
@@ -52,6 +52,26 @@ cleaningUp.describeServers("API resources", (server) => {
     const paths = (await site.destroy()).changes.map(({ path, impact }) => `${path} ${impact}`);
     expect(paths).toContain("order/forward data-loss");
     expect(paths.indexOf("order/forward data-loss")).toBeLessThan(paths.indexOf("order/apinet none"));
+  });
+
+  it("are kept when their class takes their place, and the other way round", async () => {
+    const site = deployer("swap");
+    const config = { "limits.cpu": 1 };
+    const plain: Define = (stack) => new ApiResource(stack, "small", { collection: "profiles", spec: { config } });
+    const typed: Define = (stack) => new Profile(stack, "small", { config });
+    await site.deploy(plain);
+    for (const app of [typed, plain]) {
+      await site.deploy(app, { adopt: ["swap/small"] });
+      expect((await server.api("GET", "/1.0/profiles/small")).config).toMatchObject({ "limits.cpu": "1" });
+      expect((await site.plan(app)).changes).toEqual([]);
+    }
+
+    const both: Define = (stack) => [plain(stack), new Profile(stack, "again", { name: "small" })];
+    await expect(site.plan(both)).rejects.toThrow("swap/again declares the same resource");
+    const moved: Define = (stack) =>
+      new ApiResource(stack, "tiny", { collection: "profiles", movedFrom: "swap/small" });
+    expect((await site.plan(moved)).notices).toMatchObject([{ mend: 'To keep it, set name: "small".' }]);
+    await site.destroy();
   });
 
   it("are refused in the plan where the server lacks the collection", async () => {

@@ -76,7 +76,7 @@ usually("incus").describeServers("commands in a guest", (server) => {
     expect(summaryOf((await app.deploy(version)).plan)).toContain("update fails/c/run live");
   });
 
-  it("keeps a run that is owed through a deploy that dies, and through a stop", async () => {
+  it("keeps a pending run through a deploy that dies, and through a stop", async () => {
     const proxy = await startProxy(server.sandbox);
     onTestFinished(() => proxy.close());
     const app = new Deployer({ env: proxy.env }, "owed");

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, renameSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { execute } from "../packages/lxd/src/sandbox/execute.js";
 import { useCli } from "./support/cli.js";
+import { startProxy } from "./support/proxy.js";
 import { describeOneServer } from "./support/servers.js";
 
 const cli = useCli();
@@ -21,7 +22,9 @@ app.synth();
 const REPORT_MEMORY = `process.on("exit", () => require("fs").writeFileSync("peak", String(process.resourceUsage().maxRSS * 1024)));`;
 
 describeOneServer("lxd", "a large file", (server) => {
-  it("is streamed both ways, from a synthesis that was moved away from its source", async ({ annotate }) => {
+  it("is streamed from a synthesis that was moved away from its source, and compared in the guest", async ({
+    annotate,
+  }) => {
     const author = cli.folder({ "main.ts": APP });
     author.write("data.bin", randomBytes(2 ** 20));
     const source = join(author.dir, "data.bin");
@@ -45,5 +48,15 @@ describeOneServer("lxd", "a large file", (server) => {
       expect(peak).toBeLessThan(MOST_BYTES_OF_MEMORY);
     }
     expect(await server.sh("big", "md5sum </srv/data.bin")).toBe(`${sum}  -`);
+
+    // The guest gives the checksum, so the file is not downloaded to see whether it has changed.
+    const proxy = await startProxy(server.sandbox);
+    onTestFinished(() => proxy.close());
+    Object.assign(elsewhere.env, proxy.env);
+    const exitCodeOfPlan = async () => (await elsewhere.run("diff", "--exit-code", "--app", "lxdcdk.out")).code;
+    expect(await exitCodeOfPlan()).toBe(0);
+    await server.sh("big", "printf edited | dd of=/srv/data.bin bs=1 seek=2000000 conv=notrunc");
+    expect(await exitCodeOfPlan()).toBe(2);
+    expect(proxy.requests.filter(({ url }) => url.includes("data.bin"))).toEqual([]);
   });
 });

@@ -23,8 +23,8 @@ usually("lxd").describeServers("ownership", (server) => {
 
     const { notices } = await app.plan((stack) => database(new Construct(stack, "pg")));
     expect(notices.map(({ path, mend }) => `${path}: ${mend}`).sort()).toEqual([
-      'shop/pg/data: If they are one and the same, add movedFrom: "shop/data".',
-      'shop/pg/db: If they are one and the same, add movedFrom: "shop/db".',
+      'shop/pg/data: If you moved or renamed the construct, add movedFrom: "shop/data".',
+      'shop/pg/db: If you moved or renamed the construct, add movedFrom: "shop/db".',
     ]);
     const wrapped = await app.deploy((stack) => database(new Construct(stack, "pg"), "shop"), {
       restart: ["shop/pg/*"],

@@ -136,7 +136,7 @@ describeServers("remotes", (server) => {
 
   it("trusts no server blindly, and shows the fingerprint to check", async () => {
     const message = await failure(connect({ address: endpoint.url, ...credentials(), trustPassword: "hunter2" }));
-    expect(message).toMatch(/Nothing vouches.*LXDCDK_REMOTE_PROD_SERVER_FINGERPRINT/);
+    expect(message).toMatch(/is not trusted.*LXDCDK_REMOTE_PROD_SERVER_FINGERPRINT/);
     expect(message).toContain(endpoint.fingerprint);
   });
 

@@ -76,7 +76,7 @@ usually("incus").describeServers("rollouts and health checks", (server) => {
     ]);
     expect((await instanceOn(server, "b2")).devices).toEqual({});
     const newKey = replicas(release(200, { ...docs, config: { "limits.memory": "64MiB" } }));
-    await expect(app.plan(newKey)).rejects.toThrow(/limits\.memory.*outside its turn in b\/web.*no earlier value/s);
+    await expect(app.plan(newKey)).rejects.toThrow(/limits\.memory.*before the rollout b\/web.*no earlier value/s);
 
     // The code has an edit that is not deployed, which a restart must leave out.
     proxy.reset();
@@ -139,7 +139,9 @@ usually("incus").describeServers("rollouts and health checks", (server) => {
     await app.deploy(define("2", { memory: "96MiB", timeout: 2, impact: "interrupt" as never }));
     await app.attempt(define("3", { memory: "96MiB", timeout: 2 }), { only: ["d/c/conf"] });
     expect(await checked()).toBe("+1+223");
-    expect((await statusOf(app)).instances[0]!.unfinished).toEqual([{ path: "d/c/load", what: "a run is owed" }]);
+    expect((await statusOf(app)).instances[0]!.unfinished).toEqual([
+      { path: "d/c/load", what: "the command still has to run" },
+    ]);
     await app.deploy(define("3"));
 
     await server.sh("d", "touch /broken");

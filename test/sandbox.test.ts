@@ -130,10 +130,12 @@ describeServers("the sandbox", (server) => {
   it("can be bare, and overrides variables that name another server", async () => {
     for (const name of ["LXD_SOCKET", "INCUS_SOCKET", "LXD_DIR", "INCUS_DIR"]) vi.stubEnv(name, server.sandbox.socket);
     vi.stubEnv("INCUS_PROJECT", "elsewhere");
+    vi.stubEnv("LXDCDK_REMOTE_PROD_ADDRESS", `unix:${server.sandbox.socket}`);
     const bare = await startServer({ server: server.flavor, bare: true });
     onTestFinished(() => bare.sandbox.stop());
     for (const kind of ["storage", "image"]) expect(await bare.cli(kind, "list", "--format=csv")).toBe("");
     expect(await bare.cli("profile", "device", "show", "default")).toBe("{}\n");
+    expect(bare.sandbox.env.LXDCDK_REMOTE_PROD_ADDRESS).toBe("");
     for (const value of Object.values(bare.sandbox.env).filter(Boolean)) expect(value).toContain(bare.sandbox.dir);
   });
 

@@ -87,20 +87,22 @@ sideBySide.describeServers("tenants and projects", (server) => {
     ]);
   });
 
-  it("says that bridges of one name in two projects both land in the default project", async () => {
+  it("says that bridges of one name in two projects both are kept in the default project", async () => {
     const bridge = (stack: Stack) => new Network(stack, "br0", { ipv4: { address: "10.61.0.1/24" }, ipv6: "none" });
     const together = admin("one", "team").plan((stack, app) => {
       bridge(stack);
       bridge(new Stack(app, "two", { project: "rivals" }));
     });
     await expect(together).rejects.toThrow(
-      /collides with one\/br0.*features.networks off, both land in project "default"/,
+      /collides with one\/br0.*features.networks off, both are kept in project "default"/,
     );
 
     await admin("one", "team").deploy(bridge);
     const [change] = (await admin("two", "rivals").plan(bridge)).changes;
     expect(change).toMatchObject({ project: "default", needs: ["adopt"] });
-    expect(change?.notes.join(" ")).toMatch(/lands in project "default".*belongs to one\/br0.*collide/);
+    expect(change?.notes.join(" ")).toMatch(
+      /keeps this resource in project "default".*belongs to one\/br0.*Only one stack/,
+    );
     await admin("one", "team").destroy();
   });
 

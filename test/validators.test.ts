@@ -113,7 +113,7 @@ describeServers("the plan's checks", (server) => {
     for (const each of fc.sample(CASES, { seed: SEED, numRuns: RUNS, unbiased: true })) {
       const theirs = await ask(each);
       const whenStrict = await refusalOf(each, true);
-      // The server takes and ignores a new value for a key that counts only at creation, so that is planned as one.
+      // The server takes and ignores a new value for a key that is used only at creation, so that is planned as one.
       const replace = whenStrict?.includes("can be set only when") ? [`check/${each.subject}`] : undefined;
       const ours =
         theirs === undefined && whenStrict !== undefined ? await refusalOf(each, false, replace) : whenStrict;

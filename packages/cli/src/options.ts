@@ -78,7 +78,7 @@ export interface WriteOptions {
 export function addWriteOptions(command: Command): Command {
   return command
     .option("-y, --yes", "approve the plan without being asked")
-    .option("--concurrency <n>", "how many changes may be under way at once (default: 16)", positiveInteger)
+    .option("--concurrency <n>", "how many changes may run at once (default: 16)", positiveInteger)
     .option("--fail-fast", "start nothing new after any failure")
     .option("--lock-timeout <seconds>", "how long to wait for another run (default: 600)", wholeSeconds)
     .option("--json", "print the result as JSON");
@@ -92,4 +92,24 @@ export function positiveInteger(text: string): number {
 function wholeSeconds(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number of seconds, 0 or more.");
   return Number(text);
+}
+
+/** The flags of the commands that work on deployed stacks, with or without the app. */
+export interface StackOptions extends GlobalOptions, WriteOptions {
+  readonly all?: boolean;
+  readonly project?: string;
+}
+
+export function addStackOptions(command: Command): Command {
+  addWriteOptions(command)
+    .argument("[stacks...]", "the stacks, by name or glob")
+    .option("--all", "all of the app's stacks");
+  return addProjectOption(command);
+}
+
+export function addProjectOption(command: Command): Command {
+  return command.option(
+    "--project <name>",
+    "the stack's home project (default: as the app says, or wherever it is found)",
+  );
 }

@@ -76,7 +76,7 @@ describe("a deploy", () => {
     expect(paint(renderFrame({ running, finished: 1, total: 4, now: 2000, height: 3 }))).toMatchInlineSnapshot(`
       "⠋ creating shop/db   2.0s  ██████████░░░░░░░░░░ 50% downloading
       ⠋ creating shop/web  2.0s  ██████████░░░░░░░░░░ 50% downloading
-      █████░░░░░░░░░░░░░░░ 1 of 4 finished, 3 under way
+      █████░░░░░░░░░░░░░░░ 1 of 4 finished, 3 running
       "
     `);
   });

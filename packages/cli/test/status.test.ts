@@ -23,7 +23,13 @@ it("gives each instance a line, and each problem one", () => {
         pendingRestart: ["a"],
         lastSnapshot: "2030-01-09T21:00:00Z",
       },
-      { ...FINE, path: "shop/web", ok: false, checks, unfinished: [{ path: "shop/web", what: "in its turn" }] },
+      {
+        ...FINE,
+        path: "shop/web",
+        ok: false,
+        checks,
+        unfinished: [{ path: "shop/web", what: "out of service for a change" }],
+      },
       { ...FINE, path: "shop/cache", ok: false, state: "Stopped", isAsDeclared: false },
     ),
   ).toBe(`INSTANCE    STATE    CHECKS       RESTART  WORK        SNAPSHOT
@@ -34,7 +40,7 @@ shop/cache  stopped  -            -        -           -
 Problems
   shop/web/up: The check exits with 1. refused
   shop/cache: It is stopped, but declared running.
-  shop/web: Unfinished: in its turn.
+  shop/web: Unfinished: out of service for a change.
 `);
 });
 

@@ -2,7 +2,8 @@ import type { Manifest, StackManifest } from "@lxdcdk/core/manifest";
 import { type Deployment, planDeployment, type WaitOptions } from "./apply/deployment.js";
 import type { OutputValue } from "./apply/events.js";
 import { Executor } from "./apply/executor.js";
-import { draftOf, observationsOf, type Prepared, planOf, planWithin } from "./apply/prepared.js";
+import { draftOf, observationsOf, type Prepared, planOf } from "./apply/prepared.js";
+import { planWithin } from "./apply/within-consent.js";
 import type { AttachOptions, ConnectOptions } from "./client/index.js";
 import { deployedManifestOf, lastDeployedOf } from "./history/deployed.js";
 import { entriesOf, type HistoryEntry, lastManifestOf, readableHistory } from "./history/entries.js";
@@ -155,7 +156,7 @@ export class Engine {
   }
 
   /**
-   * Plans to restart the instances at or below these construct paths or globs, in turn and behind their checks. It
+   * Plans to restart the instances at or below these construct paths or globs, one after another, each with its health checks. It
    * deploys nothing, and applying it needs no further consent.
    */
   async planRestart(manifest: Manifest, paths: readonly string[], options: WaitOptions = {}): Promise<Deployment> {

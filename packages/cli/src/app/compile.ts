@@ -1,26 +1,38 @@
-import { mkdtempSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdtemp } from "node:fs/promises";
 import { createRequire, isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
 // tsx takes longer to start than the rest of a small plan. So an app that imports only its own TypeScript, lxdcdk and
 // Node's modules is compiled ahead, file by file, and run by Node alone. Nothing of it is kept between runs.
 
 /** What only works in a file that is loaded from its own place. */
-const NEEDS_LOADER = /\b(require|__dirname|__filename|module\.exports|exports\.|import\.meta)\b|\bimport\s*\(/;
+const NEEDS_LOADER = /\b(__dirname|__filename|module\.exports|exports\.|import\.meta)\b|\b(import\(|require[(.])/;
 /** The specifier of an import or a re-export, as esbuild prints it. */
 const SPECIFIER = /^((?:import|export|\}) (?:.* )?)"([^"\\]+)";$/gm;
 const FRAMEWORK = /^(lxdcdk|constructs)(\/|$)/;
 
 class NeedsLoader extends Error {}
 
-/** Compiles an app into a temporary folder, and returns the URL to import. Returns nothing if the app needs tsx. */
-export async function compileAhead(entry: string): Promise<string | undefined> {
+export interface CompiledApp {
+  /** What to import. */
+  readonly url: string;
+  /** Removes the files, which are not needed once they are loaded. */
+  remove(): void;
+}
+
+/** Compiles an app into a temporary folder. Returns nothing if the app needs tsx, or if no folder can be made. */
+export async function compileAhead(entry: string): Promise<CompiledApp | undefined> {
   if (!entry.endsWith(".ts")) return undefined;
-  const { build, stop } = await import("esbuild");
-  const outdir = mkdtempSync(join(tmpdir(), "lxdcdk-app-"));
-  process.once("exit", () => rmSync(outdir, { recursive: true, force: true }));
+  const [{ build, stop }, outdir] = await Promise.all([
+    import("esbuild"),
+    mkdtemp(join(tmpdir(), "lxdcdk-app-")).catch(() => undefined),
+  ]);
+  if (!outdir) return undefined;
+  const remove = (): void => rmSync(outdir, { recursive: true, force: true });
+  process.once("exit", remove);
   const outputs = new Map<string, string>();
   const jobs: Promise<boolean>[] = [];
 
@@ -48,7 +60,7 @@ export async function compileAhead(entry: string): Promise<string | undefined> {
   };
   const add = (path: string): string => {
     const file = realpathSync(path);
-    const outfile = outputs.get(file) ?? join(outdir, `${outputs.size}.mjs`);
+    const outfile = outputs.get(file) ?? join(outdir, `${outputs.size}-${basename(file)}.mjs`);
     if (!outputs.has(file)) {
       outputs.set(file, outfile);
       // tsx reports a mistake in the app, with its line.
@@ -66,8 +78,14 @@ export async function compileAhead(entry: string): Promise<string | undefined> {
   let isWhole = true;
   for (const job of jobs) isWhole = (await job) && isWhole;
   await stop();
-  if (isWhole) process.setSourceMapsEnabled(true);
-  return isWhole ? url : undefined;
+  if (!isWhole) return void remove();
+  process.setSourceMapsEnabled(true);
+  return { url, remove };
+}
+
+/** Puts the name of each source file in place of its compiled file, in a message of Node's. */
+export function withSourceNames(message: string): string {
+  return message.replace(/file:\S*\/lxdcdk-app-\w+\/\d+-(\S+)\.mjs/g, (_, name: string) => decodeURIComponent(name));
 }
 
 /** The TypeScript file that a relative import names, if no other file could be meant. */

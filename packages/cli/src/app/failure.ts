@@ -2,6 +2,7 @@ import { isAbsolute, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import { LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
+import { withSourceNames } from "./compile.js";
 
 /** Whatever an app threw, as an error that names the user's line. */
 export function appFailure(thrown: unknown): LxdcdkError {
@@ -19,7 +20,7 @@ function problemsOf(thrown: unknown): Problem[] {
     }));
   }
   const missing = /^__(dirname|filename) is not defined/.exec(thrown.message)?.[1];
-  const message = `The app failed: ${missing ? `__${missing} is not defined in an ES module.` : thrown.message}`;
+  const message = `The app failed: ${missing ? `__${missing} is not defined in an ES module.` : withSourceNames(thrown.message)}`;
   return [{ source: usersLine(thrown.stack ?? ""), message, ...(missing && { mend: `Use import.meta.${missing}.` }) }];
 }
 

@@ -68,9 +68,10 @@ async function runApp(file: string, options: LoadOptions): Promise<LoadedApp> {
   const message = `The app is still running after ${REMINDER_SECONDS} seconds. Nothing is planned until it ends.`;
   const reminder = setTimeout(() => stderr.print(renderProblems("notice", [{ message }])), REMINDER_SECONDS * 1000);
   reminder.unref();
-  const synthesis = await runToEnd(compiled ?? pathToFileURL(file).href, { context }).finally(() =>
-    clearTimeout(reminder),
-  );
+  const synthesis = await runToEnd(compiled?.url ?? pathToFileURL(file).href, { context }).finally(() => {
+    clearTimeout(reminder);
+    compiled?.remove();
+  });
   try {
     const { keyWarnings = [], contextKeys } = synthesis;
     const warnings = [

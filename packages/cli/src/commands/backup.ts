@@ -1,19 +1,19 @@
 import type { Command } from "commander";
 import { assetOf } from "../app/load.js";
-import { addPath } from "../options.js";
+import { addPath, addStackOptions, type StackOptions } from "../options.js";
 import { shellWords, toned } from "../render/text.js";
 import { stderr } from "../terminal.js";
 import { confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
-import { addRemovalOptions, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+import { locateStacks } from "../workflow/locate.js";
 
-interface BackupOptions extends RemovalOptions {
+interface BackupOptions extends StackOptions {
   readonly to: string;
   readonly only?: string[];
 }
 
 export function define(command: Command): void {
-  addRemovalOptions(command)
+  addStackOptions(command)
     .description("export the stacks' instances and volumes into a folder, with the app")
     .requiredOption("--to <folder>", "a new or empty folder")
     .option("--only <path>", "only this construct path or glob, and the volumes that it mounts (repeatable)", addPath)

@@ -1,16 +1,16 @@
 import type { Command } from "commander";
-import { addPath } from "../options.js";
+import { addPath, addStackOptions, type StackOptions } from "../options.js";
 import { confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
-import { addRemovalOptions, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+import { locateStacks } from "../workflow/locate.js";
 
-interface DestroyOptions extends RemovalOptions {
+interface DestroyOptions extends StackOptions {
   readonly includeRetained?: boolean;
   readonly only?: string[];
 }
 
 export function define(command: Command): void {
-  addRemovalOptions(command)
+  addStackOptions(command)
     .description("remove what the stacks own; needs no code")
     .option("--only <path>", "only this construct path or glob, and what is below it (repeatable)", addPath)
     .option("--include-retained", "also delete what would be retained, such as volumes")

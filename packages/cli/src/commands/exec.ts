@@ -1,11 +1,11 @@
 import { constants } from "node:os";
 import type { AttachOptions, TerminalSize } from "@lxdcdk/lxd";
 import { type Command, InvalidArgumentError } from "commander";
-import { addAssignment, type GlobalOptions } from "../options.js";
+import { addAssignment, addProjectOption, type GlobalOptions } from "../options.js";
 import { renderJson } from "../render/text.js";
 import { stderr, stdout } from "../terminal.js";
 import { withEngine } from "../workflow/engine.js";
-import { addProjectOption, locateStack } from "../workflow/removal.js";
+import { locateStack } from "../workflow/locate.js";
 
 interface ExecOptions extends GlobalOptions {
   readonly project?: string;
@@ -37,6 +37,7 @@ function numericId(text: string): number {
   return Number(text);
 }
 
+const NOT_FOUND = 127;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 const sizeOfTerminal = (): TerminalSize => ({ width: process.stdout.columns, height: process.stdout.rows });
 
@@ -44,10 +45,17 @@ function exec(path: string, command: string[], options: ExecOptions): Promise<vo
   const { env, cwd, user: uid, group: gid, json } = options;
   const isTerminal = options.tty && !json && process.stdin.isTTY && stdout.isTerminal;
   const collected = { stdout: [] as Uint8Array[], stderr: [] as Uint8Array[] };
+  let isSilent = true;
   const attachment: AttachOptions = {
     ...{ command, cwd, uid, gid, stdin: process.stdin, terminal: isTerminal ? sizeOfTerminal() : undefined },
     environment: { ...(isTerminal && { TERM: process.env.TERM ?? "xterm" }), ...env },
-    onOutput: (bytes, stream) => void (json ? collected[stream].push(bytes) : { stdout, stderr }[stream].write(bytes)),
+    onOutput(bytes, stream) {
+      isSilent = false;
+      if (json) return collected[stream].push(bytes);
+      const channel = { stdout, stderr }[stream];
+      channel.write(bytes);
+      return process[stream].writableNeedDrain && channel.flush();
+    },
     onStart({ signal, resize }) {
       for (const name of SIGNALS) process.on(name, () => signal(constants.signals[name]));
       // Nothing reads the output any more, as after `| head`.
@@ -58,12 +66,13 @@ function exec(path: string, command: string[], options: ExecOptions): Promise<vo
     },
   };
   return withEngine(options, async (engine) => {
-    const { stack } = await locateStack(engine, path.split("/")[0] ?? "", options);
+    const { stack } = await locateStack(engine, path.split("/")[0] ?? "", { ...options, needsApp: !options.remote });
     const outcome = await engine
       .exec(stack, path, attachment)
       .finally(() => isTerminal && process.stdin.setRawMode(false));
     const textOf = (stream: keyof typeof collected): string => Buffer.concat(collected[stream]).toString();
     if (json) stdout.write(renderJson({ ...outcome, stdout: textOf("stdout"), stderr: textOf("stderr") }));
+    else if (isSilent && outcome.exitCode === NOT_FOUND) stderr.print([[`${command[0]}: command not found`]]);
     process.exitCode = outcome.exitCode;
   });
 }

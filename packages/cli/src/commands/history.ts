@@ -1,9 +1,10 @@
 import type { Command } from "commander";
+import { addProjectOption, type StackOptions } from "../options.js";
 import { renderHistory } from "../render/history.js";
 import { renderJson } from "../render/text.js";
 import { stdout } from "../terminal.js";
 import { withEngine } from "../workflow/engine.js";
-import { addProjectOption, locateStack, type RemovalOptions } from "../workflow/removal.js";
+import { locateStack } from "../workflow/locate.js";
 
 export function define(command: Command): void {
   addProjectOption(command)
@@ -13,7 +14,7 @@ export function define(command: Command): void {
     .action((stack: string) => history(stack, command.optsWithGlobals()));
 }
 
-async function history(name: string, options: RemovalOptions): Promise<void> {
+async function history(name: string, options: StackOptions): Promise<void> {
   const entries = await withEngine(options, async (engine) =>
     engine.history((await locateStack(engine, name, options)).stack),
   );

@@ -23,5 +23,6 @@ async function ls(names: string[], options: LsOptions): Promise<void> {
   const selection = { stacks: names.length > 0 ? names : undefined, project: options.project };
   const stacks = await withEngine(options, (engine) => engine.list(undefined, selection));
   if (options.json) stdout.write(renderJson(stacks));
+  else if (stacks.length === 0 && options.project) stdout.print([[`No stacks are in project "${options.project}".`]]);
   else stdout.print(renderStackList(stacks));
 }

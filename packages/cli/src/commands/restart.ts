@@ -7,7 +7,7 @@ import { withEngine } from "../workflow/engine.js";
 
 export function define(command: Command): void {
   addWriteOptions(command)
-    .description("restart instances in turn, each behind its checks; deploys nothing")
+    .description("restart instances one after another, and wait for the health checks of each")
     .argument("<paths...>", "construct paths or globs of instances, or of what they are in")
     .action((paths: string[]) => restart(paths, command.optsWithGlobals()));
 }

@@ -1,11 +1,17 @@
 import type { Command } from "commander";
 import { assetOf } from "../app/load.js";
-import { addConsentOptions, addWriteOptions, positiveInteger } from "../options.js";
+import {
+  addConsentOptions,
+  addProjectOption,
+  addWriteOptions,
+  positiveInteger,
+  type StackOptions,
+} from "../options.js";
 import { type ApplyFlags, confirmAndApply, waiting } from "../workflow/apply.js";
 import { withEngine } from "../workflow/engine.js";
-import { addProjectOption, locateStack, type RemovalOptions } from "../workflow/removal.js";
+import { locateStack } from "../workflow/locate.js";
 
-interface RollbackOptions extends RemovalOptions, ApplyFlags {
+interface RollbackOptions extends StackOptions, ApplyFlags {
   readonly to?: number;
   readonly data?: boolean;
 }

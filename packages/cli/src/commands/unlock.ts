@@ -1,18 +1,19 @@
 import type { Command } from "commander";
+import { addProjectOption, type StackOptions } from "../options.js";
 import { renderJson } from "../render/text.js";
 import { stdout } from "../terminal.js";
 import { withEngine } from "../workflow/engine.js";
-import { addProjectOption, locateStacks, type RemovalOptions } from "../workflow/removal.js";
+import { locateStacks } from "../workflow/locate.js";
 
 export function define(command: Command): void {
   addProjectOption(command)
-    .description("break the lease of a run that is stuck; needs no code")
+    .description("free a stack that a stuck run has locked; needs no code")
     .argument("<stacks...>", "the names of the stacks")
     .option("--json", "print JSON")
     .action((stacks: string[]) => unlock(stacks, command.optsWithGlobals()));
 }
 
-async function unlock(names: string[], options: RemovalOptions): Promise<void> {
+async function unlock(names: string[], options: StackOptions): Promise<void> {
   const [stacks, broken] = await withEngine(options, async (engine) => {
     const { stacks } = await locateStacks(engine, names, options);
     return [stacks, await engine.unlock(stacks)] as const;

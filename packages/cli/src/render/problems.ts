@@ -4,7 +4,7 @@ import { groupBy, indent, type Line, linesOf, toned } from "./text.js";
 const TONES = { error: "alarm", warning: "yellow", notice: "cyan" } as const;
 const MOST_LISTED = 30;
 
-/** Each problem with its place (construct path, field and source line), what is wrong, and the mend. */
+/** Each problem with its place (construct path, field and source line), what is wrong, and how to fix it. */
 export function renderProblems(level: keyof typeof TONES, problems: readonly Problem[]): Line[] {
   // One mistake in a helper or a loop is found in each construct that the line makes.
   const alike = groupBy(problems, (it) =>

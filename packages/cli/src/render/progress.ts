@@ -2,7 +2,7 @@ import type { ApplyEvent, Change } from "@lxdcdk/lxd";
 import { type Line, linesOf, type Span, table, toned } from "./text.js";
 import { ACTIONS, subjectOf } from "./vocabulary.js";
 
-/** A change that is under way. */
+/** A change that is running. */
 export interface Activity {
   readonly change: Change;
   readonly startedAt: number;
@@ -40,7 +40,7 @@ export interface Frame {
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 export const FRAME_MILLISECONDS = 100;
 
-/** What is under way, for a terminal to redraw. */
+/** The running changes, for a terminal to redraw. */
 export function renderFrame({ running, finished, total, now, height }: Frame): Line[] {
   const spinner = toned("cyan", SPINNER.charAt(Math.floor(now / FRAME_MILLISECONDS) % SPINNER.length));
   const shown = running.slice(0, Math.max(0, height - 1));
@@ -49,7 +49,7 @@ export function renderFrame({ running, finished, total, now, height }: Frame): L
     [toned("dim", seconds(now - startedAt))],
     [...(percent === undefined ? [] : [...bar(percent / 100), ` ${Math.floor(percent)}% `]), toned("dim", message)],
   ]);
-  return [...table(rows), [...bar(finished / total), ` ${finished} of ${total} finished, ${running.length} under way`]];
+  return [...table(rows), [...bar(finished / total), ` ${finished} of ${total} finished, ${running.length} running`]];
 }
 
 const BAR_WIDTH = 20;

@@ -19,6 +19,7 @@ export function synth(app: App | Stack): Synthesized {
   return new Synthesized(manifest, warnings);
 }
 
+/** The options of `synthFile`. */
 export interface SynthFileOptions {
   /**
    * What `--context` would give, over the context in lxdcdk.json.

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, type FSWatcher, watch } from "node:fs";
+import { existsSync, watch } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { toned } from "../render/text.js";
@@ -24,6 +24,11 @@ async function runOnce(run: (onImport: (url: string) => void) => Promise<void>):
   const reads = recordReads();
   try {
     await run(reads.note);
+  } catch (error) {
+    // A module that is missing may come under any of several names.
+    const missing = /Cannot find module '([^']+)'/.exec(String(error))?.[1];
+    if (missing) reads.note(dirname(missing), "readdir");
+    throw error;
   } finally {
     await new Promise((resolve) => process.send?.(reads.versions(), resolve));
   }
@@ -67,19 +72,20 @@ async function supervise(): Promise<void> {
 async function changeTo(versions: Versions, signal: AbortSignal): Promise<void> {
   const entries = Object.entries(versions);
   const nearest = (path: string): string => (existsSync(path) ? path : nearest(dirname(path)));
-  const folders = new Set(
-    entries.map(([path, version]) => nearest(version.startsWith("listed") ? path : dirname(path))),
-  );
-  let wake = (): void => {};
-  const watchers: FSWatcher[] = [...folders].map((folder) => watch(folder, () => wake()).on("error", () => wake()));
-  const onAbort = (): void => wake();
-  signal.addEventListener("abort", onAbort);
-  while (!signal.aborted && entries.every(isCurrent)) {
-    await new Promise<void>((resolve) => {
-      wake = resolve;
-    });
+  while (!signal.aborted) {
+    // The folders are chosen again each time, since one may have been created or replaced.
+    const folders = entries.map(([path, version]) => nearest(version.startsWith("listed") ? path : dirname(path)));
+    const woken = new AbortController();
+    const wake = (): void => woken.abort();
+    const either = AbortSignal.any([signal, woken.signal]);
+    try {
+      for (const folder of new Set(folders)) watch(folder, { signal: either }, wake).on("error", wake);
+    } catch (error) {
+      wake();
+      if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+    }
+    if (!entries.every(isCurrent)) return wake();
+    if (!either.aborted) await once(either, "abort");
     await setTimeout(SETTLE_MS);
   }
-  signal.removeEventListener("abort", onAbort);
-  for (const watcher of watchers) watcher.close();
 }

@@ -27,7 +27,7 @@ export function isCurrent([path, version]: readonly [string, string]): boolean {
 }
 
 /** Notes what this process reads from now on, since an app can read any file. What it also writes is left out. */
-export function recordReads(): { note(path: unknown): void; versions(): Versions } {
+export function recordReads(): { note(path: unknown, call?: string): void; versions(): Versions } {
   const [versions, written] = [new Map<string, string>(), new Set<string>()];
   const note = (given: unknown, name = "read"): void => {
     const isUrl = given instanceof URL || (typeof given === "string" && given.startsWith("file:"));

@@ -85,10 +85,15 @@ async function applyWithProgress(deployment: Deployment, options: ApplyOptions):
     if (!stopping.signal.aborted) {
       firstSignalAt = performance.now();
       stopping.abort();
-      progress.say([toned("yellow", "Interrupted. What is under way will end, and nothing new starts."), PRESS_AGAIN]);
+      progress.say([
+        toned("yellow", "Interrupted. The running changes will finish, and no others will start."),
+        PRESS_AGAIN,
+      ]);
     } else if (performance.now() - firstSignalAt > ECHO_MILLISECONDS) {
       progress.close();
-      stderr.print([[toned("yellow", "Stopped at once."), " Run the command again to finish what was under way."]]);
+      stderr.print([
+        [toned("yellow", "Stopped at once."), " Run the command again to finish the interrupted changes."],
+      ]);
       process.exit(EXIT.error);
     }
   };

@@ -5,7 +5,7 @@ import type { Change, Consent, PendingRestart, Plan } from "../plan/types.js";
 export interface ApplyOptions extends LeaseOptions {
   /** Without all that the plan needs, `apply` throws a `ConsentError` and writes nothing. */
   readonly consent?: Consent;
-  /** How many changes may be under way at once. @default 16 */
+  /** How many changes may run at once. @default 16 */
   readonly concurrency?: number;
   /**
    * Snapshot the data that the plan can alter. Only a plan that was made with `snapshot` also keeps what it rebuilds.

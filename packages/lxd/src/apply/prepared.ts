@@ -6,10 +6,8 @@ import { MARKER_KEY, parseMarker } from "../model/marker.js";
 import { type Observation, withQueries } from "../observe/observe.js";
 import type { PlannedStack, PlanRequest } from "../plan/context.js";
 import { conclude, type Drafted, draftAll, type Program } from "../plan/planner.js";
-import { type Consent, missingConsent } from "../plan/types.js";
 import { isImportName } from "../provider/archives.js";
 import { isTransferring } from "../provider/operations.js";
-import { constructPathOf, type Resource } from "../provider/resource.js";
 
 /** A request for a plan. Its queries and its steps go to the servers that its stacks were observed on. */
 export interface Prepared extends PlanRequest {
@@ -26,25 +24,6 @@ export function draftOf(prepared: Prepared): Promise<Drafted> {
 
 export async function planOf(prepared: Prepared): Promise<Program> {
   return conclude(await draftOf(prepared));
-}
-
-/** Plans only the changes that this consent covers, and that wait for no other. The rest get a notice. */
-export async function planWithin(prepared: Prepared, consent: Consent): Promise<Program> {
-  const whole = await planOf(prepared);
-  const missing = new Set(missingConsent(whole.plan, consent).map(({ change }) => change));
-  if (missing.size === 0) return whole;
-  const blocked = new Set<Resource>();
-  for (const { resource, change, after } of whole.tasks)
-    if ((change && missing.has(change)) || after.some((each) => blocked.has(each))) blocked.add(resource);
-  const others = whole.resources.filter((resource) => !resource.selected || blocked.has(resource));
-  const leftOut = new Set(others.flatMap((resource) => constructPathOf(resource) ?? []));
-  const part = await planOf({ ...prepared, paths: new Set(), leftOut });
-  const notices = whole.plan.changes.flatMap((change) => {
-    const reason = missing.has(change) ? "needs consent" : "waits for a change that needs consent";
-    const message = `Its ${change.action} is left out, because it ${reason}.`;
-    return leftOut.has(change.path) ? { path: change.path, message, mend: "Apply it with `lxdcdk deploy`." } : [];
-  });
-  return { ...part, plan: { ...part.plan, notices: [...notices, ...part.plan.notices] } };
 }
 
 export async function observeAgain(prepared: Prepared): Promise<Prepared> {

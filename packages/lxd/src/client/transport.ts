@@ -99,11 +99,17 @@ export class Transport {
   }
 
   /** Returns a function that opens a WebSocket. undici is slow to load, so it is loaded only here. */
-  async webSockets(): Promise<(path: string) => WebSocket> {
-    const { Pool, WebSocket } = await import("undici");
+  async webSockets(): Promise<(path: string, onConnect: (connection: Socket) => void) => WebSocket> {
+    const { Client, WebSocket } = await import("undici");
     const { host, ...headers } = this.headers;
-    const dispatcher = new Pool(`http://${host}`, { connect: this.connector });
-    return (path) => new WebSocket(`ws://${host}${path}`, { dispatcher, headers });
+    return (path, onConnect) => {
+      const connect: Transport["connector"] = (options, done) =>
+        this.connector(options, (...result) => {
+          if (result[1]) onConnect(result[1]);
+          done(...result);
+        });
+      return new WebSocket(`ws://${host}${path}`, { dispatcher: new Client(`http://${host}`, { connect }), headers });
+    };
   }
 
   /**

@@ -107,7 +107,7 @@ export function manifestToReturnTo(
   });
 }
 
-/** A construct that a later deploy moved in the code is to be moved back, and not made anew. */
+/** A construct that a later deploy moved in the code is to be moved back, and not created again. */
 function withMovesUndone(stack: StackManifest, { entries }: History, to: number): StackManifest {
   const moves = entries.flatMap(({ number, moves = [] }) => (number > to ? moves : []));
   const resources = stack.resources.map((resource) => {

@@ -37,6 +37,6 @@ export async function execAt(
   const { project = DEFAULT_PROJECT, name } = found.address;
   if (found.status === "Stopped" || found.status === "Frozen")
     throw new LxdcdkError(`The instance "${name}" (${found.path}) is ${found.status.toLowerCase()}.`);
-  const exitCode = await attach(state.client, { project, name }, options);
+  const { exitCode } = await attach(state.client, { project, name }, options);
   return { path: found.path, remote: state.remote, project, name, exitCode };
 }

@@ -93,7 +93,7 @@ function instanceHealth({ resource, marker }: Owned): InstanceHealth {
   const contents = contentsOf(resource);
   // A command in a frozen guest would never start.
   const checks = isServing && !marker.retained ? contents.flatMap(resultOf) : [];
-  // What is owed to a guest waits for as long as that guest is meant to be stopped.
+  // Pending work in a guest waits for as long as that guest is meant to be stopped.
   const owing = declared === "running" || isRunning(resource) ? contents : [];
   const unfinished = [resource, ...owing].flatMap((each) => workIn(each.marker));
   return {

@@ -99,15 +99,15 @@ export function unfinishedIn({ unfinished, turn }: Marker): string | null {
   if (!unfinished && !turn) return null;
   const { create, movingTo, boot, propagate, run, trial, quiesced, restore } = unfinished ?? {};
   const parts = [
-    create && "being made",
+    create && "being created",
     movingTo && `being renamed or moved to "${movingTo.name}"`,
     boot && "not yet up and healthy",
-    propagate && "not yet taken by every instance",
-    run && "a run is owed",
+    propagate && "not yet applied to every instance",
+    run && "the command still has to run",
     quiesced && "quiesced for a backup",
     restore && "half restored by a rollback",
     trial && "left over from a trial",
-    turn && (turn === "new" ? "not yet in service" : "in its turn"),
+    turn && (turn === "new" ? "not yet in service" : "out of service for a change"),
   ];
-  return parts.filter(Boolean).join(", ") || "a change was under way";
+  return parts.filter(Boolean).join(", ") || "a change was interrupted";
 }

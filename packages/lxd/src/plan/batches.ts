@@ -149,7 +149,7 @@ class Sequencer {
     const [first, second] = [one, other].map(({ membership }) => membership?.member.path);
     this.context.problems.push({
       path,
-      message: `The changes to ${first} and ${second} need each other, so the two cannot take their turns one after the other.`,
+      message: `The changes to ${first} and ${second} need each other, so the rollout cannot apply them one after the other.`,
       mend: "Make what one needs of the other in a deploy of its own, or raise batch.",
     });
   }

@@ -60,7 +60,7 @@ export function compareField(draft: Draft, id: FieldId, wanted: Value, checksums
   const resolution = graph.resolve(wanted);
   if ("value" in resolution) {
     const { value } = resolution;
-    // A key that counts only at creation is often not stored while it has its default.
+    // A key that is used only at creation is often not stored while it has its default.
     const effective = actual ?? (kind.schema.isFixed(id) ? kind.schema.defaults?.get(id) : undefined);
     if (sameValue(value, actual) || sameValue(value, effective)) return undefined;
     if (actual !== undefined && kind.schema.storedAs?.(id, value, actual, codeChanged, draft.before ?? NO_FIELDS))

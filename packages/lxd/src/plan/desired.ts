@@ -94,19 +94,21 @@ function planExisting(draft: Draft, desired: Desired, triggers: readonly Draft[]
   if (draft.hasWork && !isCertain && !isUnfinished) draft.isConditional = true;
 }
 
-/** Notes who owns a resource and where it lands, where that is not what the code suggests. */
+/** Notes who owns a resource and which project holds it, where that is not what the code suggests. */
 function noteOwnerAndProject(draft: Draft, { manifest, project, adopts, stack, home }: Desired): void {
   const { kind, address, live, action, notes } = draft;
   const former = live?.marker;
   if (action && address.project !== undefined && address.project !== project) {
     const feature = featureOf(kind, draft.graph.server);
-    notes.push(`Project "${project}" has ${feature} off, so it lands in project "${address.project}".`);
+    notes.push(
+      `Project "${project}" has ${feature} off, so the server keeps this resource in project "${address.project}".`,
+    );
   }
   if (action === "create") return;
   if (former && adopts && former.stack === stack && former.home === home)
     notes.push(`It belongs to the app "${former.app}".`);
-  else if (former && adopts)
-    notes.push(`It belongs to ${former.path}, in project "${former.home}", and the two collide.`);
+  else if (former && adopts && former.path !== manifest.lifecycle?.movedFrom)
+    notes.push(`It belongs to ${former.path}, in project "${former.home}". Only one stack can own it.`);
   else if (former?.retained) notes.push("It was retained, and is picked up again.");
   else if (former && former.path !== manifest.path) notes.push(`Moved from ${former.path}.`);
 }

@@ -114,7 +114,7 @@ export class ResourceGraph implements Graph {
 
   readonly find = (address: Address): Draft | undefined => this.#candidates(address, "after")[0];
 
-  /** The project in which a resource really lands when it is sent to the project `name`. */
+  /** The project in which the server keeps a resource when it is sent to the project `name`. */
   landingProject(kind: Kind, name: string): string | undefined {
     if (kind.facts.scope === "server") return undefined;
     const feature = featureOf(kind, this.server);

@@ -28,7 +28,7 @@ export function matchDesired(context: PlanContext): void {
   const membershipOf = membershipFinder(stacks);
   const byKind = groupBy(declarations, ({ resource }) => kinds.get(resource.kind));
 
-  // Where a resource lands depends on its project and its parent, whose kinds come first.
+  // Where the server keeps a resource depends on its project and its parent, whose kinds come first.
   for (const kind of kinds.all) {
     for (const [state, group] of groupBy(byKind.get(kind) ?? [], ({ stack }) => stack.state)) {
       const graph = context.graphOf(state);
@@ -104,7 +104,7 @@ function refuseCollisions(context: PlanContext, candidates: readonly Candidate[]
     if (!other || !(stack.selected || other.stack.selected)) continue;
     const feature = featureOf(kind, stack.state.server);
     const isDiverted = desired.project !== other.desired.project && feature !== undefined;
-    const where = isDiverted ? ` With ${feature} off, both land in project "${address.project}".` : "";
+    const where = isDiverted ? ` With ${feature} off, both are kept in project "${address.project}".` : "";
     context.problems.push({
       path,
       field: "name",
@@ -170,6 +170,12 @@ function canFollow(context: PlanContext, { kind, present, desired, stack }: Cand
       field: stuck,
       message: `The server cannot change the ${stuck} of the ${titleOf(former)}, and a new one would be empty.`,
       mend: `Keep "${former.address[stuck]}", or make it again with --replace.`,
+    });
+  } else if (stuck === "name" && kind.api && stack.selected && marker?.path !== desired.manifest.path) {
+    context.notices.push({
+      path: desired.manifest.path,
+      message: `The server cannot rename the ${titleOf(former)}, so a new one takes its place.`,
+      mend: `To keep it, set name: ${JSON.stringify(former.address.name)}.`,
     });
   }
   return false;

@@ -25,7 +25,7 @@ export function hintAtMoves(graph: ResourceGraph): void {
   }
 }
 
-/** A marker holds its resource's address, so one that is renamed by hand becomes foreign, and is made anew. */
+/** A marker holds its resource's address, so one that is renamed by hand becomes foreign, and is created again. */
 export function hintAtManualRenames(graph: ResourceGraph): void {
   const coming = graph.resources.filter(
     ({ action, live, restoration }) => action === "create" && !live && !restoration,
@@ -37,7 +37,7 @@ export function hintAtManualRenames(graph: ResourceGraph): void {
     const created = marker && byPath.get(marker.path)?.find(({ kind }) => kind === unmarked.kind);
     if (!created || !sameOwner(marker, created.marker)) continue;
     graph.notice(created, {
-      message: `It is made anew, while the ${titleOf(unmarked)} was renamed or copied from it by hand.`,
+      message: `It is created again, while the ${titleOf(unmarked)} was renamed or copied from it by hand.`,
       mend: "To keep that one, rename it back, or declare its name and use --adopt.",
     });
   }
@@ -84,7 +84,7 @@ function hint(created: Draft, left: Draft | undefined): void {
   if (!left || constructPathOf(left) === constructPathOf(created)) return;
   created.graph.notice(created, {
     message: `It is new, while the ${titleOf(left)} leaves the code.`,
-    mend: `If they are one and the same, add movedFrom: ${JSON.stringify(constructPathOf(left))}.`,
+    mend: `If you moved or renamed the construct, add movedFrom: ${JSON.stringify(constructPathOf(left))}.`,
   });
 }
 

@@ -3,6 +3,7 @@ import { closureOf, groupBy } from "../model/collections.js";
 import type { Impact } from "../model/impact.js";
 import { isBuiltIn } from "../provider/kind.js";
 import { constructPathOf, titleOf } from "../provider/resource.js";
+import { asOtherKinds } from "../provider/urls.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, requireAction, runRules } from "./draft.js";
 import { compare } from "./masking.js";
@@ -21,6 +22,7 @@ export function planOrphans(context: PlanContext, spared: ReadonlyMap<Draft, unk
     removal === undefined || removal === "destroy" ? retainedAmong(new Set(orphans), retains) : new Set();
   for (const draft of orphans) {
     if (removal === "release" || (draft.live?.gone && draft.kind.facts.markerHost)) release(draft);
+    else if (asOtherKinds(draft).some(({ desired }) => desired)) release(draft);
     else if (isUnfinishedCopy(context, draft)) remove(draft, "none");
     else if (retained.has(draft)) retain(draft, retains(draft));
     else if (isBuiltIn(draft.kind, draft.address)) putBack(draft);

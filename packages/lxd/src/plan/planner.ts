@@ -276,7 +276,7 @@ function intentsByCause(context: PlanContext): Map<Draft, Intent[]> {
   return intents;
 }
 
-/** A change that comes after the rerun does not leave it owed. */
+/** A change that is applied after a command has run again does not mark that command as pending. */
 function causesOfRerun(draft: Draft): Resource[] {
   const causes = draft.desired ? (draft.kind.review?.rerunAfter?.(draft) ?? []) : [];
   return causes.filter((cause) => !draft.selected || draft.waitsFor.some(({ resource }) => resource === cause));

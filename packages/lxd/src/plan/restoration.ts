@@ -124,13 +124,13 @@ export function noticeLosses(context: PlanContext): void {
   const { stacks, backup } = context.request;
   const drafts = [...context.desired.values()].filter(({ selected, kind }) => selected && kind.facts.holdsData);
   for (const draft of drafts.filter((each) => startsEmpty(each) && each.desired?.rollback !== undefined)) {
-    const message = `The ${titleOf(draft)} as it was no longer exists. It is made anew, without its data.`;
+    const message = `The ${titleOf(draft)} as it was no longer exists. It is created again, without its data.`;
     draft.graph.notice(draft, { message, mend: "If you have a backup, deploy with --restore-from instead." });
   }
   for (const draft of backup ? drafts.filter(({ kind }) => kind.snapshots) : []) {
     const isArchived = backup?.archives.some(({ path }) => path === draft.desired?.manifest.path);
     if (startsEmpty(draft) && draft.action === "create")
-      draft.graph.notice(draft, { message: "The backup does not hold it, so it is made anew." });
+      draft.graph.notice(draft, { message: "The backup does not hold it, so it is created again." });
     else if (isArchived && !draft.restoration)
       draft.graph.notice(draft, { message: "It exists, so it is not restored from the backup." });
   }

@@ -47,7 +47,7 @@ function noticeSharedInterruption(draft: Draft): void {
   for (const [{ path }, members] of groupBy(new Set(reached), ({ rollout }) => rollout)) {
     if (members.length < 2) continue;
     draft.graph.notice(draft, {
-      message: `This interrupts ${members.length} members of ${path} at once, outside their turns.`,
+      message: `This interrupts ${members.length} members of ${path} at once, not one batch at a time.`,
     });
   }
 }
@@ -80,7 +80,7 @@ function turnOf(context: PlanContext, drafts: readonly Draft[]): Turn<Draft> | u
 
   for (const instance of resumed) {
     requireAction(instance, "update");
-    instance.notes.push("An earlier deploy left its turn unfinished.");
+    instance.notes.push("An earlier deploy took it out of service and did not finish.");
     if (!wasDrained || !serves || after.length > 0) continue;
     const message = "An earlier deploy drained it, and there is no hook to put it back in service.";
     instance.graph.notice(instance, { message, mend: "Undo by hand what the hook before its turn did." });

@@ -33,7 +33,7 @@ export function refuseEmptyBesideTwin(graph: ResourceGraph): void {
       });
     } else if (!twin.live?.marker && (!twin.kind.power || marker.unfinished?.movingTo)) {
       graph.refuse(created, {
-        message: `It would be made anew and empty, while the ${placeOf(twin)} has its marker: that was restored, copied or moved from it.`,
+        message: `It would be created again, empty, while the ${placeOf(twin)} has its marker: that was restored, copied or moved from it.`,
         mend: `To keep that one, declare its name, pool and project, and deploy with --adopt ${marker.path}. ${anew}`,
       });
     }
@@ -46,7 +46,7 @@ function refuseAmidReturn(draft: Draft): void {
   const [newest] = desired && desired.rollback === undefined ? keptFor(draft, desired) : [];
   if (!newest?.live?.marker?.kept?.inRollback) return;
   graph.refuse(draft, {
-    message: `It would be made anew and empty, while a rollback has kept the ${titleOf(newest)} and put none in its place.`,
+    message: `It would be created again, empty, while a rollback has kept the ${titleOf(newest)} and put none in its place.`,
     mend: `Run \`lxdcdk rollback ${desired?.stack}\` again. To start empty, add --replace ${constructPathOf(draft)}.`,
   });
 }

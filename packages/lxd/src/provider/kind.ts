@@ -214,7 +214,7 @@ export function isSupported({ facts }: Kind, server: ServerInfo): boolean {
   return facts.extensions?.some((extension) => server.extensions.has(extension)) ?? true;
 }
 
-/** The project key without which a kind lands in the default project, on this server. */
+/** The project key without which a kind is kept in the default project, on this server. */
 export function featureOf({ facts: { feature, formerFeature } }: Kind, { extensions }: ServerInfo): string | undefined {
   return formerFeature && !extensions.has(formerFeature.until) ? formerFeature.key : feature;
 }

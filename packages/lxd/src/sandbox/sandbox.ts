@@ -123,7 +123,7 @@ export async function startSandboxWith(substitute: Substitute, options: SandboxO
 
 /** Gives both clients an empty configuration, and blanks each variable that could name another server. */
 async function isolateClients(dir: string): Promise<Record<string, string>> {
-  const inherited = Object.keys(process.env).filter((name) => /^(LXD|LXC|INCUS)_/.test(name));
+  const inherited = Object.keys(process.env).filter((name) => /^(LXD|LXC|INCUS|LXDCDK_REMOTE)_/.test(name));
   const env = Object.fromEntries(inherited.map((name) => [name, ""]));
   for (const [server, { prefix }] of Object.entries(SERVERS)) {
     const folder = join(dir, `${server}-client`);

@@ -91,7 +91,7 @@ function refusalOf(socket: TLSSocket, host: string, { remote, pins }: TlsOptions
   }
   if (pins.length > 0 || socket.authorized) return undefined;
   return new LxdcdkError({
-    message: `Nothing vouches for the server at ${host} (${socket.authorizationError}). Its fingerprint is ${shown}.`,
+    message: `The certificate of the server at ${host} is not trusted (${socket.authorizationError}). Its fingerprint is ${shown}.`,
     mend: `If \`lxc info\` or \`incus info\` on that server shows the same, set ${variableFor(remote, "serverFingerprint")} to it.`,
   });
 }

@@ -77,11 +77,11 @@ export function placeInPlan(
 ): Place & { readonly obstacle?: string } {
   const path = resource.address.name;
   const { isFresh, isRestored, mount, unreadable } = accessTo(path, instance);
-  if (isRestored && !isFresh) return { mount, obstacle: "its disk is yet to be restored" };
+  if (isRestored && !isFresh) return { mount, obstacle: "its disk has not been restored yet" };
   if (isFresh || !instance.live) return { mount, found: {} };
   if (unreadable) return { mount, obstacle: unreadable };
   // A read would leave the disk mounted under this name, and the server then fails every later import to it.
-  if (isImportName(instance.live.address.name)) return { mount, obstacle: "its restore is yet to be finished" };
+  if (isImportName(instance.live.address.name)) return { mount, obstacle: "its restore has not finished" };
   const settings = mergedSettingsOf(instance, "after");
   const resolve = mountsOf(settings).length > 0;
   const found = resource.graph.query(

@@ -107,8 +107,8 @@ type Found =
 /** `diff` runs on code that nobody has reviewed, so `read` is given only if a deploy has recorded the same. */
 function lookAt({ graph, desired }: DesiredResource, instance: Resource, read: Value | undefined): Found {
   const { live } = instance;
-  if (read === undefined) return { obstacle: "no deploy has approved this read yet", isTemporary: true };
-  if (instance.restoration) return { obstacle: "its instance is yet to be restored", isTemporary: true };
+  if (read === undefined) return { obstacle: "this read command has not been deployed yet", isTemporary: true };
+  if (instance.restoration) return { obstacle: "its instance has not been restored yet", isTemporary: true };
   if (!live || !isServing(live))
     return { obstacle: `the ${titleOf(instance)} is not running`, isTemporary: instance.selected && !!instance.action };
   const { value: declared = "", remove } = desired.manifest.spec;

@@ -37,7 +37,7 @@ export function* reviewRestoration(resource: DesiredResource): Proposals {
   if (isRunning(resource)) yield { rolling: true };
   if (kept) yield { note: `The kept ${titleOf(kept)} takes its place again.` };
   if (kept && before && live && !isUnused(live))
-    yield { keepsOld: true, impact: "data-loss", note: "The present one is kept in turn, with its root disk." };
+    yield { keepsOld: true, impact: "data-loss", note: "The present instance is kept too, with its root disk." };
   yield* reviewRestore(resource, rootPoolOf(resource));
   if (!archive || archive.isOpaque) return;
   yield* refuseUnimportable(resource, archive);

@@ -186,7 +186,7 @@ function* restart(resource: Resource, note?: string): Proposals {
 export function* restartAsItIs(resource: DesiredResource): Proposals {
   const { boot, movingTo } = resource.marker.unfinished ?? {};
   if (movingTo || relocationOf(resource))
-    return yield refuse({ message: `The ${titleOf(resource)} is yet to be renamed.`, mend: "Deploy that first." });
+    return yield refuse({ message: `The ${titleOf(resource)} has not been renamed yet.`, mend: "Deploy that first." });
   if (resource.desired.mayRestart && isRunning(resource)) yield* restart(resource);
   else if (boot)
     yield { hasWork: true, rolling: boot === "again", note: "An earlier deploy left its boot unfinished." };

@@ -78,7 +78,7 @@ function* reach(profile: Resource, instance: Resource): Generator<Proposal, Effe
   const direct = pin.size > 0 ? effectsOf(instance, ...versions) : planned;
   const restart = direct.find(({ impact }) => impact === "restart");
   if (restart) {
-    const message = `This cannot change under the running ${titleOf(instance)}, and this deploy cannot restart it in turn.`;
+    const message = `This cannot change under the running ${titleOf(instance)}, and this deploy cannot restart that instance for it.`;
     yield refuse({ field: partOf(restart.id), message, mend: "Stop it first, or make the change on the instance." });
   }
   const disturbing = rollout && !restart && direct.find(({ impact }) => disturbs(impact));
@@ -102,7 +102,7 @@ function rolloutHolding(profile: Resource, instance: Resource): RolloutManifest 
 }
 
 function cannotHold(instance: Resource, rollout: string, { id }: Effect): Diagnostic {
-  const start = `The server gives this to all the profile's instances at once, so it would reach the ${titleOf(instance)} outside its turn in ${rollout}.`;
+  const start = `The server gives this to all the profile's instances at once, so it would reach the ${titleOf(instance)} before the rollout ${rollout} gets to it.`;
   const field = partOf(id);
   if (!canBePinned(instance))
     return {

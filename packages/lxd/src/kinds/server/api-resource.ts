@@ -2,7 +2,6 @@ import { CATALOG } from "@lxdcdk/core/catalog";
 import { apiPath, unlessCode } from "../../client/index.js";
 import { DEFAULT_PROJECT, keyOf } from "../../model/address.js";
 import type { Body } from "../../model/body.js";
-import { inverted, oncePer } from "../../model/collections.js";
 import { orUnset, pathOf } from "../../model/fields.js";
 import type { Job } from "../../provider/job.js";
 import type { Found, Listing } from "../../provider/kind.js";
@@ -10,7 +9,6 @@ import { recordedAddresses } from "../../provider/markers.js";
 import { awaitDeletes, type Proposals, refuse } from "../../provider/proposal.js";
 import {
   type DesiredResource,
-  type Graph,
   isNew,
   isRealChange,
   isWiped,
@@ -18,6 +16,7 @@ import {
   titlesOf,
 } from "../../provider/resource.js";
 import { type RestKind, restKind } from "../../provider/rest.js";
+import { asOtherKinds, resourcesAt } from "../../provider/urls.js";
 
 /** A member of any collection. The ledger tells which ones a stack owns, so a destroy finds them without the code. */
 export const apiResource: RestKind = restKind(CATALOG["api-resource"], {
@@ -34,7 +33,11 @@ export const apiResource: RestKind = restKind(CATALOG["api-resource"], {
     lookUp: async (client, address) => (await unlessCode(apiResource.api.read(client, address), "forbidden"))?.value,
     post,
   },
-  review: { desired: [recordImpact, refuseUnknownCollection], removed: [rateRemoval], final: [orderByUse] },
+  review: {
+    desired: [recordImpact, refuseSecondDeclaration, refuseUnknownCollection],
+    removed: [rateRemoval],
+    final: [orderByUse],
+  },
 });
 
 async function list(listing: Listing): Promise<Found[]> {
@@ -78,11 +81,16 @@ function* recordImpact({ desired, action }: DesiredResource): Proposals {
 }
 
 function* rateRemoval(resource: Resource): Proposals {
-  const { action, live, graph, address } = resource;
+  const { action, live } = resource;
   if (action !== "delete") return;
   yield { impact: live?.marker?.removalImpact };
   // Where the collection has a class, the same resource is also listed as a foreign one of that kind.
-  for (const same of at(graph, apiResource.api.url(address))) if (!same.marker) yield { for: same, after: undefined };
+  for (const same of asOtherKinds(resource)) if (!same.marker) yield { for: same, after: undefined };
+}
+
+function* refuseSecondDeclaration(resource: DesiredResource): Proposals {
+  const other = asOtherKinds(resource).find(({ desired }) => desired)?.desired?.manifest.path;
+  if (other) yield refuse({ message: `${other} declares the same resource on the server.`, mend: "Declare it once." });
 }
 
 function* refuseUnknownCollection(resource: DesiredResource): Proposals {
@@ -96,30 +104,10 @@ function* refuseUnknownCollection(resource: DesiredResource): Proposals {
   yield refuse({ field: "collection", message, mend: "Correct the path, or upgrade the server." });
 }
 
-/** A URL as `used_by` has it, in a form in which equal ones are the same text. */
-function normalized(url: string): string {
-  const { pathname, searchParams } = new URL(url, "lxd://server");
-  return `${searchParams.get("project") ?? DEFAULT_PROJECT} ${pathname}`;
-}
-
-const byUrl = oncePer((graph: Graph) =>
-  inverted(
-    graph.resources.map((resource) => {
-      const { kind, live, address } = resource;
-      return [
-        resource,
-        new Set([live?.address ?? address, address].flatMap((each) => kind.api?.url(each) ?? []).map(normalized)),
-      ];
-    }),
-  ),
-);
-
-const at = (graph: Graph, url: string): readonly Resource[] => byUrl(graph).get(normalized(url)) ?? [];
-
 /** The resource that a collection lies below, such as a network. */
 function holderOf({ graph, address: { project, parent = "" } }: Resource): Resource | undefined {
   const segments = parent.split("/").slice(0, -1);
-  return [project, undefined].flatMap((name) => at(graph, apiPath(segments, { project: name })))[0];
+  return [project, undefined].flatMap((name) => resourcesAt(graph, apiPath(segments, { project: name })))[0];
 }
 
 /** Nothing says which keys refer to such a resource. So its users are known by its name in a value, and by `used_by`. */
@@ -138,7 +126,7 @@ function* orderByUse(resource: Resource): Proposals {
       yield { for: user, waitsFor: { resource, isOptional: true } };
   }
   if (!isWiped(resource)) return;
-  const users = (live?.body.used_by ?? []).flatMap((url) => at(graph, url));
+  const users = (live?.body.used_by ?? []).flatMap((url) => resourcesAt(graph, url));
   const staying = users.filter((user) => !isRealChange(user));
   for (const user of users) yield { waitsFor: { resource: user, isOptional: true } };
   if (staying.length > 0)

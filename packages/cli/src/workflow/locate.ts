@@ -1,40 +1,26 @@
 import { existsSync } from "node:fs";
 import { LxdcdkError, type Manifest, pathMatcher } from "@lxdcdk/core/manifest";
 import type { Engine, StackSelector } from "@lxdcdk/lxd";
-import type { Command } from "commander";
 import { ContextError } from "../app/context-keys.js";
 import { fileOfApp, type LoadedApp, loadApp } from "../app/load.js";
 import { isGlob } from "../app/stacks.js";
-import { addWriteOptions, type GlobalOptions, type WriteOptions } from "../options.js";
+import type { GlobalOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
 import { readSettings } from "../settings.js";
 import { stderr } from "../terminal.js";
 
-/** The flags that destroy and release share. */
-export interface RemovalOptions extends GlobalOptions, WriteOptions {
+export interface LocateOptions extends GlobalOptions {
   readonly all?: boolean;
   readonly project?: string;
-}
-
-export function addRemovalOptions(command: Command): Command {
-  addWriteOptions(command)
-    .argument("[stacks...]", "the stacks, by name or glob")
-    .option("--all", "all of the app's stacks");
-  return addProjectOption(command);
-}
-
-export function addProjectOption(command: Command): Command {
-  return command.option(
-    "--project <name>",
-    "the stacks' home project (default: as the app says, or wherever they are found)",
-  );
+  /** Fail if there is an app that does not load, for a command that shows no plan before it acts. */
+  readonly needsApp?: boolean;
 }
 
 /** Where the stacks live: as the app says if it can, and otherwise wherever the remote has them. */
 export async function locateStacks(
   engine: Engine,
   names: readonly string[],
-  options: RemovalOptions,
+  options: LocateOptions,
 ): Promise<{ stacks: StackSelector[]; manifest?: Manifest; app?: LoadedApp }> {
   if (names.length > 0 === (options.all === true)) {
     throw new LxdcdkError({ message: "Either name the stacks, or give --all.", mend: "`lxdcdk ls` lists them." });
@@ -61,7 +47,7 @@ export async function locateStacks(
 export async function locateStack(
   engine: Engine,
   name: string,
-  options: RemovalOptions,
+  options: LocateOptions,
 ): Promise<{ stack: StackSelector; manifest?: Manifest; app?: LoadedApp }> {
   const {
     stacks: [stack, ...others],
@@ -82,14 +68,14 @@ async function withGlobsExpanded(engine: Engine, names: readonly string[], manif
   });
 }
 
-async function loadAnyApp(options: GlobalOptions, hasGlob: boolean): Promise<LoadedApp | undefined> {
+async function loadAnyApp(options: LocateOptions, hasGlob: boolean): Promise<LoadedApp | undefined> {
   const file = fileOfApp(options);
   if (options.app === undefined && readSettings().app === undefined && !existsSync(file)) return undefined;
   try {
     return await loadApp(options);
   } catch (error) {
     // Without the app, a mistyped --app or --context would lead to another server, and a glob to another app's stacks.
-    const needsApp = hasGlob || options.context !== undefined || error instanceof ContextError;
+    const needsApp = options.needsApp || hasGlob || options.context !== undefined || error instanceof ContextError;
     if (!LxdcdkError.is(error) || needsApp || !existsSync(file)) throw error;
     const remote = options.remote ?? readSettings().remote;
     const where = remote === undefined ? "the default remote" : `the remote "${remote}"`;
