@@ -32,6 +32,8 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ["completion", () => import("./commands/completion.js")],
 ]);
 
+const ALIASES = new Map([["plan", "diff"]]);
+
 /** What other tools call the commands. */
 const OTHER_NAMES = new Map(
   Object.entries({ preview: "diff", apply: "deploy", up: "deploy", down: "destroy", list: "ls" }),
@@ -70,10 +72,11 @@ process.on("uncaughtException", (error) => {
 async function main([first = ""]: readonly string[]): Promise<void> {
   const meant = OTHER_NAMES.get(first);
   if (meant) program.error(`error: unknown command '${first}'\n(Did you mean ${meant}?)`);
-  const named = first === "plan" ? "diff" : first;
+  const named = ALIASES.get(first) ?? first;
   // Help and completion need every command.
   const needsAll = !COMMANDS.has(named) || named === "completion";
   for (const [name, load] of COMMANDS) if (name === named || needsAll) (await load()).define(program.command(name));
+  for (const [alias, name] of ALIASES) program.commands.find((command) => command.name() === name)?.alias(alias);
   await program.parseAsync();
 }
 

@@ -23,7 +23,6 @@ interface DiffOptions extends LoadOptions, SelectionOptions {
 
 export function define(command: Command): void {
   addSelectionOptions(command)
-    .alias("plan")
     .description("show what a deploy would do; never writes to the server")
     .option("--exit-code", "exit with 2 if there are changes")
     .option("--show-masked", "also list the live keys that are not changes, and why")

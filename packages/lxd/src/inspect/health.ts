@@ -1,6 +1,14 @@
 import { DEFAULT_PROJECT } from "../model/address.js";
 import type { Marker } from "../model/marker.js";
-import { contentsOf, type Graph, instanceBehind, isKept, isRunning, type Resource } from "../provider/resource.js";
+import {
+  contentsOf,
+  type Graph,
+  instanceBehind,
+  isKept,
+  isRunning,
+  isServing,
+  type Resource,
+} from "../provider/resource.js";
 import { snapshotsOf } from "../provider/snapshots.js";
 import type { Drift } from "./drift.js";
 import { byStack, type Owned, type StackFilter, unfinishedIn } from "./stacks.js";
@@ -87,12 +95,12 @@ function instanceHealth({ resource, marker }: Owned): InstanceHealth {
   const state = live?.body.status ?? "Unknown";
   const declared =
     marker.retained || typeof marker.running !== "boolean" ? null : marker.running ? "running" : "stopped";
-  const isServing = state === "Running" || state === "Ready";
+  const isUp = live !== undefined && isServing(live);
   const isAsDeclared =
-    declared === "running" ? isServing : declared === "stopped" ? !isRunning(resource) : state !== "Error";
+    declared === "running" ? isUp : declared === "stopped" ? !isRunning(resource) : state !== "Error";
   const contents = contentsOf(resource);
   // A command in a frozen guest would never start.
-  const checks = isServing && !marker.retained ? contents.flatMap(resultOf) : [];
+  const checks = isUp && !marker.retained ? contents.flatMap(resultOf) : [];
   // Pending work in a guest waits for as long as that guest is meant to be stopped.
   const owing = declared === "running" || isRunning(resource) ? contents : [];
   const unfinished = [resource, ...owing].flatMap((each) => workIn(each.marker));

@@ -204,6 +204,11 @@ export function isRunning({ kind, live }: Resource): boolean {
   return live !== undefined && (kind.power?.isRunning(live) ?? false);
 }
 
+/** Whether a command can start in an instance. In a frozen guest, one would wait for ever. */
+export function isServing({ body }: Live): boolean {
+  return body.status === "Running" || body.status === "Ready";
+}
+
 /** Whether a resource runs once the plan has dealt with it, or left it out. */
 export function runsAfterwards(resource: Resource): boolean {
   return resource.selected && resource.desired

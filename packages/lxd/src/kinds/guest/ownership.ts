@@ -89,7 +89,7 @@ export function mountsOf({ devices }: Expanded): Device[] {
 }
 
 /** The innermost mount that a path lies on. */
-export function mountOver(path: string, instance: Expanded): Device | undefined {
+function mountOver(path: string, instance: Expanded): Device | undefined {
   const pointOf = (disk: Device): string => posix.resolve("/", textAt(disk, "path") ?? "/");
   return mountsOf(instance)
     .filter((disk) => `${path}/`.startsWith(`${pointOf(disk)}/`))

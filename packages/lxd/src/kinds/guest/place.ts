@@ -14,10 +14,11 @@ import {
   type Edit,
   isNew,
   isRunning,
+  isServing,
   type Resource,
   runsAfterwards,
 } from "../../provider/resource.js";
-import { isServing, isUp, refOf } from "../instance/state.js";
+import { isUp, refOf } from "../instance/state.js";
 import { impactOn } from "./kind.js";
 import {
   accessTo,

@@ -11,11 +11,12 @@ import {
   type DesiredResource,
   type Edit,
   isNew,
+  isServing,
   type Resource,
   runsAfterwards,
   titleOf,
 } from "../../provider/resource.js";
-import { isServing, refOf } from "../instance/state.js";
+import { refOf } from "../instance/state.js";
 import { guestKind, impactOfCommand, putOff } from "./kind.js";
 import { wasThere } from "./ownership.js";
 import { applyIfDifferent, commandsOf, isDue, removeIfOwn } from "./resource-steps.js";

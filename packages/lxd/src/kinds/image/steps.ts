@@ -151,7 +151,7 @@ async function copyAliases(job: Job, fingerprint: string, former: string | undef
 }
 
 /** A simplestreams remote has each alias also with the architecture after it. */
-export function nameOnRemote({ image, architecture }: OnRemote): string {
+function nameOnRemote({ image, architecture }: OnRemote): string {
   return architecture === undefined ? image : `${image}/${architecture}`;
 }
 

@@ -20,11 +20,6 @@ export function isUp({ body }: Live): boolean {
   return body.status !== "Stopped";
 }
 
-/** Whether a command can start in it. In a frozen guest, one would wait for ever. */
-export function isServing({ body }: Live): boolean {
-  return body.status === "Running" || body.status === "Ready";
-}
-
 /** When it last started, by the server's clock, whoever started it. */
 export function lastStart({ body }: Pick<Live, "body">): string {
   return String(body.last_used_at);
