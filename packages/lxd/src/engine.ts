@@ -156,8 +156,8 @@ export class Engine {
   }
 
   /**
-   * Plans to restart the instances at or below these construct paths or globs, one after another, each with its health checks. It
-   * deploys nothing, and applying it needs no further consent.
+   * Plans to restart the instances at or below these construct paths or globs, one after another, each with its health
+   * checks. It deploys nothing, and applying it needs no further consent.
    */
   async planRestart(manifest: Manifest, paths: readonly string[], options: WaitOptions = {}): Promise<Deployment> {
     const isNamed = withDescendants(paths);

@@ -49,8 +49,10 @@ export async function planBackup(
   };
 }
 
-/** The SHA-256 of each source file of a file in a guest, or of an image. */
-/** The file in `fromBackup` is left out, since the backup holds what has become of it. */
+/**
+ * The SHA-256 of each source file of a file in a guest, or of an image. The file in `fromBackup` is left out, since the
+ * backup holds what was made from it.
+ */
 function assetsOf({ spec }: ResourceManifest): string[] {
   const { asset, rootfs } = (spec.source ?? spec) as Record<string, unknown>;
   return [asset, rootfs].filter((sha256) => typeof sha256 === "string");

@@ -102,8 +102,8 @@ function instanceHealth({ resource, marker }: Owned): InstanceHealth {
   // A command in a frozen guest would never start.
   const checks = isUp && !marker.retained ? contents.flatMap(resultOf) : [];
   // Pending work in a guest waits for as long as that guest is meant to be stopped.
-  const owing = declared === "running" || isRunning(resource) ? contents : [];
-  const unfinished = [resource, ...owing].flatMap((each) => workIn(each.marker));
+  const withWork = declared === "running" || isRunning(resource) ? contents : [];
+  const unfinished = [resource, ...withWork].flatMap((each) => workIn(each.marker));
   return {
     path: marker.path,
     project: address.project ?? DEFAULT_PROJECT,

@@ -50,7 +50,7 @@ export interface Marker {
   readonly disposable?: true;
   /** What a health check runs, so that `status` needs no code. */
   readonly check?: Command;
-  /** A plan runs no other `read` of a guest resource than this one, which a deploy has approved. */
+  /** A guest resource's commands as they were deployed. A plan runs `read` only if the code still has the same one. */
   readonly commands?: RecordedCommands;
   /** What the removal of a guest resource or an API resource does. Absent: it is `none`. */
   readonly removalImpact?: ResourceOptions["removalImpact"];

@@ -115,7 +115,7 @@ export class ResourceGraph implements Graph {
   readonly find = (address: Address): Draft | undefined => this.#candidates(address, "after")[0];
 
   /** The project in which the server keeps a resource when it is sent to the project `name`. */
-  landingProject(kind: Kind, name: string): string | undefined {
+  holdingProject(kind: Kind, name: string): string | undefined {
     if (kind.facts.scope === "server") return undefined;
     const feature = featureOf(kind, this.server);
     const project = feature && name !== DEFAULT_PROJECT && this.find({ kind: "project", name });
@@ -209,7 +209,7 @@ export class ResourceGraph implements Graph {
   #candidates(address: Address, when: "before" | "after"): readonly Draft[] {
     const kind = this.kinds.find(address.kind);
     if (!kind) return [];
-    const project = this.landingProject(kind, address.project ?? DEFAULT_PROJECT);
+    const project = this.holdingProject(kind, address.project ?? DEFAULT_PROJECT);
     const found = this.#at(keyOf({ ...address, project }), when);
     if (found.length === 0 && when === "after" && kind.facts.scope === "server")
       return this.#lookUp(kind, address.name);

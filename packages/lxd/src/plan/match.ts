@@ -70,7 +70,7 @@ function membershipFinder(stacks: readonly PlannedStack[]): (path: string) => Me
 
 function place(graph: ResourceGraph, kind: Kind, desired: Desired): Pick<Candidate, "address" | "present"> {
   const { name, pool, parent } = desired.manifest;
-  const project = graph.landingProject(kind, desired.project);
+  const project = graph.holdingProject(kind, desired.project);
   const address = { kind: kind.name, project, pool, parent, name };
   const parentDraft = parent
     ? graph.find({ kind: kind.facts.parentKind ?? "", project, pool, name: parent })

@@ -6,7 +6,7 @@ import { needsAcrossTurns, rolloutOf, sequenceTurns } from "./batches.js";
 import type { PlanContext } from "./context.js";
 import type { Draft } from "./draft.js";
 import type { Successors } from "./handovers.js";
-import { type Needs, owesCheck, predecessorsOf } from "./select.js";
+import { hasPendingCheck, type Needs, predecessorsOf } from "./select.js";
 import { changesBehindHooks } from "./turns.js";
 import type { PlannedRollout } from "./types.js";
 
@@ -125,7 +125,7 @@ function preferredOrder(
 /** A member that is not known to be healthy goes before the others. */
 function inDeclaredOrder(turns: readonly Turn<Draft>[]): Turn<Draft>[] {
   const rankOf = ({ membership, instances }: Turn<Draft>): number =>
-    membership && !instances.some(owesCheck) ? membership.rollout.members.indexOf(membership.member) : -1;
+    membership && !instances.some(hasPendingCheck) ? membership.rollout.members.indexOf(membership.member) : -1;
   const ranks = new Map(turns.map((turn) => [turn, rankOf(turn)]));
   return turns.toSorted((one, other) => (ranks.get(one) ?? 0) - (ranks.get(other) ?? 0));
 }

@@ -89,7 +89,7 @@ export function select(context: PlanContext, needs: Needs): void {
     const unhealthy =
       named.length > 0
         ? [...eligible].filter(
-            (it) => (isLeftDown(it) || (rolloutOf(it) && owesCheck(it))) && rollouts.has(rolloutOf(it)),
+            (it) => (isLeftDown(it) || (rolloutOf(it) && hasPendingCheck(it))) && rollouts.has(rolloutOf(it)),
           )
         : [];
     selected = closureOf([...needed, ...unhealthy], next);
@@ -118,7 +118,7 @@ function neededForTurn(draft: Draft): Draft[] {
 }
 
 /** Whether a running instance has a check that has failed, or has yet to run after a change. */
-export function owesCheck(instance: Draft): boolean {
+export function hasPendingCheck(instance: Draft): boolean {
   return isRunning(instance) && checksOf(instance).some(({ live }) => live?.marker?.unfinished?.run);
 }
 

@@ -15,7 +15,7 @@ import {
 import type { Hook, Turn } from "../provider/turn.js";
 import type { PlanContext } from "./context.js";
 import { type Draft, requireAction } from "./draft.js";
-import { isLeftDown, owesCheck } from "./select.js";
+import { hasPendingCheck, isLeftDown } from "./select.js";
 
 // Decides which members of rollouts, and which instances outside any, take a turn. `batches.ts` puts the turns in order.
 
@@ -67,7 +67,7 @@ function turnOf(context: PlanContext, drafts: readonly Draft[]): Turn<Draft> | u
   const isStarted = instances.some((instance) => !isRunning(instance) && runsAfterwards(instance));
   const hasWork = membership ? drafts.some(isDisturbing) || isStarted : drafts.some((it) => it.rolling && it.action);
   const resumed = instances.filter(hasStage);
-  if (!hasWork && resumed.length === 0 && !(membership && instances.some(owesCheck))) return undefined;
+  if (!hasWork && resumed.length === 0 && !(membership && instances.some(hasPendingCheck))) return undefined;
 
   const wasDrained = resumed.length > 0 && resumed.every(({ live }) => live?.marker?.turn === "drained");
   const drains = hasWork && state !== "new" && !wasDrained && instances.some(isRunning);

@@ -5,7 +5,7 @@ import { canonicalAddress, familyOf } from "../addresses.js";
 import type { ResourceBuilder } from "../builder.js";
 import type { Ref } from "../reference.js";
 import type { ProjectScopedProps, ResourceProps } from "../resource.js";
-import type { LoweredPorts, PortRange, Ports } from "./ports.js";
+import type { NormalizedPorts, PortRange, Ports } from "./ports.js";
 import { normalizePorts } from "./ports.js";
 
 /** What forwards and load balancers have in common. Their listen address is their name. */
@@ -53,10 +53,10 @@ export function normalizeTargetAddress(builder: ResourceBuilder, given: string, 
   return canonicalAddress(text) ?? text;
 }
 
-export interface LoweredPort<Port> {
+export interface NormalizedPort<Port> {
   readonly port: Port;
   readonly field: string;
-  readonly listen: LoweredPorts;
+  readonly listen: NormalizedPorts;
   /** The normalized properties that every port has. */
   readonly common: { readonly [Name in keyof ListenerPort]?: Text };
 }
@@ -65,7 +65,7 @@ export interface LoweredPort<Port> {
 export function normalizeListenerPorts<Port extends ListenerPort>(
   builder: ResourceBuilder,
   ports: readonly Port[],
-): LoweredPort<Port>[] {
+): NormalizedPort<Port>[] {
   const taken = { tcp: [] as UsedRange[], udp: [] as UsedRange[] };
   const normalized = ports.map((port, index) => {
     const field = `ports.${index}`;

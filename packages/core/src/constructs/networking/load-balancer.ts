@@ -11,7 +11,7 @@ import { entryOf } from "../properties.js";
 import { kindTest, Resource } from "../resource.js";
 import type { ListenerPort, ListenerProps } from "./listener.js";
 import { checkListenAddress, normalizeListenerPorts, normalizeTargetAddress } from "./listener.js";
-import type { LoweredPorts, Ports } from "./ports.js";
+import type { NormalizedPorts, Ports } from "./ports.js";
 import { checkPortCounts, normalizePorts } from "./ports.js";
 
 /** One of the targets that share a load balancer's traffic. */
@@ -111,8 +111,8 @@ export class NetworkLoadBalancer extends Resource<NetworkLoadBalancerProps> {
 function renderBackends(
   builder: ResourceBuilder,
   backends: NetworkLoadBalancerProps["backends"],
-): Map<string, LoweredPorts> {
-  const targets = new Map<string, LoweredPorts>();
+): Map<string, NormalizedPorts> {
+  const targets = new Map<string, NormalizedPorts>();
   builder.spec.backends = backends?.map(({ name, targetAddress, targetPort, description }, index) => {
     const field = `backends.${index}`;
     if (/\s/.test(name)) builder.error(`${field}.name`, "A backend's name cannot hold spaces.");

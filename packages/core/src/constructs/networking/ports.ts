@@ -8,13 +8,13 @@ export type Ports = number | string | readonly (number | string)[];
 
 export type PortRange = readonly [first: number, last: number];
 
-export interface LoweredPorts {
+export interface NormalizedPorts {
   readonly text?: Text;
   /** Empty if there are none, or if they are wrong or not known yet. */
   readonly ranges: readonly PortRange[];
 }
 
-export function normalizePorts(builder: ResourceBuilder, given: Ports | undefined, field: string): LoweredPorts {
+export function normalizePorts(builder: ResourceBuilder, given: Ports | undefined, field: string): NormalizedPorts {
   if (given === undefined) return { ranges: [] };
   const items = splitList([given].flat().join(","));
   const text = builder.text(items.join(","), field);
@@ -34,8 +34,8 @@ function rangeOf(item: string): PortRange | undefined {
 /** Traffic goes to the port it came to, all to one port, or to as many ports as are listened on. */
 export function checkPortCounts(
   builder: ResourceBuilder,
-  listen: LoweredPorts,
-  target: LoweredPorts,
+  listen: NormalizedPorts,
+  target: NormalizedPorts,
   field: string,
 ): void {
   const [listening, targeted] = [countOf(listen), countOf(target)];
@@ -44,6 +44,6 @@ export function checkPortCounts(
   builder.error(field, message, "Give one target port, or one for each listen port.");
 }
 
-function countOf({ ranges }: LoweredPorts): number {
+function countOf({ ranges }: NormalizedPorts): number {
   return ranges.reduce((count, [first, last]) => count + last - first + 1, 0);
 }

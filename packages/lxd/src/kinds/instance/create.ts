@@ -212,8 +212,8 @@ type CopyOf = NonNullable<ResourceOptions["copyOf"]>;
 const DISK_KEYS = /^(image\..+|volatile\.(base_image|last_state\.idmap))$/;
 
 /**
- * Without `keepConfig`, a copy takes the original's disk and nothing else. Most servers would add every key and device that the request
- * lacks, among them the original's addresses, ports and mounts, so each is cancelled in the request.
+ * Without `keepConfig`, a copy takes the original's disk and nothing else. Most servers would add every key and
+ * device that the request lacks, among them the original's addresses, ports and mounts, so the request cancels each.
  */
 async function postCopy(
   job: Job,
