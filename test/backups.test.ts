@@ -169,7 +169,7 @@ describeServers("backups", (server) => {
     await server.cli("storage", "volume", "copy", "default/hand", "hand-pool/hand");
     await server.cli("storage", "volume", "delete", "default", "hand");
     await expect(app.plan(volumeOnly("hand"))).rejects.toThrow(
-      /anew and empty, while the volume "hand" in pool "hand-pool".*--adopt/s,
+      /created again, empty, while the volume "hand" in pool "hand-pool".*--adopt/s,
     );
     expect(summaryOf(await app.plan(volumeOnly("hand"), { replace: ["hand/data"] }))).toEqual([
       "create hand/data none",

@@ -1,5 +1,6 @@
 import { type Stack, Volume } from "@lxdcdk/core";
 import { beforeAll, expect, it } from "vitest";
+import { strideOfCuts } from "./support/cuts.js";
 import { ALL_CONSENT, expectSuccess } from "./support/deployer.js";
 import { usually } from "./support/servers.js";
 import { addImage, container, instanceNames, instanceOn, watched } from "./support/shortcuts.js";
@@ -39,7 +40,8 @@ usually("lxd").describeServers("a deploy that loses its connection", (server) =>
       const original = await lasting(0);
 
       for (let version = 1; nextCut <= writesOfWholeDeploy; version++) {
-        const cut = nextCut++;
+        const cut = nextCut;
+        nextCut += strideOfCuts(3);
         proxy.reset();
         proxy.hook = ({ isWrite }) =>
           isWrite && proxy.writes.length === cut ? { cut: "after", stayDead: true } : undefined;

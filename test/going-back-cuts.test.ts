@@ -3,14 +3,14 @@ import { join } from "node:path";
 import { Profile, Project, type Stack } from "@lxdcdk/core";
 import type { ApplyResult } from "@lxdcdk/lxd";
 import { beforeAll, describe, expect, it } from "vitest";
+import { strideOfCuts } from "./support/cuts.js";
 import { ALL_CONSENT, expectSuccess } from "./support/deployer.js";
 import type { FaultProxy } from "./support/proxy.js";
 import { usually } from "./support/servers.js";
 import { CORRUPT, dataOf, namesWith, newFolder, runsIn, shop } from "./support/shop.js";
 import { addImage, instanceOn, watched } from "./support/shortcuts.js";
 
-/** Every write is cut after with `--all`. Otherwise one in this many is. */
-const STRIDE = process.env.LXDCDK_TEST_ALL ? 1 : 12;
+const STRIDE = strideOfCuts(12);
 const OPTIONS = { ...ALL_CONSENT, concurrency: 1 };
 
 interface Cuts {

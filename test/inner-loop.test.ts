@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { type AppFolder, useCli } from "./support/cli.js";
-import { describeOneServer, describeServers } from "./support/servers.js";
+import { describeOneServer, usually } from "./support/servers.js";
 
 const cli = useCli();
 
@@ -18,7 +18,7 @@ ${body}
 app.synth();
 `;
 
-describeServers("exec", (server) => {
+usually("lxd").describeServers("exec", (server) => {
   let folder: AppFolder;
   beforeAll(async () => {
     const body = `

@@ -73,7 +73,7 @@ cleaningUp.describeServers("requests for what cannot run here", (server) => {
   });
 
   if (server.flavor === "incus") {
-    it("makes a root disk with initial values, and makes it anew for others", async () => {
+    it("makes a root disk with initial values, and creates it again for others", async () => {
       // Without this extension Incus stands for LXD 5.21, where nothing else makes a new instance be read back.
       rig.proxy.hook = ({ url }) =>
         url !== "/1.0"
@@ -132,7 +132,7 @@ cleaningUp.describeServers("requests for what cannot run here", (server) => {
       const admin = { name: "admin", role: "admin", "access-key": "A", "secret-key": "B" };
       const answer = (call: string, body: any): Fault | undefined => {
         if (call === `POST ${BUCKETS}` || call === `PUT ${BUCKETS}/media`)
-          bucket = { ...body, name: "media", s3_url: "https://s3/media" };
+          bucket = { ...body, name: "media", project: "default", s3_url: "https://s3/media" };
         if (call === `POST ${KEYS}` || call === `PUT ${KEYS}/app`)
           key = { "access-key": "GIVEN", ...body, name: "app" };
         if (call === `GET ${BUCKETS}`) return reply(bucket ? [bucket] : []);

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { strideOfCuts } from "./support/cuts.js";
 import { expectSuccess } from "./support/deployer.js";
 import { hooksRun, loadedVersions, replicas } from "./support/replicas.js";
 import { usually } from "./support/servers.js";
@@ -19,7 +20,7 @@ usually("lxd").describeServers("a rollout that is cut off", (server) => {
         });
       await app.deploy(release("0"));
 
-      for (let cut = 1; ; cut++) {
+      for (let cut = 1; ; cut += strideOfCuts(3)) {
         const version = String(cut);
         const drained = new Set<string>();
         const follow = async (): Promise<void> => {

@@ -34,7 +34,7 @@ it("points out a restart that is granted to nothing, and the path that was meant
   ]);
 });
 
-it("points out what was renamed by hand, when it makes that anew", () => {
+it("points out what was renamed by hand, when it creates that again", () => {
   const define: Define = (stack) => new Profile(stack, "base");
   const deployed = outcomeOf(planOver([], define));
   const renamed = deployed.map(({ address, body }) => resourceAt({ ...address, name: "other" }, body));

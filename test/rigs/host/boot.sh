@@ -24,4 +24,5 @@ until grep -q "The host is ready" console.log; do
 done
 socat "UNIX-LISTEN:$INCUS_DIR/shell.socket,fork" TCP:127.0.0.1:8445 &
 socat "UNIX-LISTEN:$INCUS_DIR/unix.socket,fork,backlog=128" TCP:127.0.0.1:8444,nodelay &
-wait $emulator
+wait $emulator || status=$?
+echo "The emulator ended with status ${status:-0}." >>console.log
