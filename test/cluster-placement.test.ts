@@ -10,6 +10,7 @@ import {
 import { beforeAll, expect, it, onTestFinished } from "vitest";
 import { type Cluster, startCluster } from "./rigs/cluster.js";
 import { makeCertificate, trust } from "./rigs/https.js";
+import { IS_INCUS_7 } from "./support/daemons.js";
 import { Deployer, summaryOf } from "./support/deployer.js";
 import { editsOf } from "./support/edits.js";
 import { usually } from "./support/servers.js";
@@ -28,7 +29,8 @@ usually("incus").describeFlavors("placement on a cluster", (flavor) => {
   const instance = (name: string) => cluster.m1.api("GET", `/1.0/instances/${name}`);
   const volumeLocations = async () => {
     const volumes = await cluster.m1.api("GET", "/1.0/storage-pools/default/volumes/custom?recursion=1");
-    return volumes.map(({ name, location }: any) => `${name} ${location}`).sort();
+    // Incus 6.0 lists snapshots here too.
+    return volumes.flatMap(({ name, location }: any) => (name.includes("/") ? [] : `${name} ${location}`)).sort();
   };
 
   beforeAll(async () => {
@@ -196,6 +198,23 @@ usually("incus").describeFlavors("placement on a cluster", (flavor) => {
     expect(await volumeLocations()).toEqual(["copy m3", "first m3"]);
     await copies.destroy();
   });
+
+  if (flavor === "incus") {
+    it("never copies between members from the default project's volume of the same name", async () => {
+      await cluster.m1.api("POST", "/1.0/projects", { name: "other", config: { "features.storage.volumes": "true" } });
+      const decoy = deployer("decoy");
+      await decoy.deploy((stack) => volume(stack, "first", "m3"));
+      const copies = new Deployer({ env: cluster.m1.sandbox.env }, "apart", { project: "other" });
+      const { outcomes } = await copies.attempt((stack) => {
+        const copyOf = volume(stack, "first", "m3");
+        new Volume(stack, "copy", { pool: "default", target: "m2", copyOf, removalPolicy: "delete" });
+      });
+      const refused = { status: "failed", reason: expect.stringContaining("only within the default project") };
+      expect(outcomes.at(-1)).toMatchObject(IS_INCUS_7 ? { status: "done" } : refused);
+      await copies.destroy();
+      await decoy.destroy();
+    });
+  }
 
   it("leaves an evacuated container where it is", async () => {
     const define = (stack: Stack) => container(stack, "guest", { target: "m3", running: false });

@@ -6,6 +6,7 @@ it.each([
   ["UNIQUE constraint failed: networks_zones_records.name", "even in different zones"],
   ["not authorized", "restricted to some projects"],
   ['User does not have permission for project "default"', "restricted to some projects"],
+  ['User does not have permissions for project "default"', "restricted to some projects"],
 ])("explains the server's words: %s", (reason, advice) => {
   expect(new ServerError(500, reason).message).toContain(advice);
 });

@@ -39,7 +39,10 @@ until [ "$(systemctl show --property=Version 2>/dev/null)" ] && [ -d /run/system
 done`;
 
 // $2 is "enabled" or nothing. It stands for a unit that can be neither enabled nor disabled.
+// A unit with a job is being started or stopped, as it is just after a boot, so its state is read after that.
 const READ = `${AWAIT_SYSTEMD}
+tries=0
+while [ "$(systemctl show --value --property=Job "$1")" ] && [ $((tries += 1)) -le 20 ]; do sleep 1; done
 case $(systemctl is-enabled "$1" 2>/dev/null) in
   enabled | alias) state=enabled ;;
   static | generated | indirect | transient) state=$2 ;;

@@ -23,7 +23,7 @@ const FAILURES = [
   // Incus answers some forbidden requests with a 500.
   {
     code: "forbidden",
-    text: /certificate is restricted|^not authorized$|^User does not have permission for project /i,
+    text: /certificate is restricted|^not authorized$|^User does not have permissions? for project /i,
     mend: "If this client is restricted to some projects, it cannot change the server, its pools, or what lives in another.",
   },
   { code: "forbidden", status: 403 },
@@ -31,6 +31,11 @@ const FAILURES = [
     code: "member-down",
     text: /Missing event connection|Server isn't ready yet|member is unavailable|Failed (to connect|connecting) to (cluster )?member|peer .* is down/i,
     mend: "A cluster member seems to be down, and `cluster list` shows which. Deploy again once it is back.",
+  },
+  {
+    code: "same-project",
+    text: /Project and target project are the same/,
+    mend: "This server copies a volume between cluster members only within the default project. Incus 7 does so in any.",
   },
   {
     code: "too-large",

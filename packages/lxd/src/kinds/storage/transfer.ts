@@ -1,4 +1,5 @@
 import { apiPath } from "../../client/index.js";
+import { DEFAULT_PROJECT } from "../../model/address.js";
 import type { Body } from "../../model/body.js";
 import { formatMarker, MARKER_KEY } from "../../model/marker.js";
 import { importAddressOf, importArchive } from "../../provider/archives.js";
@@ -40,7 +41,13 @@ async function moveToMember(job: Job): Promise<void> {
     content_type: live.body.content_type,
     description: live.body.description,
     config: { ...withoutUuid(live.body), [MARKER_KEY]: formatMarker(marker) },
-    source: { type: "copy", name: from.name, pool: from.pool, project: from.project, location: from.member },
+    source: {
+      type: "copy",
+      name: from.name,
+      pool: from.pool,
+      project: sourceProject(from.project, at.project),
+      location: from.member,
+    },
   };
   job.progress(`copying to ${at.member}`);
   await client.write(
@@ -51,6 +58,14 @@ async function moveToMember(job: Job): Promise<void> {
   );
   await client.write("DELETE", api.url(from));
   await client.write("POST", api.url(at), { name: resource.address.name });
+}
+
+/**
+ * The `project` in the source of a copy. Between members, Incus 6.0 refuses to be told the project, and otherwise looks in
+ * the default one. So it is left out only where that is right.
+ */
+export function sourceProject(from = DEFAULT_PROJECT, to = DEFAULT_PROJECT): string | undefined {
+  return from === DEFAULT_PROJECT && to === DEFAULT_PROJECT ? undefined : from;
 }
 
 function withoutUuid({ config }: Body): Body["config"] {

@@ -36,7 +36,7 @@ import { isOnLocalPool, layoutOf, locationOf, plannedMemberOf } from "../instanc
 import { isIso, reviewIso, withMarkerInConfig, withMarkerInDescription } from "./iso.js";
 import { originalReferences, refuseMissingOriginal } from "./original.js";
 import { reviewSize } from "./size.js";
-import { importVolume, moveVolume } from "./transfer.js";
+import { importVolume, moveVolume, sourceProject } from "./transfer.js";
 import { isDetachable, planUnmount, whileUnmounted } from "./unmount.js";
 
 const POOL_DEFAULT = "volume.";
@@ -132,12 +132,14 @@ function layers(resource: Resource): Layer[] {
 async function postVolume(job: Job, body: Body): Promise<void> {
   const { address, desired } = job.resource;
   const copyOf = desired?.manifest.options?.copyOf;
+  const location = originalOf(job.resource)?.address.member;
   const source = copyOf && {
     type: "copy",
     name: [copyOf.name, copyOf.snapshot].filter(Boolean).join("/"),
     pool: copyOf.pool ?? address.pool,
-    project: copyOf.project,
-    location: originalOf(job.resource)?.address.member,
+    project:
+      location === address.member ? copyOf.project : sourceProject(copyOf.project ?? address.project, address.project),
+    location,
     volume_only: true,
   };
   const config = { ...(await keysOfOriginal(job)), ...body.config };
