@@ -101,6 +101,10 @@ function hasAnsibleFor({ server }: Sandbox): boolean {
 
 function runPlays(workshop: Workshop, sandbox: Sandbox, plays: readonly object[], ...flags: string[]): Promise<Timed> {
   writeFileSync(join(workshop.dir, "play.json"), JSON.stringify(plays));
-  const env = { ...sandbox.env, ANSIBLE_PIPELINING: "1", LC_ALL: "C.UTF-8" };
+  // About one `lxc exec` in a thousand never ends on LXD 5.0, though its command has. Ansible would wait for ever.
+  const client = '#!/bin/sh\ntimeout --signal=KILL 15 /usr/bin/lxc "$@"\ncode=$?\n[ $code = 137 ] || exit $code\n';
+  writeFileSync(join(workshop.dir, "lxc"), client, { mode: 0o755 });
+  const PATH = `${workshop.dir}:${process.env.PATH}`;
+  const env = { ...sandbox.env, PATH, ANSIBLE_PIPELINING: "1", LC_ALL: "C.UTF-8" };
   return workshop.time(["ansible-playbook", "play.json", ...flags], env);
 }
