@@ -175,13 +175,12 @@ describeHost("virtual machines", (server) => {
   });
 
   it("are stopped to grow a block volume, and to get another name", async () => {
-    await server.sh("a", `${DISKS}; echo data >/dev/$data; echo root >/mark; sync`);
     settings.disk = "64MiB";
     expect(summaryOf((await site.deploy(app, { restart: ["vms/disk"] })).plan)).toEqual(["update vms/disk restart"]);
     edit("a", { name: "renamed" });
     expect(summaryOf((await site.deploy(app, { restart: ["vms/a"] })).plan)).toEqual(["rename vms/a restart"]);
-    expect(await server.sh("renamed", `${DISKS}; cat /sys/block/$data/size /mark; head -c4 /dev/$data`)).toBe(
-      "131072\nroot\ndata",
+    expect(await server.sh("renamed", `${DISKS}; cat /sys/block/$data/size /log; head -c4 /dev/$data`)).toBe(
+      "131072\ntwokept",
     );
   });
 });
