@@ -8,7 +8,7 @@ truncate --size 1G spare.raw
 touch console.log
 
 # An emulated processor gives the host a /dev/kvm of its own, on any machine.
-TMPDIR=$PWD qemu-system-x86_64 -accel tcg,thread=multi,tb-size=1024 -cpu qemu64,+svm,+npt,+nrip-save,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+x2apic -smp 2 -m 4096 \
+TMPDIR=$PWD qemu-system-x86_64 -accel tcg,thread=multi,tb-size=1024 -cpu qemu64,+svm,+npt,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+x2apic -smp 2 -m 4096 \
   -nodefaults -no-reboot -display none -serial file:console.log -device virtio-rng \
   -kernel "$HOST_DISK/kernel" -initrd "$HOST_DISK/initrd" \
   -append "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off apparmor=0 panic=-1" \

@@ -1,6 +1,5 @@
 # The QEMU that emulates the host, from Debian 13's backports, so that it is the same on Debian 12 and 13. It is compiled
-# here to correct one fault: after it has injected an interrupt into a nested guest, it leaves the interrupt's number
-# pending as an exception, and may deliver it again. That crashes the host's virtual machines within a few boots.
+# here to correct two faults, each of which crashes the host or its virtual machines within a few boots.
 
 # A mirror may be a cache that keeps a release file past its date.
 bootstrap() {
@@ -19,10 +18,19 @@ packages="gcc libc6-dev make dpkg-dev xz-utils ninja-build meson pkgconf python3
   python3-setuptools python3-pycotap python3-qemu-qmp libglib2.0-dev zlib1g-dev libslirp-dev libattr1-dev"
 bootstrap build --variant=apt --include="$(echo $packages)" \
   --customize-hook='chroot "$1" sh -c "cd /srv && apt-get source -qq qemu/trixie-backports >/dev/null && mv qemu-*/ qemu"'
-source=build/srv/qemu/target/i386/tcg/system/svm_helper.c
-cp $source original.c
-sed -i '/case SVM_EVTINJ_TYPE_INTR:/,/break;/ { /exception_index = vector/d }' $source
-! cmp -s $source original.c || { echo "This QEMU no longer has the line to remove." >&2; exit 1; }
+
+correct() {
+  source=build/srv/qemu/target/i386/tcg/system/$1
+  cp "$source" original.c
+  sed -i "$2" "$source"
+  ! cmp -s "$source" original.c || { echo "The correction no longer applies to $1." >&2; exit 1; }
+}
+# After QEMU has injected an interrupt into a nested guest, it leaves the interrupt's number pending as an exception, and
+# may deliver it again.
+correct svm_helper.c '/case SVM_EVTINJ_TYPE_INTR:/,/break;/ { /exception_index = vector/d }'
+# Whenever any processor restores its floating-point state, QEMU clears a bit in the first processor's flags without a lock.
+# That can undo the first processor's switch of nested paging. Linux never sets the bit, so a test spares the write.
+correct fpu_helper.c 's/env->hflags2 &= ~HF2_IGNNE_MASK;/if (env->hflags2 \& HF2_IGNNE_MASK) &/'
 
 mount -t proc proc build/proc
 mount --bind /dev build/dev
