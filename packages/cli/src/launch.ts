@@ -34,6 +34,10 @@ if (!cachedData || script.cachedDataRejected) {
       renameSync(`${cacheFile}.${process.pid}.cache`, cacheFile);
     }),
   );
+} else if (process.versions.node.startsWith("20.")) {
+  // Node 20 optimizes functions so early that a plan loses more time to the compiler than it gains. V8 rejects every
+  // code cache once a flag has changed, so this waits until Node's own modules are loaded.
+  setImmediate(() => process.getBuiltinModule("node:v8").setFlagsFromString("--interrupt-budget=4000000"));
 }
 
 const load = createRequire(file);

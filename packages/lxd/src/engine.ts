@@ -100,7 +100,7 @@ export class Engine {
     this.#env = options.env ?? process.env;
   }
 
-  /** Reads a server for the next call, while the caller does something else. It never rejects. */
+  /** Starts to read a server for the next call. It resolves once the first lists are asked for, and never rejects. */
   prefetch(remote?: string): Promise<void> {
     return this.#servers.prefetch(remote);
   }

@@ -1,5 +1,5 @@
 import { realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { mkdtemp } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { createRequire, isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
@@ -31,8 +31,9 @@ export async function compileAhead(entry: string): Promise<CompiledApp | undefin
     mkdtemp(join(tmpdir(), "lxdcdk-app-")).catch(() => undefined),
   ]);
   if (!outdir) return undefined;
-  const remove = (): void => rmSync(outdir, { recursive: true, force: true });
-  process.once("exit", remove);
+  const whole = { recursive: true, force: true };
+  const remove = (): void => void rm(outdir, whole).catch(() => {});
+  process.once("exit", () => rmSync(outdir, whole));
   const outputs = new Map<string, string>();
   const jobs: Promise<boolean>[] = [];
 

@@ -17,7 +17,7 @@ export interface PlannedApp extends Planned {
   readonly app: LoadedApp;
 }
 
-/** Running the app blocks the event loop, so the requests for the long lists must be out before it starts. */
+/** Running the app blocks the event loop, so it waits up to this long for the requests for the lists to be sent. */
 const HEAD_START_MS = 40;
 
 /** Loads the app while the server is being read, and plans it. */

@@ -1,4 +1,3 @@
-import { text } from "node:stream/consumers";
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { ServerError } from "./errors.js";
 import type { Request, Response, Transport } from "./transport.js";
@@ -40,13 +39,20 @@ export async function exchange(transport: Transport, request: Request): Promise<
 
 export async function readReply(transport: Transport, request: Request, response: Response): Promise<Reply> {
   const { status, headers, body } = response;
-  const { type, metadata, error, error_code } = parseOrEmpty(await text(body));
+  const { type, metadata, error, error_code } = parseOrEmpty(await textOf(body));
   if (type === "error") throw new ServerError(error_code || status, error || `status ${status}`, status);
   if (status < 300 && (type === "sync" || type === "async") && metadata !== undefined) {
     return { type, metadata, etag: headers.etag };
   }
   // A gateway's own 404 says nothing about the resource, so a status alone is never a `ServerError`.
   throw transport.unusable(request, `sent a malformed reply with status ${status}`);
+}
+
+/** Decodes the whole body at once, which is faster than `text` of node:stream/consumers. */
+async function textOf(body: Response["body"]): Promise<string> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of body) chunks.push(chunk);
+  return Buffer.concat(chunks).toString();
 }
 
 function parseOrEmpty(json: string): { type?: string; metadata?: unknown; error?: string; error_code?: number } {

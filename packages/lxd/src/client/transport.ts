@@ -54,6 +54,8 @@ export function timeoutsFrom({ LXDCDK_TIMEOUT: text }: NodeJS.ProcessEnv): Route
 export class Transport {
   // Connections are not limited: each running operation holds one, and a wait that queued could miss its result.
   private readonly agent = new Agent({ keepAlive: true, timeout: 15_000 });
+  // The route sets up TLS. An empty `servername` keeps the agent from working one out for each request.
+  private readonly connection = { agent: this.agent, servername: "" };
   private readonly closing = new AbortController();
   private readonly headers: Readonly<Record<string, string>>;
   private hasAnswered = false;
@@ -71,7 +73,7 @@ export class Transport {
     const headers = { ...this.headers, ...length, ...outgoing.headers };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       let received: IncomingMessage | undefined;
-      const sent = request({ agent: this.agent, method, path, headers, signal }).on("error", reject);
+      const sent = request({ ...this.connection, method, path, headers, signal }).on("error", reject);
       const seconds = this.timeoutOf(outgoing);
       const giveUp = () => (received ?? sent).destroy(this.unusable(outgoing, `did not answer within ${seconds} s`));
       sent.on("socket", (socket) => sent.on("close", onSilence(socket, seconds + holdSeconds, giveUp)));

@@ -16,11 +16,9 @@ function git(folder: string, ...args: string[]): Promise<string | undefined> {
 
 export async function checkoutAt(folder: string | undefined): Promise<Checkout> {
   if (folder === undefined) return NO_CHECKOUT;
-  const [commit, status] = await Promise.all([
-    git(folder, "rev-parse", "--verify", "HEAD"),
-    git(folder, "status", "--porcelain"),
-  ]);
-  return commit ? { commit, dirty: status !== "" } : NO_CHECKOUT;
+  const status = (await git(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind")) ?? "";
+  const commit = /^# branch\.oid ([\da-f]+)$/m.exec(status)?.[1];
+  return commit ? { commit, dirty: /^[^#]/m.test(status) } : NO_CHECKOUT;
 }
 
 /** Whether the folder is a checkout whose head does not include a commit. */

@@ -1,6 +1,6 @@
 import type { ServerInfo } from "../client/index.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
-import { compareNaturally } from "../model/collections.js";
+import { compareVersions } from "../model/collections.js";
 import { devicesOf } from "../model/devices.js";
 import { configField, labelOf, NO_FIELDS, unflatten, withoutMember } from "../model/fields.js";
 import { isMarkerKey, MARKER_KEY } from "../model/marker.js";
@@ -21,7 +21,7 @@ export function withReleaseRules(kind: Kind): Kind {
 
 /** No API extension tells of these rules. */
 function isSince({ flavor, version }: ServerInfo, wanted: ServerInfo["flavor"], first: string): boolean {
-  return flavor === wanted && compareNaturally(version, first) >= 0;
+  return flavor === wanted && compareVersions(version, first) >= 0;
 }
 
 const NAMED_STRICTLY = [

@@ -35,8 +35,15 @@ export function oncePer<Key extends object, Result>(compute: (key: Key) => Resul
 
 let collator: Intl.Collator | undefined;
 
-/** Puts "web2" before "web10", and 6.9 before 6.16. The collator is made on first use, since that takes a while. */
+/** Puts "web2" before "web10". The collator is made on first use, since that takes a while. */
 export function compareNaturally(one: string, other: string): number {
   collator ??= new Intl.Collator("en", { numeric: true });
   return collator.compare(one, other);
+}
+
+/** Puts 6.9 before 6.16, without the collator, since every plan with a change needs this. A missing part counts as 0. */
+export function compareVersions(one: string, other: string): number {
+  const [ones = [], others = []] = [one, other].map((version) => version.match(/\d+/g)?.map(Number));
+  const differences = [0, 1, 2].map((index) => (ones[index] ?? 0) - (others[index] ?? 0));
+  return differences.find((difference) => difference !== 0) ?? 0;
 }

@@ -24,11 +24,10 @@ export interface Expanded {
 
 export function devicesOf(fields: Fields): Map<string, Device> {
   const devices = new Map<string, Map<string, Value>>();
-  for (const [id, value] of fields) {
-    if (deviceOf(id) === undefined) continue;
-    const [, name = "", key = ""] = pathOf(id);
-    devices.set(name, (devices.get(name) ?? new Map()).set(key, value));
-  }
+  fields.forEach((value, id) => {
+    const name = deviceOf(id);
+    if (name !== undefined) devices.set(name, (devices.get(name) ?? new Map()).set(pathOf(id)[2], value));
+  });
   return devices;
 }
 
@@ -38,10 +37,10 @@ export function expand(layers: readonly (Fields | undefined)[]): Expanded {
   const devices = new Map<string, Device>();
   for (const layer of layers) {
     if (!layer) continue;
-    for (const [id, value] of layer) {
+    layer.forEach((value, id) => {
       const key = configKeyOf(id);
       if (key !== undefined && orUnset(value) !== undefined) config.set(key, value);
-    }
+    });
     for (const [name, device] of devicesOf(layer)) {
       if (device.get("type") === "none") devices.delete(name);
       else devices.set(name, device);

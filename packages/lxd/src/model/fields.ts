@@ -86,12 +86,13 @@ export function unflatten(fields: Fields): Spec {
   const config: Record<string, Value> = Object.create(null);
   const devices: Record<string, Record<string, Value>> = Object.create(null);
   const rest: Record<string, Value> = {};
-  for (const [id, value] of fields) {
-    const [section = id, name, key] = pathOf(id);
-    if (name === undefined) rest[section] = value;
-    else if (key === undefined) config[name] = value;
-    else devices[name] = Object.assign(devices[name] ?? Object.create(null), { [key]: value });
-  }
+  fields.forEach((value, id) => {
+    const key = configKeyOf(id);
+    const device = deviceOf(id);
+    if (key !== undefined) config[key] = value;
+    else if (device === undefined) rest[id] = value;
+    else devices[device] = Object.assign(devices[device] ?? Object.create(null), { [pathOf(id)[2] ?? ""]: value });
+  });
   const hasDevices = Object.keys(devices).length > 0;
   return { ...rest, config, ...(hasDevices && { devices }) } as Spec;
 }
@@ -133,7 +134,7 @@ export function isOn(value: unknown): boolean {
 
 /** Keys that belong to the server, on every kind. */
 export function isServerKey(id: FieldId): boolean {
-  return /^(volatile|image)\./.test(configKeyOf(id) ?? "");
+  return id.startsWith("config volatile.") || id.startsWith("config image.");
 }
 
 export function looksLikeCredential(key: string): boolean {

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import {
   allHooksOf,
   inputsOf,
@@ -93,7 +94,11 @@ export class Servers {
     const list = async (client: Client): Promise<void> => {
       const resources = observe(client, this.kinds);
       this.#prefetched.set(client, resources);
-      await resources;
+      // A failure is reported by the call that uses the listing.
+      resources.catch(() => {});
+      // Each request needs a turn of the event loop to connect, and one to be written.
+      await setImmediate();
+      await setImmediate();
     };
     return this.remotes
       .connect(remote)

@@ -49,6 +49,8 @@ export function initialEdits(draft: Draft, { fields }: Desired): Edit[] {
 /** The edit that brings a live field to its declared value, if it needs one. */
 export function compareField(draft: Draft, id: FieldId, wanted: Value, checksums: Checksums): Edit | undefined {
   const { kind, graph } = draft;
+  const actual = draft.before?.get(id);
+  if (wanted === actual && isReported(kind, id)) return undefined;
   const sum = checksumOf(draft, id, wanted);
   const codeChanged = checksums[id] !== sum;
   if (!isReported(kind, id)) {
@@ -56,7 +58,6 @@ export function compareField(draft: Draft, id: FieldId, wanted: Value, checksums
     return codeChanged && !isUnsetEitherWay && !draft.desired?.adopts ? codeEdit(draft, id, wanted) : undefined;
   }
 
-  const actual = draft.before?.get(id);
   const resolution = graph.resolve(wanted);
   if ("value" in resolution) {
     const { value } = resolution;

@@ -1,7 +1,6 @@
 import {
   type AttributeToken,
   evaluate,
-  holdsSecret,
   type Input,
   inputsOf,
   type Json,
@@ -162,9 +161,10 @@ export class PlanContext implements PlanValues {
 
   /** Whether a value holds a secret, or is read from a key that does. */
   isSecret(value: Value | undefined): boolean {
-    if (holdsSecret(value)) return true;
+    if (typeof value !== "object") return false;
     return inputsOf(value).some((input) => {
-      if (input.$token !== "attribute" || input.attribute !== "config") return false;
+      if (input.$token === "secret") return true;
+      if (input.attribute !== "config") return false;
       const source = this.sourceOf(input);
       return (
         source !== undefined && keepsSecretAt(source, input.key === undefined ? undefined : configField(input.key))

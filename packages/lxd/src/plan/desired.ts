@@ -1,4 +1,4 @@
-import { type FieldId, labelOf, withWrites } from "../model/fields.js";
+import { idsIn, labelOf, withWrites } from "../model/fields.js";
 import { MARKER_VERSION, type Marker, markersAgree, SECRET } from "../model/marker.js";
 import { featureOf, isBuiltIn, isSupported } from "../provider/kind.js";
 import {
@@ -125,11 +125,14 @@ function completeReplacement(draft: Draft, desired: Desired): void {
 function markerOf(draft: Draft, desired: Desired, baseline: Marker["baseline"]): Marker {
   const { manifest, app, stack, home, fields, ignores } = desired;
   const { movedFrom: _, ...lifecycle } = manifest.lifecycle ?? {};
-  const former = Object.entries(draft.live?.marker?.declared ?? {}).filter(
-    ([id, sum]) => sum === SECRET && ignores(id as FieldId),
-  );
-  const checksums = [...fields].map(([id, value]) => [id, checksumOf(draft, id, value)] as const);
-  const own = checksums.filter(([id, sum]) => !ignores(id) || sum === SECRET);
+  const former = draft.live?.marker?.declared ?? {};
+  const declared: Record<string, string> = {};
+  // An ignored field is not the stack's, but a secret in it must still be hidden.
+  for (const id of idsIn(former)) if (former[id] === SECRET && ignores(id)) declared[id] = SECRET;
+  fields.forEach((value, id) => {
+    const sum = checksumOf(draft, id, value);
+    if (!ignores(id) || sum === SECRET) declared[id] = sum;
+  });
   return {
     v: MARKER_VERSION,
     app,
@@ -138,8 +141,7 @@ function markerOf(draft: Draft, desired: Desired, baseline: Marker["baseline"]):
     path: manifest.path,
     at: draft.address,
     baseline,
-    // An ignored field is not the stack's, but a secret in it must still be hidden.
-    declared: Object.fromEntries([...former, ...own]),
+    declared,
     lifecycle: Object.keys(lifecycle).length > 0 ? lifecycle : undefined,
     dependsOn: manifest.dependsOn,
     // What is recorded on an instance goes with that instance, whose own marker is enough.

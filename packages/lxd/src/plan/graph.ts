@@ -191,26 +191,23 @@ export class ResourceGraph implements Graph {
 
   #link(draft: Draft, address: Address, spec: Spec, when: "before" | "after"): DraftLink[] {
     const { kind, desired, live } = draft;
-    const references: Reference[] = [
-      ...ancestorReferences(kind, address),
-      ...referencesIn(spec),
-      ...(kind.references?.of?.(spec, when === "after" ? desired : undefined) ?? []),
-    ];
+    const ofKind = kind.references?.of?.(spec, when === "after" ? desired : undefined) ?? [];
+    const references = ancestorReferences(kind, address).concat(referencesIn(spec), ofKind);
     const home = address.project ?? desired?.project;
-    return references.flatMap((reference) => {
+    const links = references.map((reference) => {
       const { kind, project = home, pool, parent, name } = reference;
       const candidates = this.#candidates({ kind, project, pool, parent, name }, when);
-      const target = nearest(candidates, address.member ?? live?.body.location);
-      // A macvlan or physical network may be named after the host interface that is its parent.
-      return target === draft ? [] : [{ reference, target }];
+      return { reference, target: nearest(candidates, address.member ?? live?.body.location) };
     });
+    // A macvlan or physical network may be named after the host interface that is its parent.
+    return links.filter(({ target }) => target !== draft);
   }
 
   #candidates(address: Address, when: "before" | "after"): readonly Draft[] {
     const kind = this.kinds.find(address.kind);
     if (!kind) return [];
     const project = this.holdingProject(kind, address.project ?? DEFAULT_PROJECT);
-    const found = this.#at(keyOf({ ...address, project }), when);
+    const found = this.#at(keyOf(project === address.project ? address : { ...address, project }), when);
     if (found.length === 0 && when === "after" && kind.facts.scope === "server")
       return this.#lookUp(kind, address.name);
     if (found.length > 0 || !kind.facts.namedServerWide) return found;

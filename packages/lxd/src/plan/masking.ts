@@ -1,4 +1,5 @@
 import type { Json, Value } from "@lxdcdk/core/manifest";
+import { devicesOf } from "../model/devices.js";
 import {
   deviceField,
   deviceOf,
@@ -57,15 +58,16 @@ class Comparison {
       ...Object.fromEntries([...(draft.pinned?.keys() ?? [])].map((id) => [id, ""])),
       ...marker?.declared,
     };
-    this.declaredDevices = new Set([...this.wanted.keys()].flatMap((id) => deviceOf(id) ?? []));
+    this.declaredDevices = new Set(devicesOf(this.wanted).keys());
     this.inherited = kind.schema.inherited?.(draft);
     this.isBuiltIn = isBuiltIn(kind, draft.address);
 
     const lacksBaseline = !marker || marker.unfinished?.create;
     const found = this.isBuiltIn ? this.valuesTakenOver() : lacksBaseline ? before : NO_FIELDS;
-    const claimed = this.isBuiltIn
-      ? NO_FIELDS
-      : new Map([...this.wanted, ...idsIn(this.checksums).map((id) => [id, ""] as const)]);
+    const claimed =
+      this.isBuiltIn || found.size === 0
+        ? NO_FIELDS
+        : new Map([...this.wanted, ...idsIn(this.checksums).map((id) => [id, ""] as const)]);
     this.baseline = new Map(
       Object.entries({ ...baselineOf(found, claimed, live?.marker), ...marker?.baseline }) as [FieldId, Json][],
     );

@@ -45,7 +45,7 @@ export function liveOf(kind: Kind, address: Address, body: Body, hosted?: Marker
   const { fields: named = [], hasOpenFields } = kind.facts;
   const open = hasOpenFields ? idsIn(body).filter((name) => !NO_FIELD.includes(name)) : [];
   for (const name of ["description" as const, ...named, ...open]) add(name, body[name]);
-  for (const [key, value] of Object.entries(body.config ?? {})) if (!isMarkerKey(key)) add(configField(key), value);
+  for (const key in body.config) if (!isMarkerKey(key)) add(configField(key), body.config[key]);
   for (const [name, device] of Object.entries(body.devices ?? {})) {
     for (const [key, value] of Object.entries(device)) add(deviceField(name, key), value);
   }
@@ -61,7 +61,8 @@ export function knownByMarker(kind: Kind, address: Address, marker: Marker | und
 
 /** The markers that a resource keeps for others, with their addresses brought up to date. */
 export function hostedMarkers(kinds: Registry, host: Live): Marker[] {
-  return Object.keys(host.body.config ?? {}).flatMap((key) => hostedMarker(kinds, host, key) ?? []);
+  const keys = Object.keys(host.body.config ?? {}).filter(isMarkerKey);
+  return keys.map((key) => hostedMarker(kinds, host, key)).filter((marker) => marker !== undefined);
 }
 
 export function hostedMarker(kinds: Registry, host: Live, key: string): Marker | undefined {

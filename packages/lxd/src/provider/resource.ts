@@ -175,7 +175,7 @@ export interface Graph {
 }
 
 export function targetsOf<Target>(links: readonly { readonly target?: Target }[]): Target[] {
-  return links.flatMap(({ target }) => target ?? []);
+  return links.map(({ target }) => target).filter((target) => target !== undefined);
 }
 
 export function isDesired(resource: Resource): resource is DesiredResource {

@@ -123,8 +123,8 @@ function nicClaimsOf(instance: Resource, when: When, nic: string, device: Device
   if (!network) return [];
   const place = [keyOf(network.address), textAt(device, "vlan")];
   const addresses = ADDRESS_KEYS.flatMap((key) => {
-    const written = textAt(device, key) ?? "";
-    if (!ipaddr.isValid(written)) return [];
+    const written = textAt(device, key);
+    if (written === undefined || !ipaddr.isValid(written)) return [];
     // Each cluster member has its own bridge.
     const scope = typeOfNetwork(network, network[when]) === "bridge" ? hostOf(instance, when) : "all";
     if (scope === undefined) return [];

@@ -2,7 +2,8 @@ import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { expandedFieldsOf, rootDiskOf, volumeNameOf } from "../../model/devices.js";
 import { isOn, pathOf, textAt } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
-import type { Job, Steps } from "../../provider/job.js";
+import type { Job, Step, Steps } from "../../provider/job.js";
+import { runningTasks } from "../../provider/operations.js";
 import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
 import { contentsOf, isRunning, isWiped, type Resource, relocationOf, titleOf } from "../../provider/resource.js";
@@ -74,7 +75,13 @@ export function deleteInstance(): Steps {
     if (isUp(live)) await stopOrKill(job);
   };
   // No marker records the stop before a delete, so a killed deploy may have left one under way.
-  return [awaitIdle, ...deleteSteps(prepare)];
+  // That stop is older than this deploy, so one listing serves all the deletes in a project.
+  const awaitStop: Step = (job) => {
+    const { project } = job.address;
+    const listing = job.once(`operations in ${project}`, () => runningTasks(job.client, project));
+    return awaitIdle(job, listing);
+  };
+  return [awaitStop, ...deleteSteps(prepare)];
 }
 
 /** Checks protection, dependent disks and snapshots again before a wipe, since the server's rebuild does not. */

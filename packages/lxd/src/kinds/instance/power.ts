@@ -154,7 +154,7 @@ async function logTail(job: Job): Promise<string> {
 }
 
 /** Waits for the instance's running operations, which a killed deploy may have left. It takes only one at a time. */
-export async function awaitIdle(job: Job): Promise<void> {
+export async function awaitIdle(job: Job, listing?: Promise<Operation[]>): Promise<void> {
   const { project, name } = job.address;
   const { at, unfinished } = job.resource.live?.marker ?? {};
   // A rename is listed under the former name.
@@ -163,12 +163,11 @@ export async function awaitIdle(job: Job): Promise<void> {
     [...(resources?.instances ?? []), String(metadata?.entity_url)].some((url) =>
       own.includes(url.split("?")[0] ?? ""),
     );
-  const readIsIdle = async (): Promise<boolean> => {
-    const isIdle = !(await runningTasks(job.client, project)).some(isOnIt);
-    if (!isIdle) job.progress("waiting for an earlier operation");
-    return isIdle;
-  };
-  await poll(stopTimeoutOf(job), readIsIdle, Boolean);
+  const list = (): Promise<Operation[]> => runningTasks(job.client, project);
+  if ((await (listing ?? list())).some(isOnIt)) {
+    job.progress("waiting for an earlier operation");
+    await poll(stopTimeoutOf(job), list, (tasks) => !tasks.some(isOnIt));
+  }
   // The rename may have gone through since the plan was made.
   if (unfinished?.movingTo?.name === job.resource.address.name && !(await job.read())) job.useNewAddress();
 }

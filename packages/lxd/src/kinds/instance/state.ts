@@ -62,7 +62,8 @@ export function waitSecondsOf(instance: Resource): number {
 /** The profiles that an instance with these fields has, in order. */
 export function profilesOf({ graph, address }: Resource, fields: Fields | undefined): Resource[] {
   const names = (fields?.get("profiles") ?? []) as readonly string[];
-  return names.flatMap((name) => graph.find({ kind: "profile", project: address.project, name }) ?? []);
+  const found = names.map((name) => graph.find({ kind: "profile", project: address.project, name }));
+  return found.filter((profile) => profile !== undefined);
 }
 
 /** Merges an instance's `own` fields with its profiles, as those are before or after the plan. */

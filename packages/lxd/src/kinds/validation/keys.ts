@@ -9,7 +9,7 @@ import {
   valueTypeOf,
 } from "@lxdcdk/core/catalog";
 import type { ServerInfo } from "../../client/index.js";
-import { compareNaturally } from "../../model/collections.js";
+import { compareVersions } from "../../model/collections.js";
 import { KEY_TABLE } from "../../model/key-table.js";
 import {
   FLAVOR_NAMES,
@@ -25,7 +25,7 @@ import type { Graph } from "../../provider/resource.js";
 // Judges one key and its value, by lxdcdk's table and the server's own metadata.
 
 function isNewerThanTable({ flavor, version }: ServerInfo): boolean {
-  return compareNaturally(version.split(".").slice(0, 2).join("."), KEY_TABLE[flavor].version) > 0;
+  return compareVersions(version.split(".").slice(0, 2).join("."), KEY_TABLE[flavor].version) > 0;
 }
 
 /** A refusal, unless the server is newer than lxdcdk, and so may have learnt to take it. */
