@@ -45,11 +45,16 @@ export function defineKind(facts: KindFacts, options: DefinitionOptions = {}): D
   const typed = shapesOf(facts);
   const optional = kept({ ...typed.optional, ...options.props });
   const required = { ...typed.required, ...options.required };
+  let schema: z.ZodMiniType | undefined;
   return {
     facts,
     optional,
     required,
-    schema: objectOf({ ...common, ...optional }, required),
+    // An app uses few of the kinds, and a schema takes long to make.
+    get schema() {
+      schema ??= objectOf({ ...common, ...optional }, required);
+      return schema;
+    },
     keys: facts.keys && keyTable(facts.keyFamily ?? facts.name, ...facts.keys),
     lists: apiListsOf(facts, untypedEntryFields),
     removalPolicy,

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LxdcdkError, type Manifest } from "@lxdcdk/core/manifest";
 import { ConnectionError, ServerError } from "../client/index.js";
-import { checkoutAt } from "../history/checkout.js";
+import { checkoutAt, NO_CHECKOUT } from "../history/checkout.js";
 import { remarksOn } from "../history/entries.js";
 import { thisHolder } from "../lease/holder.js";
 import { type Claimed, Leases } from "../lease/leases.js";
@@ -65,6 +65,8 @@ export async function planDeployment(
 ): Promise<Deployment> {
   const watch = new LeaseWatch(await thisHolder());
   const folder = typeof planner.checkout === "string" ? planner.checkout : undefined;
+  // A caller that waits for leases means to deploy, so git runs while the plan is made.
+  const earlyCheckout = awaitLease && checkoutAt(folder);
   for (let prepared = first; ; prepared = await observeAgain(prepared)) {
     const held = listedLeases(prepared).filter((lease) => watch.isHeld(lease));
     const waits = awaitLease !== undefined && held.length > 0;
@@ -76,8 +78,8 @@ export async function planDeployment(
     });
     const hasChanges = Boolean(program?.plan.changes.length);
     if (program && !(waits && hasChanges)) {
-      const checkout =
-        typeof planner.checkout === "object" ? planner.checkout : await checkoutAt(hasChanges ? folder : undefined);
+      const inFolder = hasChanges ? await (earlyCheckout ?? checkoutAt(folder)) : NO_CHECKOUT;
+      const checkout = typeof planner.checkout === "object" ? planner.checkout : inFolder;
       const { notices, ...heading } = await remarks;
       const inUse = [...new Set(held.map(heldBy))].map((message) => ({
         message,

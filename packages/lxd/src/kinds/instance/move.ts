@@ -1,6 +1,6 @@
 import { sameAddress } from "../../model/address.js";
 import { expand, expandedFieldsOf, rootDiskOf } from "../../model/devices.js";
-import { isServerKey, NO_FIELDS, textAt } from "../../model/fields.js";
+import { configKeyOf, isServerKey, NO_FIELDS, textAt } from "../../model/fields.js";
 import type { Marker } from "../../model/marker.js";
 import { type Job, type Step, type Steps, withProgress } from "../../provider/job.js";
 import { type Proposals, requireExtension } from "../../provider/proposal.js";
@@ -20,8 +20,9 @@ export function rootPoolOf(instance: Resource): string | undefined {
 /** The pool that an existing instance's root disk is to move to, if any. */
 function newPoolOf(instance: Resource): string | undefined {
   const { live, before } = instance;
-  const isUntouched = ({ action, edits, pinned }: Resource): boolean => !action && edits.length === 0 && !pinned;
-  if (isUntouched(instance) && profilesOf(instance, before).every(isUntouched)) return undefined;
+  const keepsDevices = ({ action = "update", edits, pinned }: Resource): boolean =>
+    action === "update" && !pinned && edits.every(({ id }) => configKeyOf(id) !== undefined);
+  if (keepsDevices(instance) && profilesOf(instance, before).every(keepsDevices)) return undefined;
   // The server's own merge also knows the profiles of the project that it leaves. A plan without a server has none.
   const now = live?.body.expanded_devices
     ? expand([expandedFieldsOf(live.body)])
