@@ -75,6 +75,21 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     expect(await instanceNames(server)).not.toContain("doomed");
   });
 
+  it.concurrent("lists the operations once for all deletes, and again only for a guest that has one", async (test) => {
+    const [app, proxy] = await watched(server, "several", test);
+    await app.deploy((stack) => ["one", "two", "held"].map((name) => container(name, { running: false })(stack)));
+    const stop = { class: "task", status_code: 103, resources: { instances: ["/1.0/instances/held"] } };
+    const seen: string[] = [];
+    proxy.hook = ({ method, url }) => {
+      if (method === "DELETE" && url.startsWith("/1.0/instances/held")) seen.push("delete");
+      if (!url.startsWith("/1.0/operations?")) return undefined;
+      const running = seen.push("list") < 3 ? [stop] : [];
+      return { rewrite: ({ body }) => Object.assign(body, { metadata: { running } }) };
+    };
+    await app.deploy(NOTHING, ALL_CONSENT);
+    expect(seen).toEqual(["list", "list", "list", "delete"]);
+  });
+
   it.concurrent("still fails for a guest that does not stop", async (test) => {
     const [app, proxy] = await watched(server, "stubborn", test);
     await app.deploy(container("stubborn"));

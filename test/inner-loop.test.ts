@@ -40,6 +40,11 @@ usually("lxd").describeServers("exec", (server) => {
     });
   });
 
+  it("says where -- belongs, if it took a flag of the command for its own", async () => {
+    const { code, stderr } = await folder.run("exec", "shop/db", "sh", "-c", "true");
+    expect([code, stderr]).toEqual([1, expect.stringContaining("Put -- before the command")]);
+  });
+
   it("passes bytes through unchanged, also where there is no app", () => {
     const input = Buffer.from(Array.from({ length: 3_000_000 }, (_, index) => (index * 7) % 256));
     const { dir, env } = cli.folder({}, server.sandbox.env);

@@ -37,5 +37,6 @@ it.each(["bash", "zsh"] as const)("completes commands, flags, choices, stacks an
   expect(complete("deploy", "--on-drift", "")).toEqual(["revert", "fail"]);
   expect(complete("deploy", "")).toEqual(["shop"]);
   expect(complete("deploy", "--restart", "shop/d")).toEqual(["shop/d $(touch ran)", "shop/db"]);
+  expect(complete("explain", "shop/db")).toEqual(["shop/db"]);
   expect(complete("exec", "shop/db", "--", "")).toEqual([]);
 });

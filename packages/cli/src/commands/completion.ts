@@ -52,7 +52,7 @@ function candidates(program: Command, before: readonly string[], word: string): 
 
 /** Stacks and paths come from the last synthesis, since completing a word must not run the app. */
 function valuesFor(placeholder = ""): string[] {
-  if (!/^(stack|path)s?$/.test(placeholder)) return [];
+  if (!/^(stack|path)s?$|-or-path$/.test(placeholder)) return [];
   try {
     const { stacks } = parseManifest(readFileSync("lxdcdk.out/manifest.json"));
     return stacks.flatMap(({ name, resources }) =>

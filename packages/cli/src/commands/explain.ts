@@ -14,7 +14,7 @@ interface ExplainOptions extends GlobalOptions {
 export function define(command: Command): void {
   command
     .description("show where each effective value of an instance or volume comes from; needs no code")
-    .argument("<name>", "an instance, a volume or a construct path")
+    .argument("<name-or-path>", "an instance, a volume or a construct path")
     .argument("[key]", "only this key or device")
     .option("--project <name>", "the project that it is in")
     .option("--pool <name>", "the pool that the volume is in")

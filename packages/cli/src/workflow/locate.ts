@@ -4,14 +4,12 @@ import type { Engine, StackSelector } from "@lxdcdk/lxd";
 import { ContextError } from "../app/context-keys.js";
 import { fileOfApp, type LoadedApp, loadApp } from "../app/load.js";
 import { isGlob } from "../app/stacks.js";
-import type { GlobalOptions } from "../options.js";
+import type { GlobalOptions, StackOptions } from "../options.js";
 import { renderProblems } from "../render/problems.js";
 import { readSettings } from "../settings.js";
 import { stderr } from "../terminal.js";
 
-export interface LocateOptions extends GlobalOptions {
-  readonly all?: boolean;
-  readonly project?: string;
+export interface LocateOptions extends GlobalOptions, Pick<StackOptions, "all" | "project"> {
   /** Fail if there is an app that does not load, for a command that shows no plan before it acts. */
   readonly needsApp?: boolean;
 }
