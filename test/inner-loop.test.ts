@@ -42,7 +42,7 @@ usually("lxd").describeServers("exec", (server) => {
 
   it("says where -- belongs, if it took a flag of the command for its own", async () => {
     const { code, stderr } = await folder.run("exec", "shop/db", "sh", "-c", "true");
-    expect([code, stderr]).toEqual([1, expect.stringContaining("Put -- before the command")]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining("put -- before the command")]);
   });
 
   it("passes bytes through unchanged, also where there is no app", () => {
@@ -142,15 +142,21 @@ describeOneServer("incus", "the inner loop", (server) => {
       await vi.waitFor(() => expect(screen).toContain("Watching for changes"), { timeout: 120_000 });
       return screen;
     };
-    return { running, after, first: await after(() => {}) };
+    const expectRest = async () => {
+      screen = "";
+      await setTimeout(4000);
+      expect(screen.trim()).toBe("");
+    };
+    return { running, after, expectRest, first: await after(() => {}) };
   }
 
   it("deploys each edit that needs no consent, and goes on after a broken app", async () => {
     const old =
       'new GuestFile(new Container(stack, "old", { image: "busybox" }), "f", { path: "/f", content: "kept" });';
     const folder = cli.folder({ ...files, "main.ts": site(old) }, server.sandbox.env);
-    const { running, after } = await startWatch(folder, "--deploy");
+    const { running, after, expectRest } = await startWatch(folder, "--deploy");
     expect(await server.sh("web", "cat /page")).toBe("one");
+    await expectRest();
 
     await after(() => {
       folder.write("page.txt~", "two");
@@ -182,10 +188,11 @@ describeOneServer("incus", "the inner loop", (server) => {
 
   it("only plans without --deploy, also an app that needs tsx", async () => {
     const folder = cli.folder({ ...files, "main.ts": site('await import("./late.js");') }, server.sandbox.env);
-    const { after, first } = await startWatch(folder);
+    const { after, expectRest, first } = await startWatch(folder);
     expect(first).toContain("late.js");
     await after(() => folder.write("late.ts", "export {};"));
     expect(await after(() => folder.write("settings.ts", 'export const memory = "128MiB";'))).toContain("→ 128MiB");
+    await expectRest();
     expect(await server.cli("config", "get", "web", "limits.memory")).toContain("96MiB");
   });
 

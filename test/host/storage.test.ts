@@ -142,6 +142,17 @@ describeHost("storage", (server) => {
       ]);
     });
 
+    it("moves a root disk to the other driver, with its files", async () => {
+      const site = deployer("roots");
+      await site.deploy(container("db", on(pool)));
+      await server.sh("db", "echo kept >/file; sync");
+      const other = pool === "zfs" ? "lvm" : "zfs";
+      const { plan } = await site.deploy(container("db", on(other)), { restart: ["roots/db"] });
+      expect(summaryOf(plan)).toEqual(["move roots/db restart"]);
+      const volumes = await server.api("GET", `/1.0/storage-pools/${other}/volumes/container`);
+      expect([await server.sh("db", "cat /file"), volumes]).toEqual(["kept", [expect.stringMatching(/\/db$/)]]);
+    });
+
     it("grows a file system on a block device at once, and stops its user to shrink it", async () => {
       const config = pool === "zfs" ? { "zfs.block_mode": true } : {};
       const app =
@@ -178,6 +189,18 @@ describeHost("storage", (server) => {
     expect((await site.plan(app({ "zfs.block_mode": false }))).changes).toEqual([]);
     await expect(site.plan(app({ "zfs.block_mode": true }))).rejects.toThrow("This can be set only when the volume");
     await expect(site.plan(app({}, "320MiB"))).rejects.toThrow("A volume with XFS cannot shrink");
+  });
+
+  it("gives a copy the file system of its original", async () => {
+    await deployer("layout").deploy((stack) => {
+      const copyOf = new Volume(stack, "original", {
+        pool: "lvm",
+        size: "400MiB",
+        config: { "block.filesystem": "xfs" },
+      });
+      new Volume(stack, "duplicate", { pool: "lvm", copyOf });
+    });
+    expect((await volumeOn("lvm", "duplicate")).config).toMatchObject({ "block.filesystem": "xfs" });
   });
 
   it("shrinks a container's root disk on LVM at the next boot", async () => {

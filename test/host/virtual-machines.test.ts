@@ -69,7 +69,7 @@ describeHost("virtual machines", (server) => {
     Object.assign(machines, { [id]: { ...machines[id], ...props } });
 
   it("are made, and get files and commands once their agent answers, with or without its metrics", async () => {
-    edit("a", { waitFor: SLOWLY });
+    edit("a", {});
     const waitFor = { ...SLOWLY, agent: true, ipv4: true, command: ["true"] };
     edit("b", { config: { "security.agent.metrics": false }, waitFor });
     const { outputs } = await site.deploy(app);

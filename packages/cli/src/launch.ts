@@ -35,8 +35,8 @@ if (!cachedData || script.cachedDataRejected) {
     }),
   );
 } else if (process.versions.node.startsWith("20.")) {
-  // Node 20 optimizes functions so early that a plan loses more time to the compiler than it gains. V8 rejects every
-  // code cache once a flag has changed, so this waits until Node's own modules are loaded.
+  // Node 20 optimizes functions so early that a plan loses more time to the compiler than it gains. Once a flag has
+  // changed, V8 rejects Node's code cache too, so this waits until the command has loaded what it starts with.
   setImmediate(() => process.getBuiltinModule("node:v8").setFlagsFromString("--interrupt-budget=4000000"));
 }
 

@@ -100,7 +100,7 @@ export class Engine {
     this.#env = options.env ?? process.env;
   }
 
-  /** Starts to read a server for the next call. It resolves once the first lists are asked for, and never rejects. */
+  /** Starts to read a server for the next call. It resolves once it is connected and has begun to list, and never rejects. */
   prefetch(remote?: string): Promise<void> {
     return this.#servers.prefetch(remote);
   }

@@ -17,7 +17,7 @@ export interface PlannedApp extends Planned {
   readonly app: LoadedApp;
 }
 
-/** Running the app blocks the event loop, so it waits up to this long for the requests for the lists to be sent. */
+/** Running the app blocks the event loop, so the app waits up to this long for the listing to begin. */
 const HEAD_START_MS = 40;
 
 /** Loads the app while the server is being read, and plans it. */

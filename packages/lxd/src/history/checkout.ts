@@ -7,18 +7,24 @@ import type { Checkout } from "../model/history.js";
 export const NO_CHECKOUT: Checkout = { commit: null, dirty: false };
 
 /** Git's output, or `undefined` if it fails or is not installed. */
-function git(folder: string, ...args: string[]): Promise<string | undefined> {
-  return promisify(execFile)("git", ["--no-optional-locks", ...args], { cwd: folder, maxBuffer: Infinity }).then(
-    ({ stdout }) => stdout.trim(),
-    () => undefined,
-  );
+async function git(folder: string, ...args: string[]): Promise<string | undefined> {
+  try {
+    const options = { cwd: folder, maxBuffer: Infinity };
+    return (await promisify(execFile)("git", ["--no-optional-locks", ...args], options)).stdout.trim();
+  } catch {
+    return undefined;
+  }
 }
 
 export async function checkoutAt(folder: string | undefined): Promise<Checkout> {
   if (folder === undefined) return NO_CHECKOUT;
-  const status = (await git(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind")) ?? "";
-  const commit = /^# branch\.oid ([\da-f]+)$/m.exec(status)?.[1];
-  return commit ? { commit, dirty: /^[^#]/m.test(status) } : NO_CHECKOUT;
+  const status = await git(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind");
+  // The status also fails in a checkout that needs a filter which is not installed, such as git-lfs.
+  const commit =
+    status === undefined
+      ? await git(folder, "rev-parse", "--verify", "HEAD")
+      : /^# branch\.oid ([\da-f]+)$/m.exec(status)?.[1];
+  return commit ? { commit, dirty: status === undefined || /^[^#]/m.test(status) } : NO_CHECKOUT;
 }
 
 /** Whether the folder is a checkout whose head does not include a commit. */

@@ -41,7 +41,7 @@ export function compareNaturally(one: string, other: string): number {
   return collator.compare(one, other);
 }
 
-/** Puts 6.9 before 6.16, without the collator, since every plan with a change needs this. A missing part counts as 0. */
+/** Puts 6.9 before 6.16, without the time that the collator takes to make. A missing part counts as 0. */
 export function compareVersions(one: string, other: string): number {
   const [ones = [], others = []] = [one, other].map((version) => version.match(/\d+/g)?.map(Number));
   const differences = [0, 1, 2].map((index) => (ones[index] ?? 0) - (others[index] ?? 0));

@@ -96,7 +96,7 @@ export class Servers {
       this.#prefetched.set(client, resources);
       // A failure is reported by the call that uses the listing.
       resources.catch(() => {});
-      // Each request needs a turn of the event loop to connect, and one to be written.
+      // On a unix socket, a request needs a turn of the event loop to connect, and one to be written.
       await setImmediate();
       await setImmediate();
     };

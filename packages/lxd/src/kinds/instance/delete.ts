@@ -1,8 +1,9 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
+import type { Operation } from "../../client/index.js";
 import { expandedFieldsOf, rootDiskOf, volumeNameOf } from "../../model/devices.js";
 import { isOn, pathOf, textAt } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
-import type { Job, Step, Steps } from "../../provider/job.js";
+import type { Job, Steps } from "../../provider/job.js";
 import { runningTasks } from "../../provider/operations.js";
 import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
@@ -75,13 +76,14 @@ export function deleteInstance(): Steps {
     if (isUp(live)) await stopOrKill(job);
   };
   // No marker records the stop before a delete, so a killed deploy may have left one under way.
-  // That stop is older than this deploy, so one listing serves all the deletes in a project.
-  const awaitStop: Step = (job) => {
-    const { project } = job.address;
-    const listing = job.once(`operations in ${project}`, () => runningTasks(job.client, project));
-    return awaitIdle(job, listing);
-  };
-  return [awaitStop, ...deleteSteps(prepare)];
+  return [(job) => awaitIdle(job, recentTasks(job)), ...deleteSteps(prepare)];
+}
+
+/** The running operations of a project. Deletes that start within the same second share one listing. */
+function recentTasks(job: Job): Promise<Operation[]> {
+  const { project } = job.address;
+  const list = (): Promise<Operation[]> => runningTasks(job.client, project);
+  return job.once(`operations in ${project} at ${Math.floor(performance.now() / 1000)}`, list).catch(list);
 }
 
 /** Checks protection, dependent disks and snapshots again before a wipe, since the server's rebuild does not. */

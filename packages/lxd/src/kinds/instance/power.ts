@@ -153,7 +153,10 @@ async function logTail(job: Job): Promise<string> {
   return lines.length > 0 ? `\nThe end of ${file}:\n${lines.slice(-LOG_LINES).join("\n")}` : "";
 }
 
-/** Waits for the instance's running operations, which a killed deploy may have left. It takes only one at a time. */
+/**
+ * Waits for the instance's running operations, which a killed deploy may have left. It takes only one at a time.
+ * `listing` takes the place of the first request for the project's operations.
+ */
 export async function awaitIdle(job: Job, listing?: Promise<Operation[]>): Promise<void> {
   const { project, name } = job.address;
   const { at, unfinished } = job.resource.live?.marker ?? {};
