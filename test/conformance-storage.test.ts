@@ -19,7 +19,7 @@ cleaningUp.describeServers("conformance of images and snapshots", (server) => {
     created: { public: false, aliases: [{ name: "base" }], properties: { release: "1" } },
     edited: { public: true, aliases: [{ name: "base" }], properties: { release: "2" } },
     drift: { public: false },
-    byHand: () => server.cli("image", "import", packed.file, "--alias", "base"),
+    byHand: () => server.importImage(packed.file, "base"),
   });
 
   conforms(server, "an instance snapshot", {

@@ -26,7 +26,7 @@ usually("incus").describeServers("images from files and instances", (server) => 
   }
   async function importByHand(...aliases: string[]) {
     const packed = await makeImage(server);
-    await server.cli("image", "import", packed.file, ...aliases.flatMap((alias) => ["--alias", alias]));
+    await server.importImage(packed.file, ...aliases);
     return packed;
   }
   afterEach(async () => {

@@ -82,8 +82,8 @@ export async function startImageDaemon(
     protocol: puller.flavor,
     server,
     async publish(alias) {
-      const { file, fingerprint } = await makeImage(server);
-      await server.cli("image", "import", file, "--public");
+      const fingerprint = await server.importImage((await makeImage(server)).file);
+      await server.api("PATCH", `/1.0/images/${fingerprint}`, { public: true });
       const aliases: { name: string }[] = await server.api("GET", "/1.0/images/aliases?recursion=1");
       if (aliases.some(({ name }) => name === alias)) await server.cli("image", "alias", "delete", alias);
       await server.api("POST", "/1.0/images/aliases", { name: alias, target: fingerprint });

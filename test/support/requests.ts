@@ -1,11 +1,14 @@
 // Not lxdcdk's own client, so that a fault in it cannot hide itself.
+import { readFile } from "node:fs/promises";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
 
 function send(socketPath: string, method: string, path: string, body?: unknown): Promise<string> {
   return new Promise((resolve, reject) => {
-    const payload = body === undefined ? "" : JSON.stringify(body);
-    const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(payload) };
+    const isFile = body instanceof Buffer;
+    const payload = isFile ? body : (JSON.stringify(body) ?? "");
+    const type = isFile ? "application/octet-stream" : "application/json";
+    const headers = { "content-type": type, "content-length": Buffer.byteLength(payload) };
     request({ socketPath, method, path, headers, agent: false }, (response) => resolve(text(response)))
       .on("error", reject)
       .end(payload);
@@ -38,4 +41,11 @@ export async function sh(socketPath: string, instance: string, script: string, p
   if (metadata.return !== 0)
     throw new Error(`\`${script}\` in ${instance} exited ${metadata.return}. ${stderr}${stdout}`);
   return stdout.replace(/\n$/, "");
+}
+
+/** Returns the fingerprint. On a busy machine, `lxc image import` of LXD 5.0 can hang as `lxc exec` does. */
+export async function importImage(socketPath: string, file: string, aliases: readonly string[]): Promise<string> {
+  const { fingerprint } = (await api(socketPath, "POST", "/1.0/images", await readFile(file))).metadata;
+  for (const name of aliases) await api(socketPath, "POST", "/1.0/images/aliases", { name, target: fingerprint });
+  return fingerprint;
 }

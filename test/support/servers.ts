@@ -2,7 +2,7 @@ import type { Sandbox, SandboxOptions, SandboxServer } from "@lxdcdk/lxd/sandbox
 import { beforeAll, describe, it } from "vitest";
 import { whyNoSandbox } from "../../packages/lxd/src/sandbox/host.js";
 import { IS_INCUS_7, startDaemon } from "./daemons.js";
-import { api, sh } from "./requests.js";
+import { api, importImage, sh } from "./requests.js";
 import { keepIfUnchanged, takeSandbox } from "./spares.js";
 
 /** A real daemon, and short ways to look at it and change it behind lxdcdk's back. */
@@ -12,6 +12,8 @@ export interface TestServer {
   readonly sandbox: Sandbox;
   /** Sends a raw request and returns its metadata; for a task, the finished operation. Rejects with a `status`. */
   api(method: string, path: string, body?: unknown): Promise<any>;
+  /** Uploads an image that is one file, and returns its fingerprint. */
+  importImage(file: string, ...aliases: string[]): Promise<string>;
   /** Runs `lxc` or `incus`. */
   cli(...args: string[]): Promise<string>;
   /** Runs a shell script in an instance, and returns its output without the last line break. */
@@ -131,6 +133,7 @@ export function serverOf(flavor: SandboxServer, sandbox: () => Sandbox): TestSer
       return sandbox();
     },
     api: (method, path, body) => api(sandbox().socket, method, path, body),
+    importImage: (file, ...aliases) => importImage(sandbox().socket, file, aliases),
     cli: (...args) => sandbox().client(...args),
     sh: (instance, script, project = "default") => sh(sandbox().socket, instance, script, project),
   };

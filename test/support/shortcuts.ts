@@ -23,9 +23,7 @@ export async function watched(
 
 /** Imports another busybox image under an alias, and returns its fingerprint. */
 export async function addImage(server: TestServer, name: string): Promise<string> {
-  const { file, fingerprint } = await makeImage(server);
-  await server.cli("image", "import", file, "--alias", name);
-  return fingerprint;
+  return server.importImage((await makeImage(server)).file, name);
 }
 
 export function instanceOn(server: TestServer, name: string): Promise<any> {
