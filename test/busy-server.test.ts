@@ -90,6 +90,22 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     expect(seen).toEqual(["list", "list", "list", "delete"]);
   });
 
+  it.concurrent("plans only once the stop has ended that an earlier deploy began for a rename", async (test) => {
+    const [app, proxy] = await watched(server, "moving", test);
+    await app.deploy(container("moving"));
+    const renamed = container("moving", { name: "moved" });
+    refuse(proxy, ({ body }) => body?.action === "stop", refusal(400, TIMED_OUT));
+    expect((await app.attempt(renamed, ALL_CONSENT)).ok).toBe(false);
+    let lists = 0;
+    proxy.hook = ({ url }) => {
+      if (!url.startsWith("/1.0/operations?")) return undefined;
+      const running = ++lists < 3 ? [{ class: "task", status_code: 103, description: "Stopping instance" }] : [];
+      return { rewrite: ({ body }) => Object.assign(body, { metadata: { running } }) };
+    };
+    await app.plan(renamed);
+    expect(lists).toBe(3);
+  });
+
   it.concurrent("still fails for a guest that does not stop", async (test) => {
     const [app, proxy] = await watched(server, "stubborn", test);
     await app.deploy(container("stubborn"));

@@ -32,9 +32,12 @@ export async function awaitTasks(
   );
 }
 
-/** Whether the server is renaming, moving, copying, importing or restoring anything in a project. Few such operations name their subject. */
+/**
+ * Whether the server is renaming, moving, copying, importing or restoring anything in a project. Few such operations
+ * name their subject. The stop before a move counts too, since Incus 6.0 can hang on a request for a file during it.
+ */
 export async function isTransferring(client: Client, project: string | undefined): Promise<boolean> {
   return (await runningTasks(client, project)).some(({ description = "" }) =>
-    /migrat|mov|renam|copy|restor/i.test(description),
+    /migrat|mov|renam|copy|restor|stop/i.test(description),
   );
 }
