@@ -191,7 +191,7 @@ describeHost("storage", (server) => {
     await expect(site.plan(app({}, "320MiB"))).rejects.toThrow("A volume with XFS cannot shrink");
   });
 
-  it("gives a copy the file system of its original", async () => {
+  it("gives a copy the file system and the size of its original", async () => {
     await deployer("layout").deploy((stack) => {
       const copyOf = new Volume(stack, "original", {
         pool: "lvm",
@@ -200,7 +200,7 @@ describeHost("storage", (server) => {
       });
       new Volume(stack, "duplicate", { pool: "lvm", copyOf });
     });
-    expect((await volumeOn("lvm", "duplicate")).config).toMatchObject({ "block.filesystem": "xfs" });
+    expect((await volumeOn("lvm", "duplicate")).config).toMatchObject({ "block.filesystem": "xfs", size: "400MiB" });
   });
 
   it("shrinks a container's root disk on LVM at the next boot", async () => {

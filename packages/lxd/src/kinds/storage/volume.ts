@@ -153,14 +153,17 @@ async function keysOfOriginal({ client, api, resource: { address, desired, graph
   const { name, snapshot, pool = address.pool, project = address.project } = copyOf;
   const at = { kind: volume.name, project, pool, name };
   const url = api.url({ ...at, member: graph.find(at)?.address.member }, ...(snapshot ? ["snapshots", snapshot] : []));
-  const { config } = await client.get<Body>(url, isBody);
+  const { config, content_type } = await client.get<Body>(url, isBody);
   const driverOf = (name = ""): unknown => graph.find({ kind: "storage-pool", name })?.after?.get("driver");
   const layout = driverOf(pool) === driverOf(address.pool) ? LAYOUT_KEYS : [];
+  // The server would resize the copy of a block device to the pool's default, which may be too small.
+  const isBlockDevice = content_type === "block" || config?.["block.filesystem"] !== undefined;
+  const passedOn = [...layout, ...(isBlockDevice ? ["size"] : [])];
   const entries = Object.entries(config ?? {});
   const isKept = (key: string): boolean =>
     !!copyOf.keepConfig && !isServerKey(configField(key)) && !isMarkerKey(key) && !LAYOUT_KEYS.includes(key);
   return Object.fromEntries(
-    entries.filter(([key]) => key.startsWith("volatile.idmap.") || layout.includes(key) || isKept(key)),
+    entries.filter(([key]) => key.startsWith("volatile.idmap.") || passedOn.includes(key) || isKept(key)),
   );
 }
 
