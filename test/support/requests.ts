@@ -43,7 +43,7 @@ export async function sh(socketPath: string, instance: string, script: string, p
   return stdout.replace(/\n$/, "");
 }
 
-/** Returns the fingerprint. On a busy machine, `lxc image import` of LXD 5.0 can hang as `lxc exec` does. */
+/** Returns the fingerprint. It avoids `lxc`, which now and then never returns on a busy machine. */
 export async function importImage(socketPath: string, file: string, aliases: readonly string[]): Promise<string> {
   const { fingerprint } = (await api(socketPath, "POST", "/1.0/images", await readFile(file))).metadata;
   for (const name of aliases) await api(socketPath, "POST", "/1.0/images/aliases", { name, target: fingerprint });

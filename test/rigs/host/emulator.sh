@@ -29,7 +29,7 @@ correct() {
 # may deliver it again.
 correct svm_helper.c '/case SVM_EVTINJ_TYPE_INTR:/,/break;/ { /exception_index = vector/d }'
 # Whenever any processor restores its floating-point state, QEMU clears a bit in the first processor's flags without a lock.
-# That can undo the first processor's switch of nested paging. Linux never sets the bit, so a test spares the write.
+# That can undo the first processor's switch of nested paging. Linux never sets the bit, so write only if it is set.
 correct fpu_helper.c 's/env->hflags2 &= ~HF2_IGNNE_MASK;/if (env->hflags2 \& HF2_IGNNE_MASK) &/'
 
 mount -t proc proc build/proc

@@ -244,7 +244,7 @@ export function ownMarker(stored: string | undefined, address: Address): Marker 
   const marker = parseMarker(stored);
   // A parent may be renamed, and copying one never copies the resources in it.
   const isHere = (at: Address | undefined): boolean =>
-    at !== undefined && sameAddress(at.parent === address.parent ? at : { ...at, parent: address.parent }, address);
+    at !== undefined && sameAddress({ ...at, parent: address.parent }, address);
   return marker && (isHere(marker.at) || isHere(marker.unfinished?.movingTo)) ? marker : undefined;
 }
 

@@ -207,7 +207,7 @@ export class ResourceGraph implements Graph {
     const kind = this.kinds.find(address.kind);
     if (!kind) return [];
     const project = this.holdingProject(kind, address.project ?? DEFAULT_PROJECT);
-    const found = this.#at(keyOf(project === address.project ? address : { ...address, project }), when);
+    const found = this.#at(keyOf({ ...address, project }), when);
     if (found.length === 0 && when === "after" && kind.facts.scope === "server")
       return this.#lookUp(kind, address.name);
     if (found.length > 0 || !kind.facts.namedServerWide) return found;

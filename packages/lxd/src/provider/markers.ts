@@ -61,7 +61,7 @@ export function knownByMarker(kind: Kind, address: Address, marker: Marker | und
 
 /** The markers that a resource keeps for others, with their addresses brought up to date. */
 export function hostedMarkers(kinds: Registry, host: Live): Marker[] {
-  const keys = Object.keys(host.body.config ?? {}).filter(isMarkerKey);
+  const keys = Object.keys(host.body.config ?? {});
   return keys.map((key) => hostedMarker(kinds, host, key)).filter((marker) => marker !== undefined);
 }
 

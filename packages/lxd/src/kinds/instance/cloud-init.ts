@@ -60,8 +60,8 @@ const SECTIONS = ["user-data", "vendor-data", "network-config"].map((name) => {
 export function* noticeHiddenCloudInit(instance: Resource): Proposals {
   const layers = [...profilesOf(instance, instance.after), instance];
   for (const { name, ids } of SECTIONS) {
-    if (!ids.some((id) => layers.some(({ after }) => after?.has(id)))) continue;
     const sources = ids.flatMap((id) => layers.filter((layer) => layer.after?.has(id)));
+    if (sources.length < 2) continue;
     const winner = sources.at(-1);
     const hidden = [...new Set(sources)].filter((source) => source !== winner);
     if (!winner || hidden.length === 0) continue;
