@@ -204,7 +204,8 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
   it.concurrent("updates an instance while one of its snapshots is renamed or deleted", async (test) => {
     const [app, proxy] = await watched(server, "backup", test);
     const version = (value: number) => container("backup", { running: false, config: { "user.value": value } });
-    const isUpdate = ({ method, url }: ProxiedRequest) => method === "PUT" && url.startsWith("/1.0/instances/backup?");
+    const isUpdate = ({ method, url }: ProxiedRequest) =>
+      method === "PATCH" && url.startsWith("/1.0/instances/backup?");
     const failure = (reason: string) => refusal(500, `Failed to write backup file: Instance snapshot record ${reason}`);
     await app.deploy(version(1));
 
@@ -216,7 +217,7 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     proxy.hook = async (request) => {
       if (!isUpdate(request)) return undefined;
       proxy.hook = undefined;
-      await server.api("PUT", request.url, request.body);
+      await server.api(request.method, request.url, request.body);
       return failure('missing for "backup/renamed"');
     };
     await app.deploy(version(3));

@@ -18,7 +18,7 @@ import {
   liveOf,
 } from "../provider/markers.js";
 import type { Graph, Resource } from "../provider/resource.js";
-import { CONTENDED, markerWrite, rewritten } from "../provider/writes.js";
+import { CONTENDED, markerWrite, requestFor, rewritten } from "../provider/writes.js";
 
 const LEDGER_DESCRIPTION = "Where lxdcdk records what it owns. No instance uses it.";
 
@@ -95,10 +95,10 @@ export class Store {
   ): Promise<void> {
     const { kind } = resource;
     const own = kind.facts.markerHost
-      ? []
+      ? writes
       : [...this.#readdressed(live, marker), ...writes, markerWrite(MARKER_KEY, marker)];
-    const body = kind.api && rewritten(live.body, kind.facts.markerHost ? writes : own);
-    if (body) await kind.api?.write(this.client, live.address, body, etag);
+    const body = kind.api && rewritten(live.body, own);
+    if (body) await requestFor(apiOf(kind), own)(this.client, live.address, body, etag);
     if (kind.facts.markerHost) await this.writeHostedMarker(resource, marker);
   }
 
@@ -175,8 +175,9 @@ export class Store {
       });
     }
     const isEmptyLedger = isLedger(host) && Object.keys({ ...body.config, ...body.devices }).length === 0;
-    await (isEmptyLedger ? client.write("DELETE", api.url(host)) : api.write(client, host, body, stored.etag));
+    if (isEmptyLedger) return client.write("DELETE", api.url(host));
+    await requestFor(api, writes)(client, host, body, stored.etag);
     // Other stacks write the ledger too, and the server accepts two writes with one ETag if they arrive together.
-    if (isLedger(host) && !isEmptyLedger) await this.#sendToHost(host, writes);
+    if (isLedger(host)) await this.#sendToHost(host, writes);
   }
 }

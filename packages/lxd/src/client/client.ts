@@ -76,9 +76,9 @@ export class Client {
     body?: unknown,
     { etag, onProgress }: WriteOptions = {},
   ): Promise<T> {
-    // The server may have saved the change before it failed on a snapshot, and only a PUT is safe to send twice.
+    // The server may have saved the change before it failed on a snapshot, and only an update is safe to send twice.
     const when = (error: unknown): boolean =>
-      DISTURBED.when(error) || (method === "PUT" && hasCode(error, "snapshot-changing"));
+      DISTURBED.when(error) || (["PUT", "PATCH"].includes(method) && hasCode(error, "snapshot-changing"));
     return retry({ ...DISTURBED, when }, () => this.complete(jsonRequest(method, path, body, etag), onProgress));
   }
 

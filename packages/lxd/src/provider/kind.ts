@@ -75,6 +75,8 @@ export interface Api {
   lookUp?(client: Client, address: Address): Promise<Body | undefined>;
   read(client: Client, address: Address): Promise<{ value: Body; etag: string | undefined } | undefined>;
   write(client: Client, address: Address, body: Body, etag: string | undefined): Promise<void>;
+  /** A faster `write`, for a body in which config keys are set and nothing else has changed. */
+  readonly patch?: Api["write"];
   /** Creates the job's resource. */
   post(job: Job, body: Body): Promise<void>;
 }

@@ -4,6 +4,7 @@ import type { Address } from "../model/address.js";
 import type { Body } from "../model/body.js";
 import {
   configField,
+  configKeyOf,
   type FieldWrite,
   flatten,
   orUnset,
@@ -15,6 +16,7 @@ import {
 import type { Live } from "../model/live.js";
 import { formatMarker, MARKER_LIMIT, type Marker } from "../model/marker.js";
 import type { Job } from "./job.js";
+import type { Api } from "./kind.js";
 import { liveOf } from "./markers.js";
 
 // Turning writes to fields into requests.
@@ -33,6 +35,12 @@ export function rewritten(body: Body, writes: readonly FieldWrite[]): Body | und
   if (writes.every(({ id, after }) => sameValue(fields.get(id), after))) return undefined;
   const normalized = writes.map(({ id, after }) => ({ id, after: pathOf(id).length > 1 ? orUnset(after) : after }));
   return { ...(body.devices && { devices: {} }), ...(unflatten(withWrites(fields, normalized)) as Body) };
+}
+
+/** The request that stores a body which `rewritten` has made from these writes. */
+export function requestFor({ write, patch = write }: Api, writes: readonly FieldWrite[]): Api["write"] {
+  const setsKey = ({ id, after }: FieldWrite): boolean => configKeyOf(id) !== undefined && orUnset(after) !== undefined;
+  return writes.every(setsKey) ? patch : write;
 }
 
 export function markerWrite(key: string, marker: Marker | undefined): FieldWrite {

@@ -7,7 +7,7 @@ import type { Job } from "../../provider/job.js";
 import type { Layer, Report } from "../../provider/kind.js";
 import type { Proposals } from "../../provider/proposal.js";
 import { type DesiredResource, isDesired, isKept, isNew, type Resource } from "../../provider/resource.js";
-import { restKind } from "../../provider/rest.js";
+import { type RestKind, restKind } from "../../provider/rest.js";
 import { originalReferences } from "../storage/original.js";
 import { addressesOf, INSTANCE_ATTRIBUTES } from "./addresses.js";
 import { awaitAgent } from "./agent.js";
@@ -29,12 +29,16 @@ import { EXISTING_INSTANCE_RULES, recheckInstance, restartAsItIs } from "./revie
 import { applyDeviceOverrides, awaitedBy, hasNeverRun, isUp, profilesOf, refOf, willRun } from "./state.js";
 import { updateInstance } from "./update.js";
 
-export const instance = restKind(CATALOG.instance, {
+export const instance: RestKind = restKind(CATALOG.instance, {
   noun: (fields) => (fields?.get("type") === "virtual-machine" ? "virtual machine" : "container"),
   // A new `target` becomes a move, which a rebuild in place cannot include.
   fixed: ["type", "target"],
   impacts: null,
   schema: { normalize, ignored: ignoredCloudInit, storedAs: isSameCloudConfig },
+  api: {
+    // For a PUT, the server records an operation, which must then be waited for. It answers a PATCH when it is done.
+    patch: (client, address, body, etag) => client.write("PATCH", instance.api.url(address), body, { etag }),
+  },
   references: {
     of(spec, desired) {
       const manifest = desired?.manifest;
