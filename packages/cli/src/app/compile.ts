@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { createRequire, isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
 // tsx takes longer to start than the rest of a small plan. So an app that imports only its own TypeScript, lxdcdk and
@@ -76,12 +77,24 @@ export async function compileAhead(entry: string): Promise<CompiledApp | undefin
   };
 
   const url = add(entry);
+  await loadFramework(entry);
   let isWhole = true;
   for (const job of jobs) isWhole = (await job) && isWhole;
   await stop();
   if (!isWhole) return void remove();
   process.setSourceMapsEnabled(true);
   return { url, remove };
+}
+
+/** Loads the app's copy of lxdcdk while esbuild works in its own process. */
+async function loadFramework(entry: string): Promise<void> {
+  // The request to esbuild is written in this turn of the event loop.
+  await setImmediate();
+  try {
+    createRequire(realpathSync(entry))("lxdcdk");
+  } catch {
+    // The app's own import reports the failure.
+  }
 }
 
 /** Puts the name of each source file in place of its compiled file, in a message of Node's. */

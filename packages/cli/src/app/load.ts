@@ -22,7 +22,7 @@ export interface LoadOptions extends GlobalOptions {
   readonly strict?: boolean;
   /** A plan follows, which checks keys against the server itself. */
   readonly isPlanned?: boolean;
-  /** The app is compiled at once, but runs only after this. */
+  /** The app is compiled and run only after this. */
   readonly headStart?: Promise<unknown>;
   /** Gets the URL of each module that tsx loads, which is read in another thread. */
   readonly onImport?: (url: string) => void;
@@ -62,7 +62,8 @@ async function runApp(file: string, options: LoadOptions): Promise<LoadedApp> {
   const { context: defaults = {} } = readSettings();
   const context = { ...defaults, ...flags };
   reserveStdout();
-  const [compiled] = await Promise.all([compileAhead(file), headStart]);
+  await headStart;
+  const compiled = await compileAhead(file);
   if (!compiled) await enableTypeScript(onImport);
   // A top-level `await` that is slow cannot be told from one that never ends while a timer or a connection is open.
   const message = `The app is still running after ${REMINDER_SECONDS} seconds. Nothing is planned until it ends.`;

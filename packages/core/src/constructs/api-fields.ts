@@ -1,8 +1,7 @@
 import * as z from "zod/mini";
 import type { KindFacts } from "../catalog/index.js";
-import { isToken } from "../manifest/index.js";
+import { isPlainObject, isToken } from "../manifest/index.js";
 import { didYouMean } from "../manifest/suggest.js";
-import { isPlainObject } from "../synth/values.js";
 import type { ResourceBuilder } from "./builder.js";
 import type { Shape } from "./props.js";
 import { checkProps, objectOf, satisfying } from "./props.js";

@@ -1,13 +1,12 @@
 import { Construct } from "constructs";
 import { STACK_NAME } from "../catalog/index.js";
 import type { Manifest } from "../manifest/index.js";
-import { currentHandoff, LxdcdkError } from "../manifest/index.js";
+import { currentHandoff, isPlainObject, LxdcdkError } from "../manifest/index.js";
 import { watchDirectRun } from "../synth/direct-run.js";
 import { METADATA } from "../synth/protocol.js";
 import { issueReceipt } from "../synth/receipt.js";
 import { captureTrace, sourceLine } from "../synth/source.js";
 import { synthesize } from "../synth/synthesize.js";
-import { isPlainObject } from "../synth/values.js";
 import { writeSynthesis } from "../synth/write.js";
 import { brand, hasBrand } from "./component.js";
 import { watchContext } from "./context.js";

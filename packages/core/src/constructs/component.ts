@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { Construct, type IConstruct } from "constructs";
 import { type NameRule, PATH_SEGMENT } from "../catalog/index.js";
-import { currentHandoff, LxdcdkError, MANIFEST_LIMITS, receiptOf } from "../manifest/index.js";
+import { currentHandoff, isPlainObject, LxdcdkError, MANIFEST_LIMITS, receiptOf } from "../manifest/index.js";
 import type { Trace } from "../synth/source.js";
 import { captureTrace, sourceLine, sourceOf, TRACE } from "../synth/source.js";
 import { hasToken } from "../synth/tokens.js";
-import { describeValue, isPlainObject } from "../synth/values.js";
+import { describeValue } from "../synth/values.js";
 
 /** The base of lxdcdk's constructs below the app. It remembers the line of the user's code that made it. */
 export abstract class Component extends Construct {

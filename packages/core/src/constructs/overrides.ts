@@ -1,8 +1,8 @@
 import * as z from "zod/mini";
 import type { Spec, Text } from "../manifest/index.js";
-import { isToken } from "../manifest/index.js";
+import { isPlainObject, isToken } from "../manifest/index.js";
 import { hasToken } from "../synth/tokens.js";
-import { describeValue, isPlainObject } from "../synth/values.js";
+import { describeValue } from "../synth/values.js";
 import type { ApiLists } from "./api-fields.js";
 import { apiText, checkEntries, checkField } from "./api-fields.js";
 import type { ResourceBuilder } from "./builder.js";

@@ -1,22 +1,18 @@
 import { Construct } from "constructs";
 import * as z from "zod/mini";
 import type { Problem } from "../manifest/index.js";
+import { fits, isPlainObject } from "../manifest/index.js";
 import { didYouMean } from "../manifest/suggest.js";
 import { hasToken } from "../synth/tokens.js";
-import { describeValue, isPlainObject } from "../synth/values.js";
+import { describeValue } from "../synth/values.js";
 
 /** The schema of each property. */
 export type Shape = Readonly<Record<string, z.ZodMiniType>>;
 
-/** The required properties of each schema that `objectOf` made. */
-const REQUIRED = new WeakMap<z.ZodMiniType, readonly string[]>();
-
 /** An object with the given properties and no others. Those in `required` must be present. */
 export function objectOf(optional: Shape, required: Shape = {}): z.ZodMiniType {
   const shape = Object.fromEntries(Object.entries(optional).map(([key, schema]) => [key, z.optional(schema)]));
-  const schema = z.strictObject({ ...shape, ...required });
-  REQUIRED.set(schema, Object.keys(required));
-  return schema;
+  return z.strictObject({ ...shape, ...required });
 }
 
 /** A schema for any value that passes a test. `expected` completes "Expected …". */
@@ -105,15 +101,6 @@ export function checkProps(schema: z.ZodMiniType, props: unknown): PropsProblem[
     return [{ field: path.join(".") || undefined, message, unusable: String(path[0] ?? "") }];
   };
   return schema.safeParse(props, { error, reportInput: true }).error?.issues.flatMap((it) => describe(it, [])) ?? [];
-}
-
-/** Looks only at the properties that were given, which are usually few of those that a construct has. */
-function fits(schema: z.ZodMiniType, props: unknown): boolean {
-  const required = REQUIRED.get(schema);
-  if (!required || !isPlainObject(props)) return z.validate(schema, props);
-  const { shape } = schema as z.ZodMiniObject;
-  const fitsKey = (key: string): boolean => Object.hasOwn(shape, key) && fits(shape[key] as z.ZodMiniType, props[key]);
-  return Object.keys(props).every(fitsKey) && required.every((key) => Object.hasOwn(props, key));
 }
 
 type Issue = z.core.$ZodIssue;

@@ -1,4 +1,5 @@
 export * from "./evaluate.js";
+export * from "./fits.js";
 export * from "./globs.js";
 export * from "./graph.js";
 export * from "./handoff.js";

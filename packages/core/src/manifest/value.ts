@@ -47,6 +47,13 @@ export function isToken(value: unknown): value is Token {
   return typeof value === "object" && value !== null && "$token" in value;
 }
 
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+  // Some test runners have an Object.prototype of their own.
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
 const tokenSchema: z.ZodMiniType<Token> = z.discriminatedUnion("$token", [
   z.strictObject({
     $token: z.literal("attribute"),

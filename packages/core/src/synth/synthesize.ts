@@ -1,6 +1,7 @@
 import type { IConstruct, MetadataEntry } from "constructs";
 import {
   canonicalManifest,
+  fits,
   LxdcdkError,
   type Manifest,
   manifestSchema,
@@ -82,6 +83,7 @@ function collectAnnotations(construct: IConstruct, collector: Collector, lasting
 
 /** Properties were checked one by one, but an override can put anything anywhere. */
 function checkSchema(manifest: Manifest, report: (path: string, problem: Problem) => void): void {
+  if (fits(manifestSchema, manifest)) return;
   for (const issue of manifestSchema.safeParse(manifest).error?.issues ?? []) {
     const [, stackIndex, section, index, ...field] = issue.path;
     const stack = manifest.stacks[Number(stackIndex)];

@@ -1,5 +1,5 @@
 import { Construct } from "constructs";
-import { isToken, MANIFEST_LIMITS, type Text, textSchema, type Value } from "../manifest/index.js";
+import { isPlainObject, isToken, MANIFEST_LIMITS, type Text, textSchema, type Value } from "../manifest/index.js";
 import { hasToken, parseText } from "./tokens.js";
 
 /** Called for each part of a value that cannot go into a manifest. */
@@ -45,13 +45,6 @@ export function resolveValue(value: unknown, report: ReportError, ancestors: rea
     return Object.fromEntries(entries.map(([key, item]) => [key, resolveValue(item, report, inner)]));
   }
   return null;
-}
-
-export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== "object" || value === null) return false;
-  // Some test runners have an Object.prototype of their own.
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 /** A few words for a value in a message. */

@@ -24,6 +24,14 @@ export function closureOf<Item>(start: Iterable<Item>, next: (item: Item) => Ite
   return reached;
 }
 
+/**
+ * `{ ...one, ...other }`, for code that runs for every resource. If `other` adds a key, V8 gives each result of that
+ * spread a hidden class of its own, which slows down all code that reads it.
+ */
+export function merged<One extends object, Other extends object>(one: One, other: Other): One & Other {
+  return Object.assign({}, one, other);
+}
+
 /** Caches a function's result for each object. */
 export function oncePer<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
   const results = new WeakMap<Key, Result>();

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { TopLevelField } from "@lxdcdk/core/catalog";
-import type { Json, Spec, Value } from "@lxdcdk/core/manifest";
+import { isPlainObject, type Json, type Spec, type Value } from "@lxdcdk/core/manifest";
 import type { Body } from "./body.js";
+import { merged } from "./collections.js";
 
 type ConfigId = `config ${string}`;
 /** `devices NAME KEY`. No device name has a space in it. */
@@ -94,7 +95,7 @@ export function unflatten(fields: Fields): Spec {
     else devices[device] = Object.assign(devices[device] ?? Object.create(null), { [pathOf(id)[2] ?? ""]: value });
   });
   const hasDevices = Object.keys(devices).length > 0;
-  return { ...rest, config, ...(hasDevices && { devices }) } as Spec;
+  return merged(rest, hasDevices ? { config, devices } : { config }) as Spec;
 }
 
 /** Turns an empty value into `undefined`, since the servers treat an empty field as an absent one. */
@@ -106,6 +107,19 @@ export function orUnset<T>(value: T): T | undefined {
 export function sameValue(one: unknown, other: unknown): boolean {
   return one === other || isDeepStrictEqual(orUnset(one), orUnset(other));
 }
+
+/** Whether two pieces of plain data would be the same in JSON, apart from the order of keys and these top-level keys. */
+export function sameData(one: unknown, other: unknown, ignored: readonly string[] = []): boolean {
+  if (one === other) return true;
+  if (Array.isArray(one) && Array.isArray(other))
+    return one.length === other.length && one.every((item, index) => sameData(item, other[index]));
+  if (!isPlainObject(one) || !isPlainObject(other)) return false;
+  const agrees = (key: string): boolean => ignored.includes(key) || sameData(ownValue(one, key), ownValue(other, key));
+  return Object.keys(one).every(agrees) && Object.keys(other).every((key) => Object.hasOwn(one, key) || agrees(key));
+}
+
+const ownValue = (data: Record<string, unknown>, key: string): unknown =>
+  Object.hasOwn(data, key) ? data[key] : undefined;
 
 export function withWrites(fields: Fields, writes: Iterable<FieldWrite>): Map<FieldId, Value> {
   const changed = new Map(fields);

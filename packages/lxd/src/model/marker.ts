@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import {
   COMMAND_IMPACTS,
+  fits,
   isDeeperThan,
   type Json,
   type Lifecycle,
@@ -15,7 +16,7 @@ import * as z from "zod/mini";
 import { type Address, keyOf, sameAddress } from "./address.js";
 import type { Body } from "./body.js";
 import { type Command, commandSchema, type RecordedCommands, recordedCommandsSchema } from "./command.js";
-import { type FieldId, type Fields, isServerKey, looksLikeCredential } from "./fields.js";
+import { type FieldId, type Fields, isServerKey, looksLikeCredential, sameData } from "./fields.js";
 
 export const MARKER_KEY = "user.lxdcdk";
 export const MARKER_VERSION = 1;
@@ -182,21 +183,17 @@ const markerSchema: z.ZodMiniType<Marker> = z.object({
   rollback: optionalText,
 });
 
-/** A compiled schema reads a marker several times faster, but compiling it takes as long as reading this many. */
-const COMPILE_AFTER = 150;
-const reader = { schema: markerSchema, uses: 0 };
-
 /** Gives `undefined` for anything but a marker of a known version. */
 export function parseMarker(stored: string | undefined): Marker | undefined {
-  if (++reader.uses === COMPILE_AFTER) reader.schema = z.compile(markerSchema);
-  return parseAs(reader.schema, stored);
+  return parseAs(markerSchema, stored);
 }
 
 /** Reads JSON from a config key. Anything that does not fit the schema gives `undefined`. */
 export function parseAs<Parsed>(schema: z.ZodMiniType<Parsed>, stored: string | undefined): Parsed | undefined {
   if (stored === undefined || stored.length > MARKER_LIMIT) return undefined;
   try {
-    return schema.safeParse(JSON.parse(stored)).data;
+    const data: unknown = JSON.parse(stored);
+    return fits(schema, data) ? (data as Parsed) : schema.safeParse(data).data;
   } catch {
     return undefined;
   }
@@ -223,20 +220,16 @@ const HOSTED_KEY = /^user\.lxdcdk\.[\da-f]{16}$/;
 
 /** A marker as it is stored. Keys are sorted, so that equal markers give equal text. */
 export function formatMarker(marker: Marker): string {
-  return canonical(marker);
+  return JSON.stringify(sortKeys(marker));
 }
 
-const canonical = (data: unknown): string => JSON.stringify(sortKeys(data));
 /** The parts of a marker that record the state of the server, not the code. */
 const STATE_KEYS: readonly string[] = ["at", "unfinished", "awaitingRestart", "rollback"];
 
 /** Whether two markers agree on all that comes from the code. */
 export function markersAgree(one: Marker | undefined, other: Marker | undefined): boolean {
   if (!one || !other) return one === other;
-  const keys = [...Object.keys(one), ...Object.keys(other).filter((key) => !(key in one))] as (keyof Marker)[];
-  return keys.every(
-    (key) => one[key] === other[key] || STATE_KEYS.includes(key) || canonical(one[key]) === canonical(other[key]),
-  );
+  return sameData(one, other, STATE_KEYS);
 }
 
 /** The marker in a resource's own config, unless it came there with a copy. */
@@ -244,7 +237,7 @@ export function ownMarker(stored: string | undefined, address: Address): Marker 
   const marker = parseMarker(stored);
   // A parent may be renamed, and copying one never copies the resources in it.
   const isHere = (at: Address | undefined): boolean =>
-    at !== undefined && sameAddress({ ...at, parent: address.parent }, address);
+    at !== undefined && sameAddress(at.parent === address.parent ? at : { ...at, parent: address.parent }, address);
   return marker && (isHere(marker.at) || isHere(marker.unfinished?.movingTo)) ? marker : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { inputsOf, type Json, type Value } from "@lxdcdk/core/manifest";
-import { deviceOf, type FieldId, labelOf, NO_FIELDS, orUnset, pathOf, sameValue } from "../model/fields.js";
+import { deviceOf, type FieldId, labelOf, NO_FIELDS, orUnset, pathOf, sameData, sameValue } from "../model/fields.js";
 import { checksum, type Marker, SECRET } from "../model/marker.js";
 import { isBuiltIn, type Kind } from "../provider/kind.js";
 import { type Desired, type Edit, keepsSecretAt, type Resource } from "../provider/resource.js";
@@ -50,7 +50,8 @@ export function initialEdits(draft: Draft, { fields }: Desired): Edit[] {
 export function compareField(draft: Draft, id: FieldId, wanted: Value, checksums: Checksums): Edit | undefined {
   const { kind, graph } = draft;
   const actual = draft.before?.get(id);
-  if (wanted === actual && isReported(kind, id)) return undefined;
+  const isStored = wanted === actual || (sameData(wanted, actual) && inputsOf(wanted).length === 0);
+  if (isStored && isReported(kind, id)) return undefined;
   const sum = checksumOf(draft, id, wanted);
   const codeChanged = checksums[id] !== sum;
   if (!isReported(kind, id)) {

@@ -1,4 +1,4 @@
-import { append } from "../model/collections.js";
+import { append, merged } from "../model/collections.js";
 import type { FieldId } from "../model/fields.js";
 import { type Action, isWorse } from "../model/impact.js";
 import { type Interim, type Proposal, type Rule, SETTINGS, type Wait } from "../provider/proposal.js";
@@ -18,7 +18,7 @@ export interface Draft extends Mutable<Resource> {
   /** For each part of `pendingRestart`, the changes that store it. `undefined` stands for an earlier deploy. */
   pendingCauses?: Map<string, (Resource | undefined)[]>;
   /** The live fields that are no change, and why. */
-  readonly masked: { readonly id: FieldId; readonly source: string }[];
+  masked?: ReadonlyMap<FieldId, string>;
   needsAdoption?: true;
   liftsProtection?: true;
 }
@@ -74,7 +74,7 @@ function accept(draft: Draft, proposal: Proposal, reviewed: Resource): void {
   if (note !== undefined) draft.notes.push(note);
   if (impact && isWorse(impact, draft.impact)) draft.impact = impact;
   if (desired) draft.desired &&= { ...draft.desired, ...desired };
-  if (marker || proposal.address) draft.marker &&= { ...draft.marker, ...marker, at: draft.address };
+  if (marker || proposal.address) draft.marker &&= { ...merged(draft.marker, marker ?? {}), at: draft.address };
   if (pin) graph.pin(draft, pin);
   if (reach) draft.reaches.push(reach);
   if (waitsFor) draft.waitsFor.push(waitsFor);

@@ -72,7 +72,7 @@ export class ResourceGraph implements Graph {
       notes: [],
       reaches: [],
       pendingRestart: [],
-      masked: [],
+      masked: undefined,
     };
     this.resources.push(draft);
     append(this.#byKind, kind.name, draft);

@@ -93,7 +93,7 @@ class Comparison {
 
     draft.edits = [...this.edits.values()];
     draft.after = draft.edits.length > 0 ? withWrites(before, draft.edits) : before;
-    for (const [id, source] of this.masked) draft.masked.push({ id, source });
+    draft.masked = this.masked;
     const baseline = this.baseline.size > 0 ? Object.fromEntries(this.baseline) : undefined;
     return { baseline, spelledOut: this.spelledOut };
   }

@@ -175,7 +175,7 @@ function instanceOf(context: PlanContext, draft: Resource): Pick<Reach, "project
 }
 
 export function maskedFieldsOf(draft: Draft): MaskedField[] {
-  return draft.masked.map(({ id, source }) => {
+  return [...(draft.masked ?? [])].map(([id, source]) => {
     const checksums = [draft.live?.marker, draft.marker].map((marker) => marker?.declared[id]);
     const value = draft.before?.get(id) as Json;
     const isHidden =

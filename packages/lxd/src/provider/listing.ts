@@ -1,6 +1,7 @@
 import { apiPath, type Client, hasCode, retry, unlessCode, unlessMissing } from "../client/index.js";
 import { type Address, DEFAULT_PROJECT } from "../model/address.js";
 import { type Body, bodiesBy } from "../model/body.js";
+import { merged } from "../model/collections.js";
 import { isOn } from "../model/fields.js";
 import { apiOf, type Found, featureOf, type Kind, type Listing } from "./kind.js";
 
@@ -19,14 +20,10 @@ export async function listEverywhere(kind: Kind, listing: Listing): Promise<Foun
 
   const lists = (await listRequestsOf(kind, listing)).map(async ({ place, query }) => {
     const path = pathOf({ place, query });
-    return (await (path === early?.path ? early.bodies : read(path))).map((body) => ({
-      address: {
-        ...place,
-        ...(query["all-projects"] && { project: body.project }),
-        name: String(body[nameField]),
-      },
-      body,
-    }));
+    return (await (path === early?.path ? early.bodies : read(path))).map((body) => {
+      const name = String(body[nameField]);
+      return { address: merged(place, query["all-projects"] ? { project: body.project, name } : { name }), body };
+    });
   });
   return (await Promise.all(lists)).flat();
 }

@@ -1,8 +1,8 @@
 import type { Construct } from "constructs";
 import { CATALOG } from "../../catalog/index.js";
 import type { Json, Value } from "../../manifest/index.js";
+import { isPlainObject } from "../../manifest/index.js";
 import { hasToken } from "../../synth/tokens.js";
-import { isPlainObject } from "../../synth/values.js";
 import { Keys, type ResourceBuilder } from "../builder.js";
 import { defineKind } from "../definition.js";
 import { checkProps, fixedText, flag, keyValues, objectOf, recordOf, satisfying, text } from "../props.js";
