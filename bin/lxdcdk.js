@@ -1,4 +1,3 @@
 #!/usr/bin/env node
-import { createRequire } from "node:module";
-
-createRequire(import.meta.url)("../dist/launch.cjs");
+// This folder is CommonJS, which Node starts sooner than an ES module.
+require("../dist/launch.cjs");

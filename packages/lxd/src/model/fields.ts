@@ -109,17 +109,19 @@ export function sameValue(one: unknown, other: unknown): boolean {
 }
 
 /** Whether two pieces of plain data would be the same in JSON, apart from the order of keys and these top-level keys. */
-export function sameData(one: unknown, other: unknown, ignored: readonly string[] = []): boolean {
+export function sameData(one: unknown, other: unknown, ignored?: readonly string[]): boolean {
   if (one === other) return true;
   if (Array.isArray(one) && Array.isArray(other))
     return one.length === other.length && one.every((item, index) => sameData(item, other[index]));
   if (!isPlainObject(one) || !isPlainObject(other)) return false;
-  const agrees = (key: string): boolean => ignored.includes(key) || sameData(ownValue(one, key), ownValue(other, key));
-  return Object.keys(one).every(agrees) && Object.keys(other).every((key) => Object.hasOwn(one, key) || agrees(key));
+  for (const key in one) {
+    if (!sameData(one[key], Object.hasOwn(other, key) ? other[key] : undefined) && !ignored?.includes(key))
+      return false;
+  }
+  for (const key in other)
+    if (!Object.hasOwn(one, key) && other[key] !== undefined && !ignored?.includes(key)) return false;
+  return true;
 }
-
-const ownValue = (data: Record<string, unknown>, key: string): unknown =>
-  Object.hasOwn(data, key) ? data[key] : undefined;
 
 export function withWrites(fields: Fields, writes: Iterable<FieldWrite>): Map<FieldId, Value> {
   const changed = new Map(fields);

@@ -55,10 +55,13 @@ export function cloudInitDemand(instance: Resource): { onChange: "restart" | "re
 const SECTIONS = ["user-data", "vendor-data", "network-config"].map((name) => {
   return { name, ids: [`user.${name}`, `cloud-init.${name}`].map(configField) };
 });
+const SECTION_IDS = SECTIONS.flatMap(({ ids }) => ids);
 
 /** The server does not merge cloud-init data: the last layer's value is the only one that the guest sees. */
 export function* noticeHiddenCloudInit(instance: Resource): Proposals {
-  const layers = [...profilesOf(instance, instance.after), instance];
+  const hasData = ({ after }: Resource): boolean => SECTION_IDS.some((id) => after?.has(id));
+  const layers = [...profilesOf(instance, instance.after), instance].filter(hasData);
+  if (layers.length < 2) return;
   for (const { name, ids } of SECTIONS) {
     const sources = ids.flatMap((id) => layers.filter((layer) => layer.after?.has(id)));
     if (sources.length < 2) continue;
