@@ -43,6 +43,8 @@ usually("lxd").describeServers("exec", (server) => {
   it("says where -- belongs, if it took a flag of the command for its own", async () => {
     const { code, stderr } = await folder.run("exec", "shop/db", "sh", "-c", "true");
     expect([code, stderr]).toEqual([1, expect.stringContaining("put -- before the command")]);
+    expect((await folder.run("exec", "shop/db", "--", "true", "--user", "x")).code).toBe(0);
+    expect((await folder.run("exec", "--user", "x", "shop/db", "--", "true")).stderr).not.toContain("put --");
   });
 
   it("passes bytes through unchanged, also where there is no app", () => {
@@ -200,15 +202,18 @@ describeOneServer("incus", "the inner loop", (server) => {
     const declared = `
       const base = new Profile(stack, "base", { limits: { cpu: 1 } });
       const box = new Container(stack, "box", { image: "busybox", profiles: ["default", base] });
-      new GuestFile(box, "motd", { path: "/motd", content: "hello" });`;
+      new GuestFile(box, "motd", { path: "/motd", content: "hello", owner: "root" });`;
     const folder = cli.folder({ "main.ts": app(declared, `"edited"`) }, server.sandbox.env);
     expect(await folder.run("deploy", "--yes")).toMatchObject({ code: 0 });
     await server.cli("profile", "set", "base", "limits.cpu=2");
     await server.cli("config", "set", "box", "limits.memory=80MiB");
     await server.sh("box", `printf 'by \`hand\` \${x}' >/motd`);
+    await server.sh("box", "echo app:x:1234:1234::/:/bin/sh >>/etc/passwd && chown 1234:77 /motd");
 
     const { stdout, stderr } = await folder.run("import", "--only", "edited/*");
     expect(stderr).toMatch(/edited\/box\b.*differs from the code in limits.memory/s);
+    expect(stderr).toMatch(/edited\/box\/motd\b.*differs from the code in content, gid, owner/s);
+    expect(stdout).toMatch(/owner: "app",\s+gid: 77/);
     folder.write("main.ts", app(stdout.replace("(scope,", '(stack.node.findChild("box"),'), `"edited"`));
     const planned = await folder.run("plan", "--json");
     expect(planned.code, stdout + planned.stderr).toBe(0);

@@ -18,6 +18,8 @@ export function define(command: Command): void {
     .requiredOption("--to <folder>", "a new or empty folder")
     .option("--only <path>", "only this construct path or glob, and the volumes that it mounts (repeatable)", addPath)
     .action((stacks: string[]) => backup(stacks, command.optsWithGlobals()));
+  // A backup asks nothing. It still takes the flag, since scripts pass it.
+  command.options.find(({ long }) => long === "--yes")?.hideHelp();
 }
 
 function backup(names: string[], options: BackupOptions): Promise<void> {

@@ -1,5 +1,5 @@
 import { LxdcdkError, type Problem } from "@lxdcdk/core/manifest";
-import { modeText } from "../kinds/guest/permissions.js";
+import { accountsQuery, modeText } from "../kinds/guest/permissions.js";
 import { pathQuery } from "../kinds/guest/reading.js";
 import { refOf } from "../kinds/instance/state.js";
 import { type FieldId, idsIn, labelOf, pathOf, sameValue } from "../model/fields.js";
@@ -68,11 +68,19 @@ function asItIs(resource: Resource, marker: Marker): Chosen | string {
 function fileAsItIs(resource: Resource, marker: Marker): Chosen | string {
   const { graph, address } = resource;
   if (marker.declared.content === SECRET) return "it holds a secret";
-  const found = graph.query(pathQuery(refOf({ ...address, name: address.parent ?? "" }), address.name, { sizes: [] }));
+  const instance = refOf({ ...address, name: address.parent ?? "" });
+  const found = graph.query(pathQuery(instance, address.name, { sizes: [] }));
   const [entry, content] = [found?.entry, found?.content?.text];
   if (!entry || content === undefined) return found?.failure ?? "it is missing, large or not text";
   const { uid, gid } = entry;
   const mode = modeText(entry.mode);
+  // An owner or a group that the code gives by name stays a name, if the guest has one for the id.
+  const nameOf = (field: "owner" | "group", id: number): string | undefined => {
+    const accounts = field in marker.declared ? graph.query(accountsQuery(instance)) : undefined;
+    const names = [...(accounts?.[field] ?? [])].flatMap(([name, its]) => (its === id ? name : []));
+    return names.find((name) => checksum(name) === marker.declared[field]) ?? names[0];
+  };
+  const [owner, group] = [nameOf("owner", uid), nameOf("group", gid)];
   const props: Form["props"] = ({ left, writer }) => {
     left.clear();
     const text = writer.conceal("content", "content", content) ?? content;
@@ -80,12 +88,14 @@ function fileAsItIs(resource: Resource, marker: Marker): Chosen | string {
       path: address.name,
       content: text,
       mode,
-      uid: uid || undefined,
-      gid: gid || undefined,
+      ...(owner === undefined ? { uid: uid || undefined } : { owner }),
+      ...(group === undefined ? { gid: gid || undefined } : { group }),
       ...marker.lifecycle,
     };
   };
-  const compared = Object.entries({ content, mode, uid, gid }).filter(([id]) => id in marker.declared);
+  const compared = Object.entries({ content, mode, uid, gid, owner: owner ?? uid, group: group ?? gid }).filter(
+    ([id]) => id in marker.declared,
+  );
   return { resource, form: { nameless: true, props }, fields: new Map(compared as [FieldId, string | number][]) };
 }
 
