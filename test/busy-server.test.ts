@@ -201,6 +201,29 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     expect([...seen]).toContain("DELETE /1.0/profiles/locked2?project=default");
   });
 
+  it.concurrent("sets an instance's keys in one request, and leaves the rest of it as it is", async (test) => {
+    const [app, proxy] = await watched(server, "patched", test);
+    const props = { running: false, description: "kept", devices: { gone: { type: "none" } } } as const;
+    const requestsOf = async (more: object) => {
+      proxy.reset();
+      await app.deploy(container("patched", { ...props, ...more }));
+      return proxy.writes.map(({ method }) => method);
+    };
+    await requestsOf({ config: { "user.a": "1" } });
+    const { config, devices, profiles } = await instanceOn(server, "patched");
+
+    expect(await requestsOf({ config: { "user.a": "2", "user.b": "1" } })).toEqual(["PATCH"]);
+    expect(await instanceOn(server, "patched")).toMatchObject({
+      ...{ description: "kept", devices, profiles },
+      config: { ...config, "user.a": "2", "user.b": "1", "user.lxdcdk": expect.stringContaining("user.b") },
+    });
+    // A PATCH would keep what its body leaves out.
+    expect(await requestsOf({ config: { "user.a": "3" } })).toEqual(["PUT"]);
+    expect(await requestsOf({ config: { "user.a": "4" }, devices: {} })).toEqual(["PUT"]);
+    const last = await instanceOn(server, "patched");
+    expect([last.config["user.b"], last.devices]).toEqual([undefined, {}]);
+  });
+
   it.concurrent("updates an instance while one of its snapshots is renamed or deleted", async (test) => {
     const [app, proxy] = await watched(server, "backup", test);
     const version = (value: number) => container("backup", { running: false, config: { "user.value": value } });

@@ -1,7 +1,17 @@
+import { sortKeys } from "@lxdcdk/core/manifest";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { Body } from "../src/model/body.js";
-import { configField, deviceField, flatten, idOf, pathOf, sameValue, unflatten } from "../src/model/fields.js";
+import {
+  configField,
+  deviceField,
+  flatten,
+  idOf,
+  pathOf,
+  sameData,
+  sameValue,
+  unflatten,
+} from "../src/model/fields.js";
 import { rewritten } from "../src/provider/writes.js";
 import { SEEDED } from "./planning.js";
 
@@ -34,6 +44,29 @@ describe("fields", () => {
     for (const empty of ["", null, false, []]) expect(sameValue(empty, undefined)).toBe(true);
     for (const set of ["false", "0", " ", [""]]) expect(sameValue(set, undefined)).toBe(false);
     expect(sameValue(["a", "b"], ["b", "a"])).toBe(false);
+  });
+});
+
+describe("two pieces of data", () => {
+  it("are the same exactly if their JSON is, in whatever order their keys are", () => {
+    const { data } = fc.letrec((tie) => ({
+      data: fc.oneof(
+        { maxDepth: 2 },
+        fc.constantFrom("1", 1, null),
+        fc.array(tie("data"), { maxLength: 2 }),
+        fc.dictionary(
+          fc.constantFrom("0", "a", "constructor", "__proto__"),
+          fc.option(tie("data"), { nil: undefined, freq: 2 }),
+          { maxKeys: 2 },
+        ),
+      ),
+    }));
+    const textOf = (it: unknown) => JSON.stringify(sortKeys(it));
+    const check = (one: unknown, other: unknown) => {
+      expect(sameData(one, other)).toBe(textOf(one) === textOf(other));
+      expect(sameData(one, JSON.parse(textOf(one)))).toBe(true);
+    };
+    fc.assert(fc.property(data, data, check), { ...SEEDED, numRuns: 5000 });
   });
 });
 

@@ -55,6 +55,11 @@ describe("a marker", () => {
     fc.assert(fc.property(marker, fc.nat(), check), SEEDED);
   });
 
+  it("is read without the keys that this version does not know", () => {
+    const extended = { ...PLAIN, later: 1, at: { ...PLAIN.at, later: 1 }, lifecycle: { protect: true } };
+    expect(parseMarker(JSON.stringify(extended))).toStrictEqual({ ...PLAIN, lifecycle: { protect: true } });
+  });
+
   it("counts only at its own address, or at the one that it is moving to", () => {
     const check = (original: Marker, place: Address) => {
       const own = [original.at, original.unfinished?.movingTo].flatMap((at) => at ?? []);
