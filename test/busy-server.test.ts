@@ -160,7 +160,7 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     for (const [define, matches, times] of [
       [container("taken"), isChange("start"), 10],
       [container("taken", { running: false }), isChange("stop"), 10],
-      [NOTHING, ({ method }: ProxiedRequest) => method === "DELETE", 2],
+      [NOTHING, ({ method }: ProxiedRequest) => method === "DELETE", 10],
     ] as const) {
       const left = refuse(proxy, matches, busy, times);
       await app.deploy(define, ALL_CONSENT);

@@ -1,4 +1,14 @@
-import { type Container, GuestCommand, GuestFile, Network, Profile, type Stack, Volume } from "@lxdcdk/core";
+import {
+  type Container,
+  GuestCommand,
+  GuestFile,
+  InstanceSnapshot,
+  Network,
+  Profile,
+  type Stack,
+  Volume,
+  VolumeSnapshot,
+} from "@lxdcdk/core";
 import { expect, it } from "vitest";
 import { ALL_CONSENT, Deployer } from "./support/deployer.js";
 import { failuresOf, inside } from "./support/guest.js";
@@ -82,6 +92,29 @@ usually("lxd").describeServers("a server that changes between plan and apply", (
     );
     expect(failuresOf(result)).toEqual({ "children/parentnet": failed("has come to be in the network") });
     expect(await exists(server, `${forwards}/192.0.2.77`)).toBe(true);
+  });
+
+  it.concurrent("does not delete an instance or a volume of which another stack has taken a snapshot", async () => {
+    const app = deployer("pictured");
+    await app.deploy((stack) => {
+      for (const name of ["pictured", "unpictured"]) container(name, { running: false })(stack);
+      new Volume(stack, "picturedvol", { pool: "default", removalPolicy: "delete" });
+    });
+    const takeSnapshots = (stack: Stack) => {
+      new InstanceSnapshot(stack, "one", { instance: "pictured" });
+      new VolumeSnapshot(stack, "two", { volume: Volume.fromName("default", "picturedvol") });
+    };
+    const result = await app.attemptAfter(
+      () => {},
+      () => deployer("other").deploy(takeSnapshots),
+      ALL_CONSENT,
+    );
+    expect(failuresOf(result)).toEqual({
+      "pictured/pictured": failed("has come to be in the container"),
+      "pictured/picturedvol": failed("has come to be in the volume"),
+    });
+    expect(await exists(server, "/1.0/instances/pictured/snapshots/one")).toBe(true);
+    expect(await exists(server, "/1.0/instances/unpictured")).toBe(false);
   });
 
   it.concurrent("does not delete what has been protected, or made again", async () => {

@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { unlessCode } from "../client/index.js";
+import { type Address, keyOf } from "../model/address.js";
 import type { Live } from "../model/live.js";
 import { isMarkerKey, MARKER_KEY, sameOwner } from "../model/marker.js";
-import type { Job } from "../provider/job.js";
+import { type Job, recently } from "../provider/job.js";
 import { apiOf, isImplicit } from "../provider/kind.js";
+import { addressesRecordedIn, ledgerIn } from "../provider/markers.js";
 import { changedSincePlan, finderAmong, listedAt } from "../provider/recheck.js";
 import { isWiped, type Resource, titleOf } from "../provider/resource.js";
 
@@ -80,7 +83,8 @@ export async function refuseNewDependents(job: Job, live: Live): Promise<void> {
 }
 
 /** Spares most deletes a listing of the server, which itself refuses to delete what is in use. */
-async function mayHaveDependents({ resource, client, address }: Job, live: Live): Promise<boolean> {
+async function mayHaveDependents(job: Job, live: Live): Promise<boolean> {
+  const { resource, address } = job;
   const { kind } = resource;
   if (!kind.snapshots) {
     return (
@@ -90,5 +94,15 @@ async function mayHaveDependents({ resource, client, address }: Job, live: Live)
   const isNewMarker = ([key, text]: [string, string]): boolean =>
     key !== MARKER_KEY && isMarkerKey(key) && text !== resource.live?.body.config?.[key];
   if (Object.entries(live.body.config ?? {}).some(isNewMarker)) return true;
-  return !live.gone && Boolean((await client.find<string[] | null>(apiOf(kind).url(address, "snapshots")))?.length);
+  // A listing shows a parent's snapshots only if a stack owns one of them.
+  return !live.gone && (await recordedInLedger(job)).some(({ parent }) => parent === address.name);
+}
+
+function recordedInLedger(job: Job): Promise<Address[]> {
+  const ledger = ledgerIn(job.address.project);
+  const api = apiOf(job.resource.graph.kinds.get(ledger.kind));
+  return recently(job, keyOf(ledger), async () => {
+    const stored = await unlessCode(api.read(job.client, ledger), "forbidden");
+    return addressesRecordedIn(stored?.value ?? {});
+  });
 }

@@ -111,3 +111,8 @@ export function withParentDisk(use: DiskUse, steps: Steps): Steps {
 export function withProgress(job: Job): WriteOptions {
   return { onProgress: ({ message, percent }) => job.progress(message, percent) };
 }
+
+/** A read whose result is shared by all jobs that ask for it within the same second. */
+export function recently<Result>(job: Job, key: string, read: () => Promise<Result>): Promise<Result> {
+  return job.once(`${key} at ${Math.floor(performance.now() / 1000)}`, read).catch(read);
+}

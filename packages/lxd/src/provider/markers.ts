@@ -23,9 +23,13 @@ export function isLedger({ kind, name }: Address): boolean {
   return kind === LEDGER.kind && name === LEDGER.name;
 }
 
+export function ledgerIn(project = DEFAULT_PROJECT): Address {
+  return { ...LEDGER, project };
+}
+
 export function hostOf({ facts }: Kind, { parent = "", ...address }: Address): Address {
   if (facts.markerHost === "parent") return { ...address, kind: facts.parentKind ?? "", name: parent };
-  return { ...LEDGER, project: address.project ?? DEFAULT_PROJECT };
+  return ledgerIn(address.project);
 }
 
 /** The config key of a hosted marker. On a parent it does not depend on where the parent is, since that may move. */
@@ -87,9 +91,11 @@ export function formerContentsOf(kinds: Registry, former: Live): Marker[] {
 /** The addresses of the resources of a kind that the ledgers know, whichever stack owns them. */
 export async function recordedAddresses(listing: Listing, kind: string): Promise<Address[]> {
   const profiles = await listing.of("profile");
-  return profiles
-    .flatMap(({ body }) => Object.entries(body.config ?? {}))
+  return profiles.flatMap(({ body }) => addressesRecordedIn(body)).filter((address) => address.kind === kind);
+}
+
+export function addressesRecordedIn(ledger: Body): Address[] {
+  return Object.entries(ledger.config ?? {})
     .flatMap(([key, stored]) => (key !== MARKER_KEY && isMarkerKey(key) && parseMarker(stored)) || [])
-    .flatMap(({ at, unfinished }) => [at, unfinished?.movingTo ?? []].flat())
-    .filter((address) => address.kind === kind);
+    .flatMap(({ at, unfinished }) => [at, unfinished?.movingTo ?? []].flat());
 }

@@ -1,6 +1,6 @@
 import { CATALOG, type KindFacts, type KindName } from "@lxdcdk/core/catalog";
 import { type AttributeToken, keyMatcher } from "@lxdcdk/core/manifest";
-import { apiPath, ServerError } from "../client/index.js";
+import { apiPath, retry, ServerError } from "../client/index.js";
 import type { Address } from "../model/address.js";
 import { type Body, isBody } from "../model/body.js";
 import { configField, configKeyOf, type FieldId, idOf, labelOf, withoutMember } from "../model/fields.js";
@@ -13,6 +13,7 @@ import { listEverywhere } from "./listing.js";
 import type { Proposals } from "./proposal.js";
 import { recheckUsers } from "./recheck.js";
 import { type DesiredResource, type Edit, isNew, type Resource, relocationOf, runningUsersOf } from "./resource.js";
+import { CONTENDED } from "./writes.js";
 
 /** How a kind differs from an ordinary resource of the REST API. */
 export interface RestDefinition extends Partial<Omit<Kind, "name" | "facts" | "schema" | "api" | "rename">> {
@@ -164,5 +165,6 @@ export function deleteSteps(prepare?: (job: Job, live: Live) => Promise<unknown>
       if (!(error instanceof ServerError && error.status === 404) || (await job.read())) throw error;
     });
   };
-  return [confirmAndDelete];
+  // A config update is no operation that could be waited for, and the server refuses a delete until it has ended.
+  return [(job) => retry(CONTENDED, async () => confirmAndDelete(job))];
 }

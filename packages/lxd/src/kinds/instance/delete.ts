@@ -3,7 +3,7 @@ import type { Operation } from "../../client/index.js";
 import { expandedFieldsOf, rootDiskOf, volumeNameOf } from "../../model/devices.js";
 import { isOn, pathOf, textAt } from "../../model/fields.js";
 import type { Live } from "../../model/live.js";
-import type { Job, Steps } from "../../provider/job.js";
+import { type Job, recently, type Steps } from "../../provider/job.js";
 import { runningTasks } from "../../provider/operations.js";
 import { type Diagnostic, type Proposals, refuse } from "../../provider/proposal.js";
 import { changedSincePlan } from "../../provider/recheck.js";
@@ -79,11 +79,9 @@ export function deleteInstance(): Steps {
   return [(job) => awaitIdle(job, recentTasks(job)), ...deleteSteps(prepare)];
 }
 
-/** The running operations of a project. Deletes that start within the same second share one listing. */
 function recentTasks(job: Job): Promise<Operation[]> {
   const { project } = job.address;
-  const list = (): Promise<Operation[]> => runningTasks(job.client, project);
-  return job.once(`operations in ${project} at ${Math.floor(performance.now() / 1000)}`, list).catch(list);
+  return recently(job, `operations in ${project}`, () => runningTasks(job.client, project));
 }
 
 /** Checks protection, dependent disks and snapshots again before a wipe, since the server's rebuild does not. */
