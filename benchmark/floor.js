@@ -1,5 +1,5 @@
-// The least that any client must ask of the server, 16 requests at a time, with nothing but node:http.
-//   node floor.js SOCKET create|change|destroy|list COUNT
+// The bare requests for each piece of work, 16 at a time, with nothing but node:http.
+//   node floor.js SOCKET create|change|patch|destroy|list COUNT
 import { Agent, request } from "node:http";
 
 const [socketPath, work, count] = process.argv.slice(2);
@@ -32,6 +32,14 @@ function forEachContainer(act) {
   return Promise.all(Array.from({ length: AT_ONCE }, worker));
 }
 
+function setMemory(method, limit) {
+  return forEachContainer(async (_name, path) => {
+    const { metadata, etag } = await call("GET", path);
+    metadata.config["limits.memory"] = limit;
+    await call(method, path, metadata, { "if-match": etag });
+  });
+}
+
 const WORK = {
   async create() {
     const [{ metadata }] = await Promise.all([
@@ -56,12 +64,8 @@ const WORK = {
       if (!start) await call("PUT", `${path}/state`, { action: "start" });
     });
   },
-  change: () =>
-    forEachContainer(async (_name, path) => {
-      const { metadata, etag } = await call("GET", path);
-      metadata.config["limits.memory"] = "96MiB";
-      await call("PUT", path, metadata, { "if-match": etag });
-    }),
+  change: () => setMemory("PUT", "96MiB"),
+  patch: () => setMemory("PATCH", "80MiB"),
   async destroy() {
     await forEachContainer(async (_name, path) => {
       await call("PUT", `${path}/state`, { action: "stop", timeout: 60 });

@@ -31,12 +31,18 @@ export async function lifecycle(settings: Settings): Promise<void> {
   const { workshop, runs } = settings;
   const count = 50;
   const rows = await onEachServer(settings, async (sandbox) => {
-    const floor: Tool = (phase) => workshop.floor(sandbox.socket, phase, count);
+    const samples = new Samples();
+    const floor: Tool = async (phase) => {
+      const timed = await workshop.floor(sandbox.socket, phase, count);
+      // The servers' own clients make a change with a PUT. lxdcdk sends a PATCH, so it is compared with both.
+      if (phase === "change")
+        samples.add("floor patch", (await workshop.floor(sandbox.socket, "patch", count)).seconds);
+      return timed;
+    };
     const lxdcdk: Tool = (phase) => {
       const env = { ...sandbox.env, COUNT: String(count), MEMORY: phase === "create" ? "64MiB" : "96MiB" };
       return workshop.lxdcdk(phase === "destroy" ? DESTROY : DEPLOY_FLEET, env);
     };
-    const samples = new Samples();
     const measure = async (tools: Record<string, Tool | undefined>): Promise<void> => {
       for (const [name, tool] of Object.entries(tools)) {
         if (tool) for (const phase of PHASES) samples.add(`${name} ${phase}`, (await tool(phase)).seconds);
@@ -46,11 +52,13 @@ export async function lifecycle(settings: Settings): Promise<void> {
     for (let run = 0; run < runs; run++) await measure(run % 2 ? { lxdcdk, floor } : { floor, lxdcdk });
     if (settings.peers)
       await measure({ loop: clientLoop(workshop, sandbox, count), ansible: ansible(workshop, sandbox, count) });
-    return PHASES.map((phase) => {
+    const [patch, ours] = [samples.median("floor patch"), samples.median("lxdcdk change")];
+    const rows = PHASES.map((phase) => {
       const of = (tool: string): number => samples.median(`${tool} ${phase}`);
       const times = ["floor", "lxdcdk"].map(of).map(seconds);
       return [phase, ...times, ratio(of("lxdcdk"), of("floor")), seconds(of("loop")), seconds(of("ansible"))];
     });
+    return [...rows, ["change, floor with PATCH", seconds(patch), seconds(ours), ratio(ours, patch), "-", "-"]];
   });
   printTable(["Server", `${count} containers`, "Floor", "lxdcdk", "Ratio", "Client loop", "Ansible"], rows);
 }
@@ -68,12 +76,15 @@ export async function emptyPlan(settings: Settings): Promise<void> {
       await diff({ ...env, ...proxy.env }).finally(() => proxy.close());
       const samples = new Samples();
       for (let run = 0; run < runs * 3; run++) {
-        samples.add("floor", (await workshop.floor(sandbox.socket, "list")).seconds);
-        samples.add("lxdcdk", (await diff(env)).seconds);
+        const [floor, ours] = [await workshop.floor(sandbox.socket, "list"), await diff(env)];
+        samples.add("floor", floor.seconds);
+        samples.add("lxdcdk", ours.seconds);
+        // A shared machine changes its speed within seconds, so the two medians may come from different speeds.
+        samples.add("ratio", ours.seconds / floor.seconds);
       }
-      const [floor, ours] = [samples.median("floor"), samples.median("lxdcdk")];
+      const times = ["floor", "lxdcdk"].map((name) => seconds(samples.median(name)));
       const memory = `${Math.round((await workshop.lxdcdkWithMemory(DIFF_FLEET, env)).megabytes)} MB`;
-      rows.push([count, seconds(floor), seconds(ours), ratio(ours, floor), proxy.requests.length, memory]);
+      rows.push([count, ...times, ratio(samples.median("ratio"), 1), proxy.requests.length, memory]);
     }
     return rows;
   });
