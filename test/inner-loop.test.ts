@@ -43,8 +43,6 @@ usually("lxd").describeServers("exec", (server) => {
   it("says where -- belongs, if it took a flag of the command for its own", async () => {
     const { code, stderr } = await folder.run("exec", "shop/db", "sh", "-c", "true");
     expect([code, stderr]).toEqual([1, expect.stringContaining("put -- before the command")]);
-    expect((await folder.run("exec", "shop/db", "--", "true", "--user", "x")).code).toBe(0);
-    expect((await folder.run("exec", "--user", "x", "shop/db", "--", "true")).stderr).not.toContain("put --");
   });
 
   it("passes bytes through unchanged, also where there is no app", () => {

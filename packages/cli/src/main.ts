@@ -73,8 +73,7 @@ async function main([first = ""]: readonly string[]): Promise<void> {
   const meant = OTHER_NAMES.get(first);
   if (meant) program.error(`error: unknown command '${first}'\n(Did you mean ${meant}?)`);
   const named = ALIASES.get(first) ?? first;
-  if (named === "exec" && !process.argv.includes("--"))
-    program.showHelpAfterError("If a flag is meant for the command, put -- before the command.");
+  if (named === "exec") program.showHelpAfterError("If a flag is meant for the command, put -- before the command.");
   // Help and completion need every command.
   const needsAll = !COMMANDS.has(named) || named === "completion";
   for (const [name, load] of COMMANDS) if (name === named || needsAll) (await load()).define(program.command(name));

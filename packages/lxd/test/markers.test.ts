@@ -56,8 +56,13 @@ describe("a marker", () => {
   });
 
   it("is read without the keys that this version does not know", () => {
-    const extended = { ...PLAIN, later: 1, at: { ...PLAIN.at, later: 1 }, lifecycle: { protect: true } };
-    expect(parseMarker(JSON.stringify(extended))).toStrictEqual({ ...PLAIN, lifecycle: { protect: true } });
+    const parts = {
+      ...{ at: PLAIN.at, check: { command: ["true"] }, commands: { read: { command: ["true"] } } },
+      ...{ result: { output: "", exitCode: 0 }, unfinished: { run: true }, kept: { as: "a", from: "b", fields: {} } },
+    };
+    const known = { ...PLAIN, ...parts };
+    const additions = [{ later: 1 }, ...Object.entries(parts).map(([key, part]) => ({ [key]: { ...part, later: 1 } }))];
+    for (const more of additions) expect(parseMarker(JSON.stringify({ ...known, ...more }))).toStrictEqual(known);
   });
 
   it("counts only at its own address, or at the one that it is moving to", () => {

@@ -88,7 +88,7 @@ export async function compileAhead(entry: string): Promise<CompiledApp | undefin
 
 /** Loads the app's copy of lxdcdk while esbuild works in its own process. */
 async function loadFramework(entry: string): Promise<void> {
-  // The request to esbuild is written in this turn of the event loop.
+  // Loading blocks the event loop, so the request to esbuild must go out first.
   await setImmediate();
   try {
     createRequire(realpathSync(entry))("lxdcdk");

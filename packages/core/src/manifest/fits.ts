@@ -4,8 +4,9 @@ import { isPlainObject } from "./value.js";
 type Schema = z.core.$ZodType;
 
 /**
- * A quick test for data that a schema takes as it is. If it fails, only `safeParse` can tell whether anything is wrong.
- * zod visits every key of an object schema, and a resource has few of those, so this visits only the keys that are there.
+ * A quick test for valid data with no unknown key. If it fails, only `safeParse` can tell whether anything is wrong.
+ * It is quicker than zod since it visits the keys of the data, and not the many optional keys of the schema.
+ * It sees unknown keys only through the types below, and knows nothing of defaults, transforms or exclusive unions.
  */
 export function fits(schema: Schema, value: unknown): boolean {
   const { def } = (schema as z.core.$ZodTypes)._zod;

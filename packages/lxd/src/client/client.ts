@@ -76,7 +76,7 @@ export class Client {
     body?: unknown,
     { etag, onProgress }: WriteOptions = {},
   ): Promise<T> {
-    // The server may have saved the change before it failed on a snapshot, and only an update is safe to send twice.
+    // The server may have saved the change before it failed on a snapshot, and only a PUT or a PATCH may be sent twice.
     const when = (error: unknown): boolean =>
       DISTURBED.when(error) || (["PUT", "PATCH"].includes(method) && hasCode(error, "snapshot-changing"));
     return retry({ ...DISTURBED, when }, () => this.complete(jsonRequest(method, path, body, etag), onProgress));

@@ -75,9 +75,10 @@ function fileAsItIs(resource: Resource, marker: Marker): Chosen | string {
   const { uid, gid } = entry;
   const mode = modeText(entry.mode);
   // An owner or a group that the code gives by name stays a name, if the guest has one for the id.
+  const accounts = marker.declared.owner || marker.declared.group ? graph.query(accountsQuery(instance)) : undefined;
   const nameOf = (field: "owner" | "group", id: number): string | undefined => {
-    const accounts = field in marker.declared ? graph.query(accountsQuery(instance)) : undefined;
-    const names = [...(accounts?.[field] ?? [])].flatMap(([name, its]) => (its === id ? name : []));
+    if (!accounts || !marker.declared[field]) return undefined;
+    const names = [...accounts[field]].flatMap(([name, its]) => (its === id ? name : []));
     return names.find((name) => checksum(name) === marker.declared[field]) ?? names[0];
   };
   const [owner, group] = [nameOf("owner", uid), nameOf("group", gid)];
@@ -93,9 +94,8 @@ function fileAsItIs(resource: Resource, marker: Marker): Chosen | string {
       ...marker.lifecycle,
     };
   };
-  const compared = Object.entries({ content, mode, uid, gid, owner: owner ?? uid, group: group ?? gid }).filter(
-    ([id]) => id in marker.declared,
-  );
+  const named = accounts && { owner: owner ?? uid, group: group ?? gid };
+  const compared = Object.entries({ content, mode, uid, gid, ...named }).filter(([id]) => id in marker.declared);
   return { resource, form: { nameless: true, props }, fields: new Map(compared as [FieldId, string | number][]) };
 }
 

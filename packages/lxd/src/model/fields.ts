@@ -108,7 +108,7 @@ export function sameValue(one: unknown, other: unknown): boolean {
   return one === other || isDeepStrictEqual(orUnset(one), orUnset(other));
 }
 
-/** Whether two pieces of plain data would be the same in JSON, apart from the order of keys and these top-level keys. */
+/** Whether plain data would be the same in JSON, apart from the order of keys and the top-level keys in `ignored`. */
 export function sameData(one: unknown, other: unknown, ignored?: readonly string[]): boolean {
   if (one === other) return true;
   if (Array.isArray(one) && Array.isArray(other))

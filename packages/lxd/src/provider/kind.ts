@@ -75,7 +75,7 @@ export interface Api {
   lookUp?(client: Client, address: Address): Promise<Body | undefined>;
   read(client: Client, address: Address): Promise<{ value: Body; etag: string | undefined } | undefined>;
   write(client: Client, address: Address, body: Body, etag: string | undefined): Promise<void>;
-  /** A faster `write`, for a body in which config keys are set and nothing else has changed. */
+  /** A faster `write`, for a body that adds or changes config keys, and removes or changes nothing else. */
   readonly patch?: Api["write"];
   /** Creates the job's resource. */
   post(job: Job, body: Body): Promise<void>;

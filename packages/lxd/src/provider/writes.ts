@@ -37,7 +37,10 @@ export function rewritten(body: Body, writes: readonly FieldWrite[]): Body | und
   return { ...(body.devices && { devices: {} }), ...(unflatten(withWrites(fields, normalized)) as Body) };
 }
 
-/** The request that stores a body which `rewritten` has made from these writes. */
+/**
+ * The request that stores a body which `rewritten` has made from these writes. A PATCH would keep what the body has
+ * lost, and a change to devices can take too long for a request that has no operation.
+ */
 export function requestFor({ write, patch = write }: Api, writes: readonly FieldWrite[]): Api["write"] {
   const setsKey = ({ id, after }: FieldWrite): boolean => configKeyOf(id) !== undefined && orUnset(after) !== undefined;
   return writes.every(setsKey) ? patch : write;
