@@ -76,3 +76,28 @@ describe("a volume on a shared pool", () => {
     expect(placed(app("cephfs", ["m1", "m2"]))).toEqual([undefined, undefined]);
   });
 });
+
+describe("new volumes of one name on two members", () => {
+  it("are each made before the instance on their member", () => {
+    const members = ["m1", "m2"].map((name) => ({
+      name,
+      status: "Online",
+      architecture: "x86_64",
+      groups: [],
+      scheduler: "all",
+    }));
+    const define: Define = (stack) => {
+      for (const { name: target } of members) {
+        const volume = new Volume(stack, `data-${target}`, { name: "data", pool: "default", target });
+        new Container(stack, `db-${target}`, { ...base, target, mounts: { data: { volume, path: "/data" } } });
+      }
+    };
+    const pool = resourceAt({ kind: "storage-pool", name: "default" }, { driver: "dir" });
+    const { tasks } = planOver([pool], define, {
+      server: { clustered: true },
+      answers: { "cluster members": members },
+    });
+    const instances = tasks.filter(({ resource }) => resource.kind.name === "instance");
+    expect(instances.map(({ after }) => after.map(({ address }) => address.member))).toEqual([["m1"], ["m2"]]);
+  });
+});

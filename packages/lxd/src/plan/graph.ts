@@ -197,7 +197,10 @@ export class ResourceGraph implements Graph {
     const links = references.map((reference) => {
       const { kind, project = home, pool, parent, name } = reference;
       const candidates = this.#candidates({ kind, project, pool, parent, name }, when);
-      return { reference, target: nearest(candidates, address.member ?? live?.body.location) };
+      return {
+        reference,
+        target: nearest(candidates, address.member ?? live?.body.location ?? desired?.manifest.target),
+      };
     });
     // A macvlan or physical network may be named after the host interface that is its parent.
     return links.filter(({ target }) => target !== draft);
@@ -241,7 +244,10 @@ function index(resources: Map<string, Draft[]>, draft: Draft, fields: Fields | u
 }
 
 function nearest(sameName: readonly Draft[], member: string | undefined): Draft | undefined {
-  return (sameName.length > 1 && sameName.find(({ address }) => address.member === member)) || sameName[0];
+  if (sameName.length < 2) return sameName[0];
+  // A new resource gets its member only when it is planned. Until then, its target stands for that.
+  const isDeclaredThere = ({ live, desired }: Draft): boolean => !live && desired?.manifest.target === member;
+  return sameName.find(({ address }) => address.member === member) ?? sameName.find(isDeclaredThere) ?? sameName[0];
 }
 
 /** Whether a project will hold its own resources of some kind. */
