@@ -106,6 +106,26 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     expect(lists).toBe(3);
   });
 
+  it.concurrent("plans only once the stop has ended that an earlier deploy began for a volume", async (test) => {
+    const [app, proxy] = await watched(server, "paused", test);
+    const define = (name: string) => (stack: Stack) => {
+      const volume = new Volume(stack, "data", { name, pool: "default" });
+      container("paused", { mounts: { data: { volume, path: "/data" } } })(stack);
+    };
+    await app.deploy(define("paused1"));
+    refuse(proxy, ({ body }) => body?.action === "stop", refusal(400, TIMED_OUT));
+    expect((await app.attempt(define("paused2"), ALL_CONSENT)).ok).toBe(false);
+    let lists = 0;
+    proxy.hook = ({ url }) => {
+      if (!url.startsWith("/1.0/operations?")) return undefined;
+      const resources = { instances: [`/1.0/instances/${++lists < 3 ? "paused" : "another"}`] };
+      const running = [{ class: "task", status_code: 103, description: "Stopping instance", resources }];
+      return { rewrite: ({ body }) => Object.assign(body, { metadata: { running } }) };
+    };
+    await app.plan(define("paused2"));
+    expect(lists).toBe(3);
+  });
+
   it.concurrent("still fails for a guest that does not stop", async (test) => {
     const [app, proxy] = await watched(server, "stubborn", test);
     await app.deploy(container("stubborn"));

@@ -1,13 +1,14 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { poll } from "../client/index.js";
 import { DEFAULT_LOCK_TIMEOUT, type LeaseOptions } from "../lease/watch.js";
-import { DEFAULT_PROJECT } from "../model/address.js";
+import { type Address, DEFAULT_PROJECT } from "../model/address.js";
+import type { Live } from "../model/live.js";
 import { MARKER_KEY, parseMarker } from "../model/marker.js";
 import { type Observation, withQueries } from "../observe/observe.js";
 import type { PlannedStack, PlanRequest } from "../plan/context.js";
 import { conclude, type Drafted, draftAll, type Program } from "../plan/planner.js";
 import { isImportName } from "../provider/archives.js";
-import { isTransferring } from "../provider/operations.js";
+import { isStopping, isTransferring } from "../provider/operations.js";
 
 /** A request for a plan. Its queries and its steps go to the servers that its stacks were observed on. */
 export interface Prepared extends PlanRequest {
@@ -46,20 +47,29 @@ function projectsInTransit({ state, manifest }: Prepared["stacks"][number]): Set
   return new Set(projects.map((project) => project ?? DEFAULT_PROJECT));
 }
 
+/** The instances of a stack that a run was taking out of service, and that have not stopped. */
+function instancesLeftUp({ state, manifest }: Prepared["stacks"][number]): Address[] {
+  const isLeftUp = ({ marker, body }: Live): boolean =>
+    marker?.unfinished?.boot === "again" && marker.stack === manifest.name && body.status !== "Stopped";
+  return state.resources.filter(isLeftUp).map(({ address }) => address);
+}
+
 /**
- * The server carries on with a move or an import whose run was killed, and meanwhile lists two of the resource, or none.
- * This waits for that to end, and reads the servers again.
+ * The server carries on with the work of a run that was killed. During a move or an import it lists two of the resource,
+ * or none, and during a stop a request for a file can hang. This waits for such work to end, and reads the servers again.
  */
 export async function afterTransfers(prepared: Prepared, options: LeaseOptions = {}): Promise<Prepared> {
-  const places = prepared.stacks.flatMap((stack) =>
-    stack.selected ? [...projectsInTransit(stack)].map((project) => ({ client: stack.state.client, project })) : [],
-  );
-  if (places.length === 0) return prepared;
+  const checks = prepared.stacks
+    .filter(({ selected }) => selected)
+    .flatMap((stack) => [
+      ...[...projectsInTransit(stack)].map((project) => () => isTransferring(stack.state.client, project)),
+      ...instancesLeftUp(stack).map((address) => () => isStopping(stack.state.client, address)),
+    ]);
+  if (checks.length === 0) return prepared;
   const { lockTimeout = DEFAULT_LOCK_TIMEOUT, signal, onNotice } = options;
-  const isBusy = async (): Promise<boolean> =>
-    (await Promise.all(places.map(({ client, project }) => isTransferring(client, project)))).includes(true);
+  const isBusy = async (): Promise<boolean> => (await Promise.all(checks.map((check) => check()))).includes(true);
   if (await isBusy()) {
-    const message = "The server is still moving or importing what an earlier run asked for.";
+    const message = "The server is still stopping, moving or importing what an earlier run asked for.";
     onNotice?.({ message: `${message} Waiting for up to ${lockTimeout} s.` });
     if (await poll(lockTimeout, isBusy, (busy) => !busy || signal?.aborted === true))
       throw new LxdcdkError({ message, mend: "Run this again once `operation list` no longer shows it." });

@@ -1,4 +1,5 @@
 import { apiPath, type Client, type Operation, poll, unlessCode } from "../client/index.js";
+import type { Address } from "../model/address.js";
 
 // The server carries on with an operation after the run that started it was killed.
 
@@ -39,5 +40,11 @@ export async function awaitTasks(
 export async function isTransferring(client: Client, project: string | undefined): Promise<boolean> {
   return (await runningTasks(client, project)).some(({ description = "" }) =>
     /migrat|mov|renam|copy|restor|stop/i.test(description),
+  );
+}
+
+export async function isStopping(client: Client, { project, name }: Address): Promise<boolean> {
+  return (await runningTasks(client, project)).some(
+    (task) => /stop/i.test(task.description ?? "") && isAbout(task, name),
   );
 }
