@@ -47,10 +47,13 @@ function projectsInTransit({ state, manifest }: Prepared["stacks"][number]): Set
   return new Set(projects.map((project) => project ?? DEFAULT_PROJECT));
 }
 
-/** The instances of a stack that a run was taking out of service, and that have not stopped. */
+/** The instances of a stack that a run was stopping for other work than their own move, and that have not stopped. */
 function instancesLeftUp({ state, manifest }: Prepared["stacks"][number]): Address[] {
   const isLeftUp = ({ marker, body }: Live): boolean =>
-    marker?.unfinished?.boot === "again" && marker.stack === manifest.name && body.status !== "Stopped";
+    marker?.unfinished?.boot === "again" &&
+    !marker.unfinished.movingTo &&
+    marker.stack === manifest.name &&
+    body.status !== "Stopped";
   return state.resources.filter(isLeftUp).map(({ address }) => address);
 }
 
