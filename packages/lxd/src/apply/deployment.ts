@@ -17,7 +17,7 @@ import type { Consent, Plan } from "../plan/types.js";
 import { isRealChange } from "../provider/resource.js";
 import type { ApplyOptions, ApplyResult } from "./events.js";
 import { checkPreconditions, Executor } from "./executor.js";
-import { afterTransfers, observationsOf, observeAgain, type Prepared } from "./prepared.js";
+import { afterKilledRuns, observationsOf, observeAgain, type Prepared } from "./prepared.js";
 import { type LeasedRun, runRecorded } from "./recorded.js";
 import { expiryFrom } from "./snapshots.js";
 import { reviewUndo, undoIfFailed } from "./undo.js";
@@ -70,7 +70,7 @@ export async function planDeployment(
   for (let prepared = first; ; prepared = await observeAgain(prepared)) {
     const held = listedLeases(prepared).filter((lease) => watch.isHeld(lease));
     const waits = awaitLease !== undefined && held.length > 0;
-    if (held.length === 0) prepared = await afterTransfers(prepared, awaitLease);
+    if (held.length === 0) prepared = await afterKilledRuns(prepared, awaitLease);
     const remarks = remarksOn(prepared.stacks, folder);
     // The other run's unfinished work can be the reason for a refusal.
     const program = await planner.plan(prepared).catch((error: unknown) => {

@@ -61,7 +61,7 @@ function instancesLeftUp({ state, manifest }: Prepared["stacks"][number]): Addre
  * The server carries on with the work of a run that was killed. During a move or an import it lists two of the resource,
  * or none, and during a stop a request for a file can hang. This waits for such work to end, and reads the servers again.
  */
-export async function afterTransfers(prepared: Prepared, options: LeaseOptions = {}): Promise<Prepared> {
+export async function afterKilledRuns(prepared: Prepared, options: LeaseOptions = {}): Promise<Prepared> {
   const checks = prepared.stacks
     .filter(({ selected }) => selected)
     .flatMap((stack) => [

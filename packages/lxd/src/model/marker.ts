@@ -15,6 +15,7 @@ import {
 import * as z from "zod/mini";
 import { type Address, keyOf, sameAddress } from "./address.js";
 import type { Body } from "./body.js";
+import { merged } from "./collections.js";
 import { type Command, commandSchema, type RecordedCommands, recordedCommandsSchema } from "./command.js";
 import { type FieldId, type Fields, isServerKey, looksLikeCredential, sameData } from "./fields.js";
 
@@ -237,7 +238,7 @@ export function ownMarker(stored: string | undefined, address: Address): Marker 
   const marker = parseMarker(stored);
   // A parent may be renamed, and copying one never copies the resources in it.
   const isHere = (at: Address | undefined): boolean =>
-    at !== undefined && sameAddress(at.parent === address.parent ? at : { ...at, parent: address.parent }, address);
+    at !== undefined && sameAddress(merged(at, { parent: address.parent }), address);
   return marker && (isHere(marker.at) || isHere(marker.unfinished?.movingTo)) ? marker : undefined;
 }
 

@@ -64,7 +64,6 @@ export function* noticeHiddenCloudInit(instance: Resource): Proposals {
   if (layers.length < 2) return;
   for (const { name, ids } of SECTIONS) {
     const sources = ids.flatMap((id) => layers.filter((layer) => layer.after?.has(id)));
-    if (sources.length < 2) continue;
     const winner = sources.at(-1);
     const hidden = [...new Set(sources)].filter((source) => source !== winner);
     if (!winner || hidden.length === 0) continue;
