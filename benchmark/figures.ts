@@ -8,10 +8,25 @@ export class Samples {
 
   /** `NaN` for what was not measured. */
   median(name: string): number {
-    const sorted = (this.#values.get(name) ?? []).toSorted((one, other) => one - other);
-    const middle = (sorted.length - 1) / 2;
-    return ((sorted[Math.floor(middle)] ?? Number.NaN) + (sorted[Math.ceil(middle)] ?? Number.NaN)) / 2;
+    return quantile(this.#values.get(name) ?? [], 0.5);
   }
+
+  /**
+   * The median and the middle half of the ratios of each measurement to the one of `base` from the same round. A shared
+   * machine changes its speed within seconds, so two medians may come from different speeds.
+   */
+  ratios(name: string, base: string): [median: string, middleHalf: string] {
+    const bases = this.#values.get(base) ?? [];
+    const ratios = (this.#values.get(name) ?? []).map((value, index) => value / (bases[index] ?? Number.NaN));
+    return [ratio(quantile(ratios, 0.5), 1), [0.25, 0.75].map((at) => quantile(ratios, at).toFixed(2)).join(" to ")];
+  }
+}
+
+function quantile(values: readonly number[], fraction: number): number {
+  const sorted = values.toSorted((one, other) => one - other);
+  const index = (sorted.length - 1) * fraction;
+  const [below = Number.NaN, above = Number.NaN] = [sorted[Math.floor(index)], sorted[Math.ceil(index)]];
+  return below + (above - below) * (index % 1);
 }
 
 export const seconds = (value: number): string =>

@@ -1,7 +1,7 @@
 import { type Sandbox, type SandboxServer, startSandbox } from "@lxdcdk/lxd/sandbox";
 import { startProxy } from "../test/support/proxy.js";
-import { printTable, ratio, Samples, seconds } from "./figures.js";
-import { ansible, clientLoop, PHASES, type Tool } from "./peers.js";
+import { printTable, Samples, seconds } from "./figures.js";
+import { ansible, clientLoop, PHASES } from "./peers.js";
 import type { Env, Workshop } from "./workshop.js";
 
 export interface Settings {
@@ -30,37 +30,37 @@ export async function onEachServer({ servers }: Settings, measure: (sandbox: San
 export async function lifecycle(settings: Settings): Promise<void> {
   const { workshop, runs } = settings;
   const count = 50;
+  // The servers' own clients make a change with a PUT. lxdcdk sends a PATCH, so it is compared with both.
+  const phases = ["create", "change", "patch", "destroy"] as const;
+  const memory = { create: "64MiB", change: "96MiB", patch: "80MiB", destroy: "" };
   const rows = await onEachServer(settings, async (sandbox) => {
     const samples = new Samples();
-    const floor: Tool = async (phase) => {
-      const timed = await workshop.floor(sandbox.socket, phase, count);
-      // The servers' own clients make a change with a PUT. lxdcdk sends a PATCH, so it is compared with both.
-      if (phase === "change")
-        samples.add("floor patch", (await workshop.floor(sandbox.socket, "patch", count)).seconds);
-      return timed;
+    const tools = {
+      floor: (phase: string) => workshop.floor(sandbox.socket, phase, count),
+      lxdcdk: (phase: keyof typeof memory) => {
+        const env = { ...sandbox.env, COUNT: String(count), MEMORY: memory[phase] };
+        return workshop.lxdcdk(phase === "destroy" ? DESTROY : DEPLOY_FLEET, env);
+      },
     };
-    const lxdcdk: Tool = (phase) => {
-      const env = { ...sandbox.env, COUNT: String(count), MEMORY: phase === "create" ? "64MiB" : "96MiB" };
-      return workshop.lxdcdk(phase === "destroy" ? DESTROY : DEPLOY_FLEET, env);
-    };
-    const measure = async (tools: Record<string, Tool | undefined>): Promise<void> => {
-      for (const [name, tool] of Object.entries(tools)) {
-        if (tool) for (const phase of PHASES) samples.add(`${name} ${phase}`, (await tool(phase)).seconds);
+    for (const phase of phases) await tools.lxdcdk(phase);
+    for (let run = 0; run < runs; run++) {
+      for (const name of run % 2 ? (["lxdcdk", "floor"] as const) : (["floor", "lxdcdk"] as const)) {
+        for (const phase of phases) samples.add(`${name} ${phase}`, (await tools[name](phase)).seconds);
       }
-    };
-    await measure({ warmUp: lxdcdk });
-    for (let run = 0; run < runs; run++) await measure(run % 2 ? { lxdcdk, floor } : { floor, lxdcdk });
-    if (settings.peers)
-      await measure({ loop: clientLoop(workshop, sandbox, count), ansible: ansible(workshop, sandbox, count) });
-    const [patch, ours] = [samples.median("floor patch"), samples.median("lxdcdk change")];
-    const rows = PHASES.map((phase) => {
-      const of = (tool: string): number => samples.median(`${tool} ${phase}`);
-      const times = ["floor", "lxdcdk"].map(of).map(seconds);
-      return [phase, ...times, ratio(of("lxdcdk"), of("floor")), seconds(of("loop")), seconds(of("ansible"))];
+    }
+    const peers = { loop: clientLoop(workshop, sandbox, count), ansible: ansible(workshop, sandbox, count) };
+    for (const [name, tool] of settings.peers ? Object.entries(peers) : []) {
+      if (tool) for (const phase of PHASES) samples.add(`${name} ${phase}`, (await tool(phase)).seconds);
+    }
+    return phases.map((phase) => {
+      const of = (tool: string): string => seconds(samples.median(`${tool} ${phase}`));
+      const ratios = samples.ratios(`lxdcdk ${phase}`, `floor ${phase}`);
+      const title = phase === "patch" ? "change, floor with PATCH" : phase;
+      return [title, of("floor"), of("lxdcdk"), ...ratios, of("loop"), of("ansible")];
     });
-    return [...rows, ["change, floor with PATCH", seconds(patch), seconds(ours), ratio(ours, patch), "-", "-"]];
   });
-  printTable(["Server", `${count} containers`, "Floor", "lxdcdk", "Ratio", "Client loop", "Ansible"], rows);
+  const times = ["Floor", "lxdcdk", "Ratio", "Middle half", "Client loop", "Ansible"];
+  printTable(["Server", `${count} containers`, ...times], rows);
 }
 
 /** An empty plan from `main.ts`, against one listing. */
@@ -76,19 +76,17 @@ export async function emptyPlan(settings: Settings): Promise<void> {
       await diff({ ...env, ...proxy.env }).finally(() => proxy.close());
       const samples = new Samples();
       for (let run = 0; run < runs * 3; run++) {
-        const [floor, ours] = [await workshop.floor(sandbox.socket, "list"), await diff(env)];
-        samples.add("floor", floor.seconds);
-        samples.add("lxdcdk", ours.seconds);
-        // A shared machine changes its speed within seconds, so the two medians may come from different speeds.
-        samples.add("ratio", ours.seconds / floor.seconds);
+        samples.add("floor", (await workshop.floor(sandbox.socket, "list")).seconds);
+        samples.add("lxdcdk", (await diff(env)).seconds);
       }
       const times = ["floor", "lxdcdk"].map((name) => seconds(samples.median(name)));
       const memory = `${Math.round((await workshop.lxdcdkWithMemory(DIFF_FLEET, env)).megabytes)} MB`;
-      rows.push([count, ...times, ratio(samples.median("ratio"), 1), proxy.requests.length, memory]);
+      rows.push([count, ...times, ...samples.ratios("lxdcdk", "floor"), proxy.requests.length, memory]);
     }
     return rows;
   });
-  printTable(["Server", "Empty plan over", "Floor", "lxdcdk", "Ratio", "Requests", "Peak memory"], rows);
+  const times = ["Floor", "lxdcdk", "Ratio", "Middle half"];
+  printTable(["Server", "Empty plan over", ...times, "Requests", "Peak memory"], rows);
 }
 
 /** A deploy to a server 50 ms away, and how many round trips it and a second, empty one wait for in a row. */
