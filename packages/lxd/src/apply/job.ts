@@ -21,6 +21,7 @@ import { changedSincePlan } from "../provider/recheck.js";
 import { type Graph, isMarkerOnly, isWiped, type Resource } from "../provider/resource.js";
 import { CONTENDED, markerWrite } from "../provider/writes.js";
 import {
+  recordedInLedger,
   refuseIfRenamed,
   refuseNewDependents,
   refuseOtherLifecycle,
@@ -95,10 +96,10 @@ export class ServerJob implements Job {
 
   async confirm(): Promise<Live | undefined> {
     const { resource } = this;
-    const live = await this.read();
+    const [live, inLedger] = await Promise.all([this.read(), isWiped(resource) && recordedInLedger(this)]);
     if (live) {
       this.#checkIdentity(resource, live, true);
-      if (isWiped(resource)) await refuseNewDependents(this, live);
+      if (inLedger) await refuseNewDependents(this, live, inLedger);
       await resource.kind.review?.recheck?.(this, live);
       this.#isRechecked = true;
     } else if (isWiped(resource)) await refuseIfRenamed(this, resource);

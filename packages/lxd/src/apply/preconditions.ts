@@ -63,10 +63,13 @@ export async function refuseIfRenamed(job: Job, resource: Resource): Promise<voi
   throw changedSincePlan(resource, isRenamed ? `has been renamed to "${moved.address.name}"` : "has been moved");
 }
 
-/** The server deletes what lives in a resource along with it, without a warning. */
-export async function refuseNewDependents(job: Job, live: Live): Promise<void> {
+/**
+ * The server deletes what lives in a resource along with it, without a warning. `inLedger` is the result of
+ * `recordedInLedger`.
+ */
+export async function refuseNewDependents(job: Job, live: Live, inLedger: readonly Address[]): Promise<void> {
   const { resource } = job;
-  if (!(await mayHaveDependents(job, live))) return;
+  if (!mayHaveDependents(job, live, inLedger)) return;
   const graph = await job.observe();
   const listed = listedAt(graph, job.address);
   const plannedAs = finderAmong(resource.graph.users(resource));
@@ -83,8 +86,7 @@ export async function refuseNewDependents(job: Job, live: Live): Promise<void> {
 }
 
 /** Spares most deletes a listing of the server, which itself refuses to delete what is in use. */
-async function mayHaveDependents(job: Job, live: Live): Promise<boolean> {
-  const { resource, address } = job;
+function mayHaveDependents({ resource, address }: Job, live: Live, inLedger: readonly Address[]): boolean {
   const { kind } = resource;
   if (!kind.snapshots) {
     return (
@@ -95,10 +97,12 @@ async function mayHaveDependents(job: Job, live: Live): Promise<boolean> {
     key !== MARKER_KEY && isMarkerKey(key) && text !== resource.live?.body.config?.[key];
   if (Object.entries(live.body.config ?? {}).some(isNewMarker)) return true;
   // A listing shows a parent's snapshots only if a stack owns one of them.
-  return !live.gone && (await recordedInLedger(job)).some(({ parent }) => parent === address.name);
+  return !live.gone && inLedger.some(({ parent }) => parent === address.name);
 }
 
-function recordedInLedger(job: Job): Promise<Address[]> {
+/** What the stacks own in the project of a resource that can have snapshots. Deletes share the read. */
+export async function recordedInLedger(job: Job): Promise<Address[]> {
+  if (!job.resource.kind.snapshots) return [];
   const ledger = ledgerIn(job.address.project);
   const api = apiOf(job.resource.graph.kinds.get(ledger.kind));
   return recently(job, keyOf(ledger), async () => {
