@@ -63,7 +63,8 @@ export function rewriteAt(job: Job, address: Address, writesTo: (live: Live) => 
   return retry(CONTENDED, async () => {
     const stored = await api.read(client, address);
     if (!stored) throw new LxdcdkError(`The ${resource.kind.noun(resource.after)} "${address.name}" has been deleted.`);
-    const body = rewritten(stored.value, writesTo(liveOf(resource.kind, address, stored.value)));
-    if (body) await api.write(client, address, body, stored.etag);
+    const writes = writesTo(liveOf(resource.kind, address, stored.value));
+    const body = rewritten(stored.value, writes);
+    if (body) await requestFor(api, writes)(client, address, body, stored.etag);
   });
 }
