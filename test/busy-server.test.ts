@@ -126,6 +126,35 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     expect(lists).toBe(3);
   });
 
+  it.concurrent("plans only once the create has ended that a killed deploy began", async (test) => {
+    const [app, proxy] = await watched(server, "unlisted", test);
+    proxy.hook = ({ method, url }) =>
+      method === "POST" && url.startsWith("/1.0/instances?") ? { cut: "after", stayDead: true } : undefined;
+    expect((await app.attempt(container("unlisted"))).ok).toBe(false);
+    proxy.reset();
+    const creating = (id: string, time: number) => ({
+      ...{ id, class: "task", status_code: 103, description: "Creating instance" },
+      created_at: new Date(time).toISOString(),
+    });
+    let lists = 0;
+    proxy.hook = ({ url }) => {
+      if (url.startsWith("/1.0/instances?") && lists < 3)
+        return { rewrite: ({ body }) => Object.assign(body, { metadata: [] }) };
+      if (!url.startsWith("/1.0/operations?") || ++lists > 3) return undefined;
+      // One operation began after the lease had lapsed, and one begins during the wait. Neither is the killed deploy's.
+      const running = [
+        creating("after the lease", Date.now() + 60_000),
+        creating(lists < 3 ? "own" : "during the wait", Date.now()),
+      ];
+      return { rewrite: ({ body }) => Object.assign(body, { metadata: { running } }) };
+    };
+    await expect.poll(() => instanceNames(server), { timeout: 30_000 }).toContain("unlisted");
+    const { changes } = await app.plan(container("unlisted"));
+    expect([lists, changes.length]).toEqual([3, 1]);
+    await app.deploy(container("unlisted"));
+    expect((await instanceOn(server, "unlisted")).status).toBe("Running");
+  });
+
   it.concurrent("still fails for a guest that does not stop", async (test) => {
     const [app, proxy] = await watched(server, "stubborn", test);
     await app.deploy(container("stubborn"));

@@ -9,7 +9,6 @@ import { type Found, heldBy, type LeaseOptions, LeaseWatch, leasesOf } from "../
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { configField, isOn } from "../model/fields.js";
 import { type Checkout, historyOf, historyProfilesOf } from "../model/history.js";
-import { leasePrefix } from "../model/lease.js";
 import { covers, isPartlyDone, markerChangeBetween, tracelessChangesOf } from "../plan/approval.js";
 import type { Program } from "../plan/planner.js";
 import { type SavedPlan, savedPlanOf } from "../plan/saved.js";
@@ -17,7 +16,8 @@ import type { Consent, Plan } from "../plan/types.js";
 import { isRealChange } from "../provider/resource.js";
 import type { ApplyOptions, ApplyResult } from "./events.js";
 import { checkPreconditions, Executor } from "./executor.js";
-import { afterKilledRuns, observationsOf, observeAgain, type Prepared } from "./prepared.js";
+import { afterKilledRuns } from "./killed-runs.js";
+import { leasesListedFor, observationsOf, observeAgain, type Prepared } from "./prepared.js";
 import { type LeasedRun, runRecorded } from "./recorded.js";
 import { expiryFrom } from "./snapshots.js";
 import { reviewUndo, undoIfFailed } from "./undo.js";
@@ -68,7 +68,8 @@ export async function planDeployment(
   // A caller that waits for leases means to deploy, so git runs while the plan is made.
   const earlyCheckout = awaitLease && checkoutAt(folder);
   for (let prepared = first; ; prepared = await observeAgain(prepared)) {
-    const held = listedLeases(prepared).filter((lease) => watch.isHeld(lease));
+    const listed = prepared.stacks.filter(({ selected }) => selected).flatMap(leasesListedFor);
+    const held = listed.filter((lease) => watch.isHeld(lease));
     const waits = awaitLease !== undefined && held.length > 0;
     if (held.length === 0) prepared = await afterKilledRuns(prepared, awaitLease);
     const remarks = remarksOn(prepared.stacks, folder);
@@ -98,15 +99,6 @@ export async function planDeployment(
     if (!(await watch.waitFor(stillHeld, awaitLease ?? {})))
       throw new LxdcdkError("The wait for the lease was interrupted.");
   }
-}
-
-/** The leases that the selected stacks had when their servers were listed. */
-function listedLeases({ stacks }: Prepared): Found[] {
-  return stacks.flatMap(({ selected, state: { leases, client }, manifest, home }) =>
-    leases.flatMap((lease) =>
-      selected && lease.address.name.startsWith(leasePrefix(manifest.name, home)) ? { ...lease, client } : [],
-    ),
-  );
 }
 
 /**

@@ -1,5 +1,4 @@
 import { apiPath, type Client, type Operation, poll, unlessCode } from "../client/index.js";
-import type { Address } from "../model/address.js";
 
 // The server carries on with an operation after the run that started it was killed.
 
@@ -30,21 +29,5 @@ export async function awaitTasks(
     Infinity,
     () => runningTasks(client, project),
     (tasks) => !tasks.some(test),
-  );
-}
-
-/**
- * Whether the server is renaming, moving, copying, importing or restoring anything in a project. Few such operations
- * name their subject. The stop before a move counts too, since Incus 6.0 can hang on a request for a file during it.
- */
-export async function isTransferring(client: Client, project: string | undefined): Promise<boolean> {
-  return (await runningTasks(client, project)).some(({ description = "" }) =>
-    /migrat|mov|renam|copy|restor|stop/i.test(description),
-  );
-}
-
-export async function isStopping(client: Client, { project, name }: Address): Promise<boolean> {
-  return (await runningTasks(client, project)).some(
-    (task) => /stop/i.test(task.description ?? "") && isAbout(task, name),
   );
 }
