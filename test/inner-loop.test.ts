@@ -43,6 +43,10 @@ usually("lxd").describeServers("exec", (server) => {
   it("says where -- belongs, if it took a flag of the command for its own", async () => {
     const { code, stderr } = await folder.run("exec", "shop/db", "sh", "-c", "true");
     expect([code, stderr]).toEqual([1, expect.stringContaining("put -- before the command")]);
+    for (const words of [["shop/db"], ["shop/db", "--user", "me", "--", "id"]]) {
+      const other = await folder.run("exec", ...words);
+      expect([other.code, other.stderr]).toEqual([1, expect.not.stringContaining("put --")]);
+    }
   });
 
   it("passes bytes through unchanged, also where there is no app", () => {

@@ -69,11 +69,12 @@ process.on("uncaughtException", (error) => {
   void exit();
 });
 
-async function main([first = ""]: readonly string[]): Promise<void> {
+async function main([first = "", ...rest]: readonly string[]): Promise<void> {
   const meant = OTHER_NAMES.get(first);
   if (meant) program.error(`error: unknown command '${first}'\n(Did you mean ${meant}?)`);
   const named = ALIASES.get(first) ?? first;
-  if (named === "exec") program.showHelpAfterError("If a flag is meant for the command, put -- before the command.");
+  if (named === "exec" && !rest.includes("--") && rest.some((word) => word.startsWith("-")))
+    program.showHelpAfterError("If a flag is meant for the command, put -- before the command.");
   // Help and completion need every command.
   const needsAll = !COMMANDS.has(named) || named === "completion";
   for (const [name, load] of COMMANDS) if (name === named || needsAll) (await load()).define(program.command(name));
