@@ -1,4 +1,4 @@
-import { Network, Profile, type Stack, StoragePool, Volume } from "@lxdcdk/core";
+import { Network, Profile, Project, type Stack, StoragePool, Volume } from "@lxdcdk/core";
 import { expect, it } from "vitest";
 import { ALL_CONSENT, type Define, expectSuccess } from "./support/deployer.js";
 import { refusal } from "./support/pretending.js";
@@ -126,33 +126,71 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     expect(lists).toBe(3);
   });
 
-  it.concurrent("plans only once the create has ended that a killed deploy began", async (test) => {
-    const [app, proxy] = await watched(server, "unlisted", test);
+  /** Cuts a deploy off after its request to create an instance, and waits until the server lists that instance. */
+  const killDuringCreate = async (proxy: FaultProxy, name: string, deploy: () => Promise<{ ok: boolean }>) => {
     proxy.hook = ({ method, url }) =>
       method === "POST" && url.startsWith("/1.0/instances?") ? { cut: "after", stayDead: true } : undefined;
-    expect((await app.attempt(container("unlisted"))).ok).toBe(false);
+    expect((await deploy()).ok).toBe(false);
     proxy.reset();
-    const creating = (id: string, time: number) => ({
-      ...{ id, class: "task", status_code: 103, description: "Creating instance" },
-      created_at: new Date(time).toISOString(),
+    const listed = () => server.api("GET", "/1.0/instances?all-projects=true").then(JSON.stringify);
+    await expect.poll(listed, { timeout: 30_000 }).toContain(`/instances/${name}`);
+  };
+
+  /** Has the server list no instance, and a create in this project, until its operations are listed for the third time. */
+  const hideWhileCreating = (proxy: FaultProxy, project: string, description: string) => {
+    const seen = { lists: 0 };
+    const task = (id: string, ms: number) => ({
+      ...{ id, class: "task", status_code: 103, description },
+      created_at: new Date(Date.now() + ms).toISOString(),
     });
-    let lists = 0;
     proxy.hook = ({ url }) => {
-      if (url.startsWith("/1.0/instances?") && lists < 3)
+      if (url.startsWith("/1.0/instances?") && seen.lists < 3)
         return { rewrite: ({ body }) => Object.assign(body, { metadata: [] }) };
-      if (!url.startsWith("/1.0/operations?") || ++lists > 3) return undefined;
-      // One operation began after the lease had lapsed, and one begins during the wait. Neither is the killed deploy's.
-      const running = [
-        creating("after the lease", Date.now() + 60_000),
-        creating(lists < 3 ? "own" : "during the wait", Date.now()),
-      ];
+      if (!url.startsWith(`/1.0/operations?project=${project}&`) || ++seen.lists > 3) return undefined;
+      // Only "own" can be the killed deploy's.
+      const others = [task("before the lease", -600_000), task("after the lease", 60_000)];
+      const running = [...others, task(seen.lists < 3 ? "own" : "during the wait", 0)];
       return { rewrite: ({ body }) => Object.assign(body, { metadata: { running } }) };
     };
-    await expect.poll(() => instanceNames(server), { timeout: 30_000 }).toContain("unlisted");
-    const { changes } = await app.plan(container("unlisted"));
-    expect([lists, changes.length]).toEqual([3, 1]);
+    return seen;
+  };
+
+  it.concurrent("plans only once the create has ended that a killed deploy began, and says so", async (test) => {
+    const [app, proxy] = await watched(server, "unlisted", test);
+    await killDuringCreate(proxy, "unlisted", () => app.attempt(container("unlisted")));
+    const seen = hideWhileCreating(proxy, "default", "Creating instance");
+    const notices: string[] = [];
+    const { changes } = await app.plan(NOTHING, { onWait: ({ message }) => notices.push(message) });
+    expect([seen.lists, changes.map(({ action }) => action)]).toEqual([3, ["delete"]]);
+    expect(notices).toEqual([expect.stringContaining("still creating")]);
     await app.deploy(container("unlisted"));
     expect((await instanceOn(server, "unlisted")).status).toBe("Running");
+  });
+
+  it.concurrent("waits for the create of a deploy that was killed after this plan was made", async (test) => {
+    const [app, proxy] = await watched(server, "overtaken", test);
+    let seen = { lists: 0 };
+    const result = await app.attemptAfter(container("overtaken"), async () => {
+      await killDuringCreate(proxy, "overtaken", () => app.attempt(container("overtaken")));
+      seen = hideWhileCreating(proxy, "default", "Creating instance");
+    });
+    expect(seen.lists).toBeGreaterThanOrEqual(3);
+    // The plan that is made under the lease knows of the instance, so nothing fails on its name.
+    expect(JSON.stringify(result.outcomes)).not.toMatch(/already exists|made by someone else/);
+    await app.deploy(container("overtaken"));
+    expect((await instanceOn(server, "overtaken")).status).toBe("Running");
+  });
+
+  it.concurrent("destroys an instance that a killed deploy was copying into another project", async (test) => {
+    const [app, proxy] = await watched(server, "elsewhere", test);
+    const define = (stack: Stack) => {
+      const project = new Project(stack, "apart", { features: { images: false, profiles: false } });
+      container("elsewhere", { project })(stack);
+    };
+    await killDuringCreate(proxy, "elsewhere", () => app.attempt(define));
+    hideWhileCreating(proxy, "apart", "Copying instance");
+    await app.destroy();
+    expect(await server.api("GET", "/1.0/projects")).not.toContain("/1.0/projects/apart");
   });
 
   it.concurrent("still fails for a guest that does not stop", async (test) => {

@@ -1,4 +1,4 @@
-import type { Manifest, StackManifest } from "@lxdcdk/core/manifest";
+import type { Manifest, Problem, StackManifest } from "@lxdcdk/core/manifest";
 import { type Deployment, planDeployment, type WaitOptions } from "./apply/deployment.js";
 import type { OutputValue } from "./apply/events.js";
 import { Executor } from "./apply/executor.js";
@@ -56,6 +56,8 @@ export interface DeployOptions {
   readonly rollbackOnFailure?: boolean;
   /** Leave out each change that needs more consent than this, and all that waits for it. @default none is left out */
   readonly onlyWithConsent?: Consent;
+  /** Is told when the plan waits for an operation that a killed run has left. @default `awaitLease.onNotice` */
+  readonly onWait?: (notice: Problem) => void;
 }
 
 export interface RollbackOptions extends RollbackChoice, AssetOptions, WaitOptions {
@@ -110,7 +112,8 @@ export class Engine {
     manifest: Manifest,
     options: PlanOptions & DeployOptions & AssetOptions & WaitOptions = {},
   ): Promise<Deployment> {
-    const { assets, awaitLease, checkout, restoreFrom, rollbackOnFailure, onlyWithConsent, ...selection } = options;
+    const { assets, awaitLease, onWait, checkout, restoreFrom, rollbackOnFailure, onlyWithConsent, ...selection } =
+      options;
     const names = selection.stacks ?? manifest.stacks.map(({ name }) => name);
     const backup =
       restoreFrom === undefined
@@ -123,7 +126,7 @@ export class Engine {
     );
     const plan = onlyWithConsent ? (it: Prepared) => planWithin(it, onlyWithConsent) : planOf;
     const planner = { plan, manifest: backup ? undefined : manifest, checkout, rollbackOnFailure };
-    return planDeployment({ ...prepared, backup }, planner, { awaitLease });
+    return planDeployment({ ...prepared, backup }, planner, { awaitLease, onNotice: onWait });
   }
 
   /** Makes a saved plan again. It fails on another server, or if an affected resource has changed since. */

@@ -10,7 +10,7 @@ import { renderResult } from "../render/result.js";
 import { renderJson, toned } from "../render/text.js";
 import { stderr, stdout } from "../terminal.js";
 import { obtainConsent } from "./consent.js";
-import type { Planned } from "./plan-app.js";
+import { type Planned, printNotice } from "./plan-app.js";
 import { startProgress } from "./progress.js";
 
 export interface ApplyFlags extends WriteOptions, SelectionOptions {
@@ -19,7 +19,7 @@ export interface ApplyFlags extends WriteOptions, SelectionOptions {
 
 /** Has a plan that is about to be applied wait for another run first. */
 export function waiting({ lockTimeout }: WriteOptions): WaitOptions {
-  return { awaitLease: { lockTimeout, onNotice: (notice) => stderr.print(renderProblems("notice", [notice])) } };
+  return { awaitLease: { lockTimeout, onNotice: printNotice } };
 }
 
 /** Shows the plan, gets consent, applies it and reports. */

@@ -1,9 +1,11 @@
 import { setTimeout } from "node:timers/promises";
-import type { Deployment, DeployOptions, Engine, Plan, WaitOptions } from "@lxdcdk/lxd";
+import type { Deployment, DeployOptions, Engine, Plan, Problem, WaitOptions } from "@lxdcdk/lxd";
 import { assetOf, folderOfApp, type LoadedApp, type LoadOptions, loadApp } from "../app/load.js";
 import { withSource, withSources } from "../app/sources.js";
 import { selectStacks } from "../app/stacks.js";
 import type { SelectionOptions } from "../options.js";
+import { renderProblems } from "../render/problems.js";
+import { stderr } from "../terminal.js";
 
 export interface Planned {
   readonly deployment: Deployment;
@@ -15,6 +17,10 @@ export interface Planned {
 
 export interface PlannedApp extends Planned {
   readonly app: LoadedApp;
+}
+
+export function printNotice(notice: Problem): void {
+  stderr.print(renderProblems("notice", [notice]));
 }
 
 /** Running the app blocks the event loop, so the app waits up to this long for the listing to begin. */
@@ -46,7 +52,16 @@ export async function planApp(
   const checkout = folderOfApp(options);
   const deployment = await withSources(
     app,
-    engine.plan(app.manifest, { ...selection, ...more, assets, snapshot, restoreFrom, rollbackOnFailure, checkout }),
+    engine.plan(app.manifest, {
+      ...selection,
+      ...more,
+      onWait: printNotice,
+      assets,
+      snapshot,
+      restoreFrom,
+      rollbackOnFailure,
+      checkout,
+    }),
   );
   const notices = deployment.plan.notices.map((notice) => withSource(app, notice));
   const warnings = deployment.plan.warnings?.map((warning) => withSource(app, warning));

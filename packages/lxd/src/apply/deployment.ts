@@ -17,7 +17,7 @@ import { isRealChange } from "../provider/resource.js";
 import type { ApplyOptions, ApplyResult } from "./events.js";
 import { checkPreconditions, Executor } from "./executor.js";
 import { afterKilledRuns } from "./killed-runs.js";
-import { leasesListedFor, observationsOf, observeAgain, type Prepared } from "./prepared.js";
+import { listedLeases, observationsOf, observeAgain, type Prepared } from "./prepared.js";
 import { type LeasedRun, runRecorded } from "./recorded.js";
 import { expiryFrom } from "./snapshots.js";
 import { reviewUndo, undoIfFailed } from "./undo.js";
@@ -61,17 +61,17 @@ export interface Planner {
 export async function planDeployment(
   first: Prepared,
   planner: Planner,
-  { awaitLease }: WaitOptions,
+  { awaitLease, onNotice = awaitLease?.onNotice }: WaitOptions & Pick<LeaseOptions, "onNotice">,
 ): Promise<Deployment> {
   const watch = new LeaseWatch(await thisHolder());
   const folder = typeof planner.checkout === "string" ? planner.checkout : undefined;
   // A caller that waits for leases means to deploy, so git runs while the plan is made.
   const earlyCheckout = awaitLease && checkoutAt(folder);
   for (let prepared = first; ; prepared = await observeAgain(prepared)) {
-    const listed = prepared.stacks.filter(({ selected }) => selected).flatMap(leasesListedFor);
+    const listed = listedLeases(prepared);
     const held = listed.filter((lease) => watch.isHeld(lease));
     const waits = awaitLease !== undefined && held.length > 0;
-    if (held.length === 0) prepared = await afterKilledRuns(prepared, awaitLease);
+    if (held.length === 0) prepared = await afterKilledRuns(prepared, listed, { ...awaitLease, onNotice });
     const remarks = remarksOn(prepared.stacks, folder);
     // The other run's unfinished work can be the reason for a refusal.
     const program = await planner.plan(prepared).catch((error: unknown) => {
@@ -171,7 +171,9 @@ class LeasedDeployment implements Deployment {
     try {
       // After an interrupted wait, the executor skips every change.
       if (!(await leases.take())) return await unstarted.run();
-      const now = await observeAgain(prepared);
+      const leased = await observeAgain(prepared);
+      // A run may have been killed since the plan was made.
+      const now = leases.lapsed.length > 0 ? await afterKilledRuns(leased, leases.lapsed, options) : leased;
       const approval = await this.#approve(now, options);
       return await (typeof approval === "string"
         ? unstarted.fail(approval)

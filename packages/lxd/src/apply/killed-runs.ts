@@ -1,13 +1,13 @@
 import { LxdcdkError } from "@lxdcdk/core/manifest";
 import { type Client, type Operation, poll } from "../client/index.js";
-import { DEFAULT_LOCK_TIMEOUT, LAPSE_MS, type LeaseOptions } from "../lease/watch.js";
+import { DEFAULT_LOCK_TIMEOUT, type Found, LAPSE_MS, type LeaseOptions } from "../lease/watch.js";
 import { DEFAULT_PROJECT } from "../model/address.js";
 import { groupBy } from "../model/collections.js";
 import type { Live } from "../model/live.js";
 import { MARKER_KEY, parseMarker } from "../model/marker.js";
 import { isImportName } from "../provider/archives.js";
 import { isAbout, runningTasks } from "../provider/operations.js";
-import { leasesListedFor, type ObservedStack, observeAgain, type Prepared } from "./prepared.js";
+import { leasesAmong, type ObservedStack, observeAgain, type Prepared } from "./prepared.js";
 
 // The server carries on with the operations of a run that was killed, and a plan that is made meanwhile can be wrong.
 
@@ -40,19 +40,32 @@ function stopsOf({ state, manifest }: ObservedStack): Suspect[] {
   }));
 }
 
+/** A lease has the server's time only to the second. */
+const CLOCK_ERROR_MS = 2000;
+
 /**
  * For part of a create or a rename, the server does not list the instance, so no marker tells of the work. The lease
- * that the run left does, and the run began nothing after that lease had lapsed.
+ * that the run left tells when such work may have begun.
  */
-function unlistedWorkOf(stack: ObservedStack): Suspect[] {
-  return leasesListedFor(stack).flatMap(({ record }) => {
+function unlistedWorkOf(stack: ObservedStack, leases: readonly Found[]): Suspect[] {
+  return leasesAmong(leases, stack).flatMap(({ record }) => {
     if (!record) return [];
+    const [from, to] = [Date.parse(record.since) - CLOCK_ERROR_MS, Date.parse(record.renewed) + LAPSE_MS];
     const matches = ({ description = "", created_at = "" }: Operation): boolean =>
-      /^(Creating|Renaming) instance$/.test(description) &&
-      Date.parse(created_at) < Date.parse(record.renewed) + LAPSE_MS;
-    const projects = [stack.home, ...stack.manifest.resources.map(({ project }) => project ?? stack.home)];
-    return [...new Set(projects)].map((project) => ({ project, matches }));
+      /^((Creating|Renaming|Copying) instance|Copying snapshot)$/.test(description) &&
+      Date.parse(created_at) >= from &&
+      Date.parse(created_at) < to;
+    return projectsOf(stack).map((project) => ({ project, matches }));
   });
+}
+
+/** The projects that a stack uses or owns, in the code or on the server. */
+function projectsOf({ home, manifest, inCode = manifest, state }: ObservedStack): string[] {
+  const owned = state.resources.filter(({ marker }) => marker?.stack === manifest.name).map(({ address }) => address);
+  const places = [...inCode.resources, ...owned];
+  return [
+    ...new Set([home, ...places.map(({ kind, name, project }) => (kind === "project" ? name : (project ?? home)))]),
+  ];
 }
 
 /** Returns a test for whether the suspected operations of a project still run. Any that begin later are someone else's. */
@@ -65,11 +78,22 @@ function watchProject(client: Client, project: string, suspects: readonly Suspec
   };
 }
 
-/** Waits for what killed runs of the selected stacks have left running, and reads the servers again. No lease may be held. */
-export async function afterKilledRuns(prepared: Prepared, options: LeaseOptions = {}): Promise<Prepared> {
+/**
+ * Waits for what killed runs of the selected stacks have left running, and reads the servers again. `leases` are those
+ * that such runs left. Call it only while no other run holds a lease of these stacks.
+ */
+export async function afterKilledRuns(
+  prepared: Prepared,
+  leases: readonly Found[],
+  options: LeaseOptions,
+): Promise<Prepared> {
   const selected = prepared.stacks.filter((stack) => stack.selected);
   const checks = [...groupBy(selected, ({ state }) => state.client)].flatMap(([client, stacks]) => {
-    const suspects = stacks.flatMap((stack) => [...transfersOf(stack), ...stopsOf(stack), ...unlistedWorkOf(stack)]);
+    const suspects = stacks.flatMap((stack) => [
+      ...transfersOf(stack),
+      ...stopsOf(stack),
+      ...unlistedWorkOf(stack, leases),
+    ]);
     const byProject = groupBy(suspects, ({ project }) => project ?? DEFAULT_PROJECT);
     return [...byProject].map(([project, here]) => watchProject(client, project, here));
   });

@@ -32,8 +32,13 @@ export async function observeAgain(prepared: Prepared): Promise<Prepared> {
   };
 }
 
-/** The leases that a stack had when its server was listed. */
-export function leasesListedFor({ state: { leases, client }, manifest, home }: ObservedStack): Found[] {
+export function leasesAmong(leases: readonly Found[], { state, manifest, home }: ObservedStack): Found[] {
   const prefix = leasePrefix(manifest.name, home);
-  return leases.filter(({ address }) => address.name.startsWith(prefix)).map((lease) => ({ ...lease, client }));
+  return leases.filter(({ client, address }) => client === state.client && address.name.startsWith(prefix));
+}
+
+/** The leases that the selected stacks had when their servers were listed. */
+export function listedLeases(prepared: Prepared): Found[] {
+  const all = observationsOf(prepared).flatMap(({ leases, client }) => leases.map((lease) => ({ ...lease, client })));
+  return prepared.stacks.filter(({ selected }) => selected).flatMap((stack) => leasesAmong(all, stack));
 }

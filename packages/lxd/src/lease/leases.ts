@@ -47,6 +47,8 @@ export class Leases {
   #timer: NodeJS.Timeout | undefined;
   /** Why this run may start nothing more. */
   loss: string | undefined;
+  /** The leases of other runs that had lapsed when this run took its own. */
+  lapsed: readonly Found[] = [];
 
   constructor(
     private readonly stacks: readonly Claimed[],
@@ -117,6 +119,7 @@ export class Leases {
     }
     // The holder of a lapsed lease may only be asleep. It stops when it finds its lease gone.
     await removeLeases(others).catch(unlessForbidden);
+    this.lapsed = others;
     this.#isTrusted = isRecent;
     for (const { name } of this.stacks.filter((stack) => !this.#own.some((own) => own.stack === stack))) {
       const message = `This client may not create a profile, so it goes on without the lease of stack "${name}".`;
