@@ -1,4 +1,4 @@
-import { Network, Profile, Project, type Stack, StoragePool, Volume } from "@lxdcdk/core";
+import { GuestFile, Network, Profile, Project, type Stack, StoragePool, Volume } from "@lxdcdk/core";
 import { expect, it } from "vitest";
 import { ALL_CONSENT, type Define, expectSuccess } from "./support/deployer.js";
 import { refusal } from "./support/pretending.js";
@@ -191,6 +191,29 @@ usually("lxd").describeServers("a deploy on a busy server", (server) => {
     hideWhileCreating(proxy, "apart", "Copying instance");
     await app.destroy();
     expect(await server.api("GET", "/1.0/projects")).not.toContain("/1.0/projects/apart");
+  });
+
+  it.concurrent("opens a broken connection to a guest's files again, unless it may have written", async (test) => {
+    const [app, proxy] = await watched(server, "helper", test);
+    const define = (content: string) => (stack: Stack) =>
+      new GuestFile(container("helper")(stack), "motd", { path: "/etc/motd", content });
+    /** Breaks the next connections in these ways, and returns the faults that are still to come. */
+    const breakNext = (...faults: Fault[]) => {
+      proxy.hook = ({ url }) => (url.includes("/sftp?") ? faults.shift() : undefined);
+      return faults;
+    };
+    const [opening, handshake, firstRead] = [{ cut: "before" } as const, { cutAtMessage: 1 }, { cutAtMessage: 2 }];
+    await app.deploy(define("one"));
+
+    const inPlan = breakNext(handshake, firstRead);
+    expect([(await app.plan(define("one"))).changes, inPlan]).toEqual([[], []]);
+    breakNext(firstRead, firstRead, firstRead);
+    await expect(app.plan(define("one"))).rejects.toThrow(/files broke\.$/);
+
+    expectSuccess(await app.attemptAfter(define("two"), async () => breakNext(opening, handshake)));
+    expect(await server.sh("helper", "cat /etc/motd")).toBe("two");
+    const { outcomes } = await app.attemptAfter(define("three"), async () => breakNext({ cutAtMessage: 6 }));
+    expect(outcomes.map(({ reason }) => reason)).toEqual([expect.stringMatching(/files broke.*may or may not/s)]);
   });
 
   it.concurrent("still fails for a guest that does not stop", async (test) => {

@@ -54,6 +54,8 @@ export type Fault =
    * client gets no answer, even if the daemon gives one sooner.
    */
   | { cut: "during"; afterMs: number; stayDead?: boolean }
+  /** Lets a connection upgrade, and drops it in place of the client's message with this number, counting from 1. */
+  | { cutAtMessage: number }
   /** Never answers. With "after", the daemon has done the work. */
   | { stall: "before" | "after" }
   /** Answers in the daemon's place. */
@@ -198,11 +200,18 @@ export class FaultProxy {
     sent.socket?.end();
   }
 
-  /** A WebSocket can be cut or stalled before it opens, and is otherwise passed on untouched. */
+  /** An upgraded connection can be cut, or stalled before it opens, and is otherwise passed on untouched. */
   async #tunnel(incoming: IncomingMessage, connection: Duplex, head: Buffer): Promise<void> {
     connection.on("error", () => connection.destroy());
-    if (this.#interrupts(await this.#admit(incoming, Buffer.alloc(0)), "before", connection)) return;
+    const fault = await this.#admit(incoming, Buffer.alloc(0));
+    if (this.#interrupts(fault, "before", connection)) return;
     const daemon = connect(this.sandbox.socket);
+    if (fault && "cutAtMessage" in fault) {
+      let messages = 0;
+      connection.on("data", () => {
+        if (++messages === fault.cutAtMessage) for (const side of [daemon, connection]) side.destroy();
+      });
+    }
     const headers = Object.entries(incoming.headers).map(([name, value]) => `${name}: ${value}\r\n`);
     daemon.write(`${incoming.method} ${incoming.url} HTTP/1.1\r\n${headers.join("")}\r\n`);
     daemon.write(head);

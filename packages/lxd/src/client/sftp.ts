@@ -2,11 +2,13 @@ import type { Socket } from "node:net";
 import type { Client } from "./client.js";
 import { ConnectionError, ServerError, UNKNOWN_RESULT, unlessMissing } from "./errors.js";
 import { type FileHost, isDirectory, pathBelow } from "./files.js";
+import { retry } from "./waiting.js";
 
 // The few requests of SFTP version 3 that do what the files API cannot: rename, change a mode or an owner,
 // and tell the setuid, setgid and sticky bits.
 
 const REQUEST = { init: 1, lstat: 7, setstat: 9, remove: 13, mkdir: 14, rmdir: 15, stat: 17, readlink: 19 };
+const READS = [REQUEST.lstat, REQUEST.stat, REQUEST.readlink];
 const EXTENDED = 200;
 const STATUS = 101;
 const NO_SUCH_FILE = 2;
@@ -28,18 +30,34 @@ export interface Entry extends Required<FilePermissions> {
 
 type Field = number | string | Buffer;
 
-/** Runs `use` with a connection to the file system of an instance or a volume. */
-export async function withSftp<T>(client: Client, host: FileHost, use: (sftp: Sftp) => Promise<T>): Promise<T> {
-  const socket = await client.transport.upgrade(pathBelow(host, "sftp"), "sftp").catch(async (error: unknown) => {
-    // A refused upgrade gives no reason. The files API fails for the same causes, and gives one.
-    await isDirectory(client, host, "/");
-    throw error;
+/**
+ * Runs `use` with a connection to the file system of an instance or a volume. The server's file helper ends after some
+ * idle seconds, even as a connection arrives. So a connection that breaks is opened again, unless `use` may have written.
+ */
+export function withSftp<T>(
+  client: Client,
+  host: FileHost,
+  use: (sftp: Sftp) => Promise<T>,
+  { onlyReads = false } = {},
+): Promise<T> {
+  let mayRepeat = true;
+  const when = (error: unknown): boolean => mayRepeat && error instanceof ConnectionError;
+  return retry({ when, retries: 2, minTimeout: 100, maxRetryTime: 10_000 }, async () => {
+    const socket = await client.transport.upgrade(pathBelow(host, "sftp"), "sftp").catch(async (error: unknown) => {
+      // A refused upgrade gives no reason. The files API fails for the same causes, gives one, and has its own retries.
+      mayRepeat = false;
+      await isDirectory(client, host, "/");
+      mayRepeat = true;
+      throw error;
+    });
+    try {
+      const sftp = await Sftp.over(socket, client.guard, host.shift);
+      mayRepeat = onlyReads;
+      return await use(sftp);
+    } finally {
+      socket.destroy();
+    }
   });
-  try {
-    return await use(await Sftp.over(socket, client.guard, host.shift));
-  } finally {
-    socket.destroy();
-  }
 }
 
 /** Takes one request at a time. A refusal is a `ServerError`, with status 404 for a missing path. */
@@ -48,6 +66,7 @@ export class Sftp {
   private readonly timeoutMs: number;
   private received = Buffer.alloc(0);
   private shift = { uid: 0, gid: 0 };
+  private hasWritten = false;
 
   private constructor(
     private readonly socket: Socket,
@@ -114,6 +133,7 @@ export class Sftp {
   private async request(type: number, ...fields: Field[]): Promise<Buffer> {
     const id = 0;
     await this.guard();
+    this.hasWritten ||= !READS.includes(type);
     const packet = await this.exchange(type, [id, ...fields]);
     const reply = packet.subarray(5);
     const code = packet[0] === STATUS ? reply.readUInt32BE(0) : 0;
@@ -131,13 +151,18 @@ export class Sftp {
 
   private async take(length: number): Promise<Buffer> {
     while (this.received.length < length) {
-      const { value } = await this.chunks.next().catch((cause: unknown) => Promise.reject(broken(cause)));
-      if (!value) throw broken();
+      const { value } = await this.chunks.next().catch((cause: unknown) => Promise.reject(this.broken(cause)));
+      if (!value) throw this.broken();
       this.received = Buffer.concat([this.received, value]);
     }
     const taken = this.received.subarray(0, length);
     this.received = this.received.subarray(length);
     return taken;
+  }
+
+  private broken(cause?: unknown): ConnectionError {
+    const mend = this.hasWritten ? UNKNOWN_RESULT : undefined;
+    return new ConnectionError({ message: "The connection to the guest's files broke.", mend }, { cause });
   }
 }
 
@@ -152,11 +177,4 @@ function encode(field: Field): Buffer {
   const bytes = Buffer.alloc(4);
   bytes.writeUInt32BE(field);
   return bytes;
-}
-
-function broken(cause?: unknown): ConnectionError {
-  return new ConnectionError(
-    { message: "The connection to the guest's files broke.", mend: UNKNOWN_RESULT },
-    { cause },
-  );
 }

@@ -88,12 +88,12 @@ export function pathQuery(instance: FileHost, path: string, options: ReadOptions
   return {
     id: JSON.stringify(["guest", ...Object.values(instance), path, options]),
     run: (client) =>
-      limit(() => withSftp(client, instance, (sftp) => readPath({ client, instance, sftp }, path, options))).catch(
-        (error: unknown) => {
-          if (error instanceof ServerError) return { failure: error.reason };
-          throw error;
-        },
-      ),
+      limit(() =>
+        withSftp(client, instance, (sftp) => readPath({ client, instance, sftp }, path, options), { onlyReads: true }),
+      ).catch((error: unknown) => {
+        if (error instanceof ServerError) return { failure: error.reason };
+        throw error;
+      }),
   };
 }
 
